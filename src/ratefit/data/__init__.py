@@ -1,0 +1,1 @@
+"""Files and foreign frames in, polars out."""

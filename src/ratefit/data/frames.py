@@ -1,0 +1,112 @@
+"""Whatever users pass as `data`, as a Table; whatever they pass as values, as a Series."""
+
+import os
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from ratefit.data.table import Table
+from ratefit.errors import RatefitError, listed
+
+# A polars DataFrame or LazyFrame, a pandas DataFrame, an Arrow table, a dict of arrays or a path.
+Data: TypeAlias = Any
+
+
+def as_table(data: Data) -> Table:
+    """A snapshot: later changes to the user's object do not reach it."""
+    if isinstance(data, Table):
+        return data
+    if isinstance(data, str | os.PathLike):
+        from ratefit.data.reading import open_table
+
+        return open_table(data)
+    if _is_pandas(data) and hasattr(data, "columns"):
+        return _pandas_table(data)
+    frame = _polars_frame(data)
+    return Table(frame.columns, frame.height, lambda names: map(frame.get_column, names))
+
+
+def as_frame(data: Data) -> pl.DataFrame:
+    return as_table(data).frame()
+
+
+def as_series(values: Any, name: str) -> pl.Series:
+    """One column from a list, an array, or a polars, pandas or Arrow series."""
+    if isinstance(values, pl.Series):
+        return values.alias(name)
+    try:
+        if _is_pandas(values):
+            return _pandas_series(values, name)
+        if isinstance(values, str | Mapping | set) or not hasattr(values, "__len__") or getattr(values, "ndim", 1) != 1:
+            raise RatefitError(f"{name!r} must be a list or a one-dimensional array of values.")
+        if isinstance(values, np.ma.MaskedArray) or (isinstance(values, np.ndarray) and values.dtype == object):
+            values = values.tolist()
+        if isinstance(values, list | tuple):
+            return _list_series(list(values), name)
+        return pl.Series(name, values.copy() if isinstance(values, np.ndarray) else values)
+    except (TypeError, OverflowError, pl.exceptions.PolarsError) as error:
+        raise RatefitError(f"{name!r} mixes kinds of value, such as numbers and text. Give it one type.") from error
+
+
+def _list_series(values: list[Any], name: str) -> pl.Series:
+    kinds = set(map(type, values)) - {type(None)}
+    if all(issubclass(kind, int | float | np.number) and kind is not bool for kind in kinds):
+        whole = all(issubclass(kind, int | np.integer) for kind in kinds)
+        return pl.Series(name, values, pl.Int64 if whole else pl.Float64)
+    if float in kinds:  # NaN is the usual spelling of a gap among text
+        values = [None if value != value else value for value in values]
+    return pl.Series(name, values)
+
+
+def _polars_frame(data: Data) -> pl.DataFrame:
+    if isinstance(data, pl.DataFrame):
+        return data.clone()
+    if isinstance(data, pl.LazyFrame):
+        return data.collect()
+    if isinstance(data, Mapping):
+        columns = [as_series([v] if np.isscalar(v) else v, str(name)) for name, v in data.items()]
+        height = max(map(len, columns), default=0)
+        columns = [c.new_from_index(0, height) if np.isscalar(v) else c for c, v in zip(columns, data.values())]
+        if any(len(column) != height for column in columns):
+            lengths = listed(f"{column.name!r} has {len(column):,}" for column in columns)
+            raise RatefitError(f"The columns differ in length: {lengths}. Give each one value a row.")
+        return pl.DataFrame(columns)
+    if hasattr(data, "__arrow_c_stream__") and not isinstance(data, pl.Series) and not _is_pandas(data):
+        return pl.DataFrame(data)
+    raise RatefitError(
+        f"The data is a {type(data).__name__}. Pass a polars or pandas DataFrame, an Arrow table, a dict of arrays "
+        "or the path of a file."
+    )
+
+
+def _is_pandas(value: Any) -> bool:
+    return any(kind.__module__.split(".")[0] == "pandas" for kind in type(value).__mro__)
+
+
+def _pandas_table(data: Any) -> Table:
+    import pandas as pd  # type: ignore[import-untyped, import-not-found, unused-ignore]
+
+    copies_on_write = int(pd.__version__.split(".")[0]) >= 3
+    snapshot = data.copy(deep=not copies_on_write)
+    labels = {str(label): label for label in snapshot.columns}
+    names = [str(label) for label in snapshot.columns]
+    return Table(names, len(snapshot), lambda wanted: [as_series(snapshot[labels[name]], name) for name in wanted])
+
+
+def _pandas_series(values: Any, name: str) -> pl.Series:
+    """Converted by hand where polars would need pyarrow, or would lose the declared order of levels."""
+    dtype = values.dtype
+    if dtype.name == "category":
+        levels = [str(level).upper() if isinstance(level, bool) else str(level) for level in dtype.categories]
+        codes = pl.Series(np.asarray(values.array.codes))
+        return pl.Series(name, levels, pl.Enum(levels)).gather(codes.set(codes < 0, None))
+    if isinstance(dtype, np.dtype) and dtype.kind != "O":
+        array = values.to_numpy()
+        return pl.Series(name, array.astype(f"{dtype.kind}8[us]") if dtype.kind in "Mm" else array)
+    if getattr(dtype, "storage", None) == "pyarrow":
+        return pl.Series(name, values.array.__arrow_array__())
+    if getattr(dtype, "tz", None) is not None:
+        return _pandas_series(values.dt.tz_localize(None), name)
+    return _list_series(values.to_numpy(dtype=object, na_value=None).tolist(), name)

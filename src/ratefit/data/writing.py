@@ -1,0 +1,37 @@
+"""Writing a file so that a failure loses nothing."""
+
+import os
+import shutil
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ratefit.errors import RatefitError
+
+
+def check_output(path: str | os.PathLike[str], inputs: Iterable[Path | None]) -> None:
+    path = Path(path).expanduser()
+    if path.exists() and any(source is not None and source.exists() and path.samefile(source) for source in inputs):
+        raise RatefitError(f"{path} is one of the inputs and would be overwritten. Choose another name.")
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str], inputs: Iterable[Path | None] = ()) -> Iterator[Path]:
+    """Yield a temporary path that takes the place of `path` once it is written whole."""
+    check_output(path, inputs)
+    target = Path(path).expanduser().resolve()
+    if target.exists() and not target.is_file():
+        raise RatefitError(f"Cannot write {path}: it is not an ordinary file. Give a file's name.")
+    draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        draft.touch()
+        if target.exists():
+            shutil.copymode(target, draft)
+        yield draft
+        draft.replace(target)
+    except OSError as error:
+        raise RatefitError(f"Cannot write {path}: {error.strerror or error}.") from error
+    finally:
+        if draft.exists():
+            draft.unlink()

@@ -1,0 +1,1 @@
+"""Links, variances, deviances and likelihoods, as NumPy functions of arrays."""

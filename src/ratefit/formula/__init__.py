@@ -1,0 +1,1 @@
+"""Text to syntax tree, to terms, to what each term learnt from the data."""

@@ -1,0 +1,1 @@
+"""Fitting, the fitted model, prediction and saving."""
