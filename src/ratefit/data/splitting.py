@@ -1,8 +1,55 @@
-"""Seeds and sizes for whatever is drawn at random."""
+"""Training and test sets, and folds: at random, stratified, by group or by time."""
+
+from collections.abc import Sequence
+from datetime import date
+from typing import TypeAlias
 
 import numpy as np
+import polars as pl
 
-from ratefit.errors import RatefitError
+from ratefit.arrays import Ints, Mask
+from ratefit.data.frames import Data, as_table
+from ratefit.data.table import Table
+from ratefit.errors import RatefitError, check_share, counted
+
+Columns: TypeAlias = str | Sequence[str] | None
+
+
+def split(
+    data: Data,
+    train: float | None = None,
+    *,
+    seed: int = 1,
+    stratify: Columns = None,
+    group: Columns = None,
+    time: str | None = None,
+    test_from: float | date | None = None,
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The training rows and the test rows, each in the data's order. `train` is a share, 0.75 unless given.
+
+    `stratify` gives each value of those columns that share of its rows. `group` keeps rows with the
+    same value together, and `train` is then a share of the groups. `time` tests on the latest rows:
+    those from `test_from` on, or else from the change of time that comes nearest to `train`.
+    """
+    if test_from is not None and (time is None or train is not None):
+        raise RatefitError("test_from= needs time= to name its column, and takes the place of train=.")
+    if time is not None and (stratify is not None or group is not None):
+        raise RatefitError("time= alone decides each row's side. Leave out stratify= and group=, or else time=.")
+    share = 0.75 if train is None else train
+    check_share("train", share)
+    table = as_table(data)
+    if time is None:
+        training = _drawn(table, share, generator(seed), stratify, group)
+    else:
+        training = _earlier(complete_column(table, time), share, test_from)
+    frame = table.frame()
+    return frame.filter(training), frame.filter(~training)
+
+
+def fold_numbers(table: Table, folds: int, seed: int, stratify: Columns = None, group: Columns = None) -> Ints:
+    """Each row's fold, from 0 to `folds` - 1. No fold is empty."""
+    check_count("folds", folds, least=2)
+    return _places(table, folds, generator(seed), stratify, group) % folds
 
 
 def check_count(option: str, value: object, least: int = 1) -> None:
@@ -14,3 +61,119 @@ def generator(seed: int) -> np.random.Generator:
     """None is refused: NumPy would take it as a wish for different numbers on each run."""
     check_count("seed", seed, least=0)
     return np.random.default_rng(seed)
+
+
+def column_names(option: str, columns: Columns) -> list[str]:
+    if columns is None or isinstance(columns, str):
+        return [] if columns is None else [columns]
+    if not isinstance(columns, list | tuple) or not all(isinstance(name, str) for name in columns):
+        raise RatefitError(f"{option}= takes a column's name, or a list of names. Add the values to the data first.")
+    return list(dict.fromkeys(columns))
+
+
+def complete_column(table: Table, name: str) -> pl.Series:
+    if not isinstance(name, str):
+        raise RatefitError(f"Expected one column's name, not a {type(name).__name__}.")
+    column = _nan_as_gap(table[name])
+    if gaps := column.null_count():
+        raise RatefitError(f"{name!r} has a gap in {counted(gaps)}. Fill the gaps, or leave those rows out first.")
+    return column
+
+
+def value_codes(column: pl.Series) -> Ints:
+    """0, 1, 2, ... in the order of the values, so the same in any order of rows. Gaps come first."""
+    if column.dtype.is_nested() or column.dtype == pl.Object:
+        raise RatefitError(f"{column.name!r} holds {column.dtype} values. Use a column of numbers, text or dates.")
+    if column.null_count() == len(column):
+        return np.zeros(len(column), np.int64)
+    ranks = _nan_as_gap(column).rank("dense").fill_null(0).to_numpy().astype(np.int64)
+    return ranks - ranks.min()
+
+
+def _nan_as_gap(column: pl.Series) -> pl.Series:
+    return column.fill_nan(None) if column.dtype.is_float() else column
+
+
+def _drawn(table: Table, share: float, rng: np.random.Generator, stratify: Columns, group: Columns) -> Mask:
+    """Evenly spaced places from a random start: any run of places gets its share, to within one."""
+    places = _places(table, 2, rng, stratify, group)
+    units = int(places.max()) + 1
+    wanted = min(max(round(share * units), 1), units - 1)
+    return (places * wanted + rng.integers(units)) % units < wanted
+
+
+def _places(table: Table, parts: int, rng: np.random.Generator, stratify: Columns, group: Columns) -> Ints:
+    """Each row's place in a shuffled queue where a stratum stands together and a group shares one place."""
+    strata = _joint_codes([_strata(table[name]) for name in column_names("stratify", stratify)], table.height)
+    names = column_names("group", group)
+    groups = _joint_codes([value_codes(complete_column(table, name)) for name in names], table.height)
+    units = int(groups.max(initial=-1)) + 1 if names else table.height
+    if units < parts:
+        found = f"{counted(units, 'group')} of {', '.join(map(repr, names))}" if names else counted(units)
+        raise RatefitError(f"Cannot divide {found} into {parts} parts. Each part needs at least one.")
+    if names:
+        return _queue(_kinds_of_group(groups, strata), rng)[groups]
+    return _queue([strata], rng)
+
+
+def _queue(keys: list[Ints], rng: np.random.Generator) -> Ints:
+    order = rng.permutation(len(keys[0]))
+    order = order[np.lexsort([rng.permutation(key.max() + 1)[key[order]] for key in reversed(keys)])]
+    places = np.empty(len(order), np.int64)
+    places[order] = np.arange(len(order))
+    return places
+
+
+def _kinds_of_group(groups: Ints, strata: Ints) -> list[Ints]:
+    """A group's rarest stratum, which is the hardest to balance, and roughly how many rows it has there."""
+    rarity = np.argsort(np.argsort(np.bincount(strata), kind="stable"))[strata]
+    rarest = np.full(groups.max() + 1, rarity.max())
+    np.minimum.at(rarest, groups, rarity)
+    rows = np.bincount(groups[rarity == rarest[groups]])
+    return [rarest, np.log2(rows).astype(np.int64)]
+
+
+def _strata(column: pl.Series) -> Ints:
+    """Numbers and dates with many values are banded, since a stratum of one row balances nothing."""
+    codes = value_codes(column)
+    counts = np.bincount(codes)
+    bands = min(max(len(column) // 20, 2), 100)
+    if len(counts) <= bands or not (column.dtype.is_numeric() or column.dtype.is_temporal()):
+        return codes
+    # Cut by rows and by distinct values both, so that a few amounts among many zeros still get several bands.
+    by_rows = (np.cumsum(counts) - counts) * bands // len(column)
+    by_values = np.arange(len(counts)) * bands // len(counts)
+    return (by_rows + by_values)[codes]
+
+
+def _joint_codes(codes: list[Ints], height: int) -> Ints:
+    joint = codes[0] if codes else np.zeros(height, np.int64)
+    for other in codes[1:]:
+        joint = value_codes(pl.Series(joint * (other.max(initial=0) + 1) + other))
+    return joint
+
+
+def _earlier(times: pl.Series, share: float, test_from: float | date | None) -> Mask:
+    if not (times.dtype.is_numeric() or times.dtype.is_temporal()):
+        raise RatefitError(f"{times.name!r} holds {times.dtype} values, not times. Convert it to dates or numbers.")
+    if times.n_unique() < 2:
+        raise RatefitError(f"{times.name!r} needs at least two different times to split between.")
+    if test_from is not None:
+        return _before(times, test_from)
+    codes = value_codes(times)
+    rows_so_far = np.cumsum(np.bincount(codes))[:-1]
+    return codes <= np.argmin(np.abs(rows_so_far - share * len(times)))
+
+
+def _before(times: pl.Series, test_from: float | date) -> Mask:
+    span = f"{times.name!r}, which runs from {times.min()!s} to {times.max()!s}"
+    unlike = RatefitError(f"test_from={test_from!r} cannot be compared with {span}. Give a value of the same kind.")
+    if not isinstance(test_from, date if times.dtype.is_temporal() else int | float | np.number):
+        raise unlike
+    try:
+        earlier = times.to_frame("time").select(pl.col("time") < test_from).to_series().to_numpy()
+    except pl.exceptions.PolarsError as error:
+        raise unlike from error
+    if earlier.all() or not earlier.any():
+        raise RatefitError(f"test_from={test_from} leaves one side empty. Choose a time within {span}.")
+    return earlier
