@@ -1,0 +1,47 @@
+"""The Lorenz curve of outcomes ordered by predicted rate, and its Gini index."""
+
+import numpy as np
+import polars as pl
+
+from ratefit.arrays import Floats
+from ratefit.errors import RatefitError
+from ratefit.evaluate.inputs import Values, totals
+from ratefit.evaluate.ranking import pool_ties
+
+
+def lorenz(actual: Values, predicted: Values, *, exposure: Values | None = None) -> pl.DataFrame:
+    """`exposure_share, actual_share`: from (0, 0) to (1, 1), a point for each predicted rate, lowest first.
+
+    `actual` and `predicted` are each row's totals, as `predict` gives them; the rate is predicted / exposure.
+    """
+    rows = totals({"actual": actual, "predicted": predicted}, exposure)
+    return pl.DataFrame(dict(zip(("exposure_share", "actual_share"), _curve(rows, "predicted"))))
+
+
+def gini(actual: Values, predicted: Values, *, exposure: Values | None = None, normalize: bool = False) -> float:
+    """One less twice the area under `lorenz`: 0 for a flat rate, and negative for a ranking that is backwards.
+
+    `actual` and `predicted` are each row's totals. `normalize` divides by the index of a ranking by the
+    actual rates themselves; for outcomes of 0 and 1 with no exposure that gives 2 AUC - 1.
+    """
+    rows = totals({"actual": actual, "predicted": predicted}, exposure)
+    index = _index(*_curve(rows, "predicted"))
+    if not normalize:
+        return index
+    best = _index(*_curve(rows, "actual"))
+    if best <= 0:
+        raise RatefitError("'actual' has the same rate in every row, so no ranking is best. Use normalize=False.")
+    return index / best
+
+
+def _curve(rows: dict[str, Floats], ranked_by: str) -> tuple[Floats, Floats]:
+    total = rows["actual"].sum()
+    if total <= 0:
+        raise RatefitError(f"'actual' adds up to {total:g}, so it has no shares. Use rows that hold some claims.")
+    ties = pool_ties(rows[ranked_by] / rows["exposure"])
+    exposure, actual = (np.concatenate([[0], np.cumsum(ties.sums(rows[name]))]) for name in ("exposure", "actual"))
+    return exposure / exposure[-1], actual / actual[-1]
+
+
+def _index(exposure_share: Floats, actual_share: Floats) -> float:
+    return float(1 - 2 * np.trapezoid(actual_share, exposure_share))

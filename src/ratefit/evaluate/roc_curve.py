@@ -1,0 +1,101 @@
+"""The ROC curve, the area under it with DeLong's interval, and Youden's threshold."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from ratefit.arrays import Floats, Mask
+from ratefit.errors import check_share
+from ratefit.evaluate.inputs import Values, events_and_scores
+from ratefit.significance import critical_value
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Roc:
+    """The standard error and interval are DeLong's, and NaN where a class has a single row."""
+
+    auc: float
+    auc_std_error: float
+    auc_interval: tuple[float, float]
+    level: float
+    best_threshold: float
+    _thresholds: Floats
+    _cases_below: Floats
+    _controls_below: Floats
+
+    @cached_property
+    def curve(self) -> pl.DataFrame:
+        """A row for each threshold, lowest first."""
+        cases, controls = self._cases_below, self._controls_below
+        return pl.DataFrame(
+            {
+                "threshold": self._thresholds,
+                "sensitivity": (cases[-1] - cases) / cases[-1],
+                "specificity": controls / controls[-1],
+                "false_positive_rate": (controls[-1] - controls) / controls[-1],
+            }
+        )
+
+    def __repr__(self) -> str:
+        lower, upper = self.auc_interval
+        interval = f"{self.level * 100:g}% interval {lower:.4f} to {upper:.4f}"
+        return f"AUC = {self.auc:.4f} ({interval}), best threshold = {self.best_threshold:.6g}"
+
+
+def roc(actual: Values, score: Values, *, level: float = 0.95) -> Roc:
+    """How well `score` ranks the rows where `actual` is 1 above those where it is 0. A tie counts half.
+
+    A higher score always means the event, so a model that ranks backwards has an AUC below 0.5.
+    `best_threshold` is the lowest that maximises sensitivity + specificity.
+    """
+    check_share("level", level)
+    values, cases, controls = _counts_below(*events_and_scores(actual, score))
+    auc, std_error = _delong(cases, controls)
+    margin = critical_value(level) * std_error
+    interval = max(auc - margin, 0.0), min(auc + margin, 1.0)
+    thresholds = _thresholds(values)
+    # Youden's index times both class sizes: whole numbers, so that equal peaks are found equal.
+    best = (controls * cases[-1] - cases * controls[-1]).argmax()
+    return Roc(auc, std_error, interval, level, float(thresholds[best]), thresholds, cases, controls)
+
+
+def _counts_below(events: Mask, scores: Floats) -> tuple[Floats, Floats, Floats]:
+    """The distinct scores; then the cases, and the controls, below each score and in all.
+
+    Sorting values is several times faster than sorting row numbers, so the cases are sorted apart and looked up.
+    """
+    ordered = np.sort(scores)
+    rows = np.concatenate([[True], ordered[1:] != ordered[:-1], [True]]).nonzero()[0]
+    values = ordered[rows[:-1]]
+    places = values.searchsorted(np.sort(scores.compress(events)), side="right")
+    cases = np.bincount(places, minlength=len(rows)).cumsum().astype(np.float64)
+    return values, cases, rows - cases
+
+
+def _delong(cases: Floats, controls: Floats) -> tuple[float, float]:
+    """The AUC is the mean share of controls below a case, and one less the mean share of cases below a control."""
+    auc, from_cases = _mean_placement(cases, controls)
+    _, from_controls = _mean_placement(controls, cases)
+    return auc, float(np.sqrt(from_cases + from_controls))
+
+
+def _mean_placement(own: Floats, other: Floats) -> tuple[float, float]:
+    """The mean share of the other class that lies below a row of this one, and the variance of that mean."""
+    counts, size = own[1:] - own[:-1], float(own[-1])
+    twice_below = other[1:] + other[:-1]
+    total = np.einsum("i,i", counts, twice_below)
+    twice_below -= total / size
+    squares = np.einsum("i,i,i", counts, twice_below, twice_below)
+    scale = 2 * other[-1]
+    return float(total / (size * scale)), float(squares / (scale**2 * size * (size - 1))) if size > 1 else np.nan
+
+
+def _thresholds(values: Floats) -> Floats:
+    """Midway between neighbouring scores, and beyond both ends."""
+    halves = values / 2
+    middles = halves[:-1] + halves[1:]
+    # Between adjacent floats the midpoint can round up, and the higher score would not be above it.
+    np.copyto(middles, values[:-1], where=middles >= values[1:])
+    return np.concatenate([[-np.inf], middles, [np.inf]])
