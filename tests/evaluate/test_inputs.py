@@ -46,6 +46,7 @@ def test_the_arrays_are_neither_changed_nor_kept():
         ([0, 1], [0.1, np.inf], "infinite in 1 row"),
         (["no", "yes"], [0.1, 0.2], "'actual' holds String"),
         ([0, 1], np.ones((2, 2)), "one-dimensional"),
+        (pd.DataFrame({"claims": [0, 1]}), [0.1, 0.2], "'actual' is a table"),
         ("claims", [0.1, 0.2], "one-dimensional"),
     ],
 )

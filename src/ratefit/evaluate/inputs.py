@@ -76,6 +76,8 @@ def _complete_rows(given: dict[str, Values]) -> dict[str, Floats]:
 
 
 def _numbers(values: Values, name: str) -> Floats:
+    if hasattr(type(values), "columns"):
+        raise RatefitError(f"{name!r} is a table. Pass one of its columns, such as data['claims'].")
     dtype, masked = getattr(values, "dtype", None), isinstance(values, np.ma.MaskedArray)
     if isinstance(dtype, np.dtype) and dtype.kind in "biuf" and values.ndim == 1 and not masked:
         # Plain numbers from NumPy or pandas need no copy, as nothing here changes or keeps them.
