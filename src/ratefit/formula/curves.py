@@ -1,0 +1,150 @@
+"""The functions that learn numbers from the data: splines, polynomials, scaling and summaries."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ratefit.arrays import Floats
+from ratefit.formula import weighted
+from ratefit.formula.bases import Basis, Orthogonal, Powers, Spline
+from ratefit.formula.call import Call
+from ratefit.formula.distinct import distinct, tally
+from ratefit.formula.values import Curve, Numbers, Value, constant
+
+MAX_DEGREE = 25
+MAX_KNOTS = 500
+# Up to this many distinct values, a curve is kept as codes into a table.
+_MAX_GRID = 2048
+
+_Learner = Callable[[Floats, Floats | None], Basis]
+
+
+def _curve(call: Call, x: Value, learner: _Learner) -> Curve:
+    numbers = call.rows(x)
+    values = np.ascontiguousarray(numbers.values)
+    grid = codes = None
+    if len(values) > _MAX_GRID and len(np.unique(values[:: len(values) // _MAX_GRID])) < 0.6 * _MAX_GRID:
+        found, rows = distinct(values.view(np.uint64))
+        if len(rows) <= _MAX_GRID:
+            grid, codes = values[rows], found
+
+    def learn() -> Basis:
+        if grid is None or codes is None:
+            return learner(*call.sample(numbers))
+        counts = tally(codes, len(grid), call.repeats)
+        return learner(*Call(call.node, {}, False, counts).sample(Numbers(grid)))
+
+    basis = call.learn(learn)
+    if not isinstance(basis, Basis):
+        raise call.error("the model holds no basis for it.")
+    return Curve(numbers, basis, grid, codes)
+
+
+def poly(call: Call, x: Value, degree: Value | None = None, raw: Value | None = None) -> Value:
+    power = 1 if degree is None else call.whole("degree", degree, 1, MAX_DEGREE)
+    plain = call.flag("raw", raw, False)
+    if plain:
+        call.learnt.setdefault(call.node.text, Powers(power))
+
+    def learner(values: Floats, repeats: Floats | None) -> Basis:
+        if len(np.unique(values[:1000])) <= power and (count := len(np.unique(values))) <= power:
+            raise call.error(f"the degree must be below the number of distinct values, which is {count}.")
+        return Orthogonal.learn(values, repeats, power)
+
+    return _curve(call, x, learner)
+
+
+def bs(
+    call: Call,
+    x: Value,
+    df: Value | None = None,
+    knots: Value | None = None,
+    degree: Value | None = None,
+    intercept: Value | None = None,
+    boundary_knots: Value | None = None,
+) -> Value:
+    power = 3 if degree is None else call.whole("degree", degree, 1, MAX_DEGREE)
+    bare = Spline((), (0, 1), power, call.flag("intercept", intercept, False), natural=False)
+    return _spline(call, x, bare, df, knots, boundary_knots)
+
+
+def ns(
+    call: Call,
+    x: Value,
+    df: Value | None = None,
+    knots: Value | None = None,
+    intercept: Value | None = None,
+    boundary_knots: Value | None = None,
+) -> Value:
+    bare = Spline((), (0, 1), 3, call.flag("intercept", intercept, False), natural=True)
+    return _spline(call, x, bare, df, knots, boundary_knots)
+
+
+def _spline(call: Call, x: Value, bare: Spline, df: Value | None, knots: Value | None, ends: Value | None) -> Curve:
+    """`bare` has no knots; each degree of freedom beyond its width adds one, at a quantile."""
+
+    def learner(values: Floats, repeats: Floats | None) -> Basis:
+        boundary = [values.min(), values.max()] if ends is None else sorted(call.floats("Boundary.knots", ends))
+        if len(boundary) != 2 or not 0 < boundary[1] - boundary[0] < np.inf:
+            raise call.error("a spline needs a range between two different, finite values.")
+        low, high = map(float, boundary)
+        if knots is not None:
+            inner = sorted(call.floats("knots", knots, call.rows(x)))
+            if len(inner) > MAX_KNOTS or not all(low <= knot <= high for knot in inner):
+                raise call.error(f"knots must be at most {MAX_KNOTS}, and lie within the range {low:g} to {high:g}.")
+        else:
+            count = 0 if df is None else call.whole("df", df, bare.width, MAX_KNOTS) - bare.width
+            inside = slice(None) if ends is None else (values >= low) & (values <= high)
+            if not len(values[inside]):
+                raise call.error("no value lies within Boundary.knots.")
+            shares = np.linspace(0, 1, count + 2)[1:-1]
+            inner = weighted.quantiles(values[inside], shares, None if repeats is None else repeats[inside]).tolist()
+        return Spline(tuple(inner), (low, high), bare.degree, bare.intercept, bare.natural)
+
+    return _curve(call, x, learner)
+
+
+def scale(call: Call, x: Value, center: Value | None = None, scale: Value | None = None) -> Value:
+    numbers = call.rows(x)
+
+    def stated(name: str, value: Value | None, otherwise: float) -> float | None:
+        """None where it is to be learnt."""
+        if value is None or (isinstance(value, Numbers) and value.kind == "condition"):
+            return None if call.flag(name, value, True) else otherwise
+        return call.number(name, value)
+
+    def learn() -> list[float]:
+        values, repeats = call.sample(numbers)
+        middle, spread = stated("center", center, 0), stated("scale", scale, 1)
+        middle = weighted.mean(values, repeats) if middle is None else middle
+        spread = weighted.root_mean_square(values - middle, repeats) if spread is None else spread
+        if not abs(spread) > 0:
+            raise call.error("the values do not vary, so they cannot be scaled.")
+        return [middle, spread]
+
+    middle, spread = call.learn(learn)
+    return Numbers((numbers.values - middle) / spread)
+
+
+def summary(statistic: Callable[[Floats, Floats | None], float]) -> Callable[..., Value]:
+    """A function of a whole column, frozen at the fit. Gaps are always skipped."""
+
+    def apply(call: Call, x: Value, *others: Value, na_rm: Value | None = None) -> Value:
+        if others:
+            raise call.error("this summarises one whole column. To cap each row, use pmin() or pmax().")
+        return constant(call.learn(lambda: float(statistic(*call.sample(call.rows(x))))))
+
+    return apply
+
+
+def quantile(call: Call, x: Value, probs: Value, na_rm: Value | None = None) -> Value:
+    shares = call.floats("probs", probs)
+    if not all(0 <= share <= 1 for share in shares):
+        raise call.error("probs must lie between 0 and 1.")
+
+    def learn() -> list[float]:
+        values, repeats = call.sample(call.rows(x))
+        return weighted.quantiles(values, shares, repeats).tolist()
+
+    found = call.learn(learn)
+    return constant(found[0]) if len(found) == 1 else found

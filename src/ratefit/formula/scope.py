@@ -1,0 +1,151 @@
+"""Evaluating expressions on a table. Nothing is ever passed to `eval`."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ratefit.arrays import Floats, Mask
+from ratefit.data.table import Table
+from ratefit.errors import RatefitError, counted, suggestion
+from ratefit.formula import arithmetic, functions
+from ratefit.formula.call import Call
+from ratefit.formula.levels import MAX_LEVELS, check_level_count, level_label
+from ratefit.formula.syntax import Node
+from ratefit.formula.values import Column, Curve, Factor, Numbers, Value, constant, from_series, series_factor
+from ratefit.threads import thread_map
+
+_CONSTANTS = {
+    "TRUE": constant(1, "condition"),
+    "FALSE": constant(0, "condition"),
+    "NA": constant(np.nan, "condition"),
+    "Inf": constant(np.inf),
+}
+# A column of one of these names comes first.
+_UNLESS_COLUMNS = {"T": _CONSTANTS["TRUE"], "F": _CONSTANTS["FALSE"], "pi": constant(np.pi)}
+
+
+class Scope:
+    """The columns of a table, and what calls such as ns() learn from it or, if `frozen`, learnt before."""
+
+    def __init__(self, table: Table, learnt: dict[str, Any] | None = None, *, frozen: bool = False) -> None:
+        self.table = table
+        self.learnt = dict(learnt or {})
+        self.frozen = frozen
+        self.repeats: Floats | None = None
+        self._columns: dict[str, Numbers | Factor] = {}
+
+    def names(self, nodes: Iterable[Node]) -> list[str]:
+        """The columns that the expressions read, all of which must exist."""
+        known, found = set(self.table.names), []
+        for node in (part for whole in nodes for part in whole.walk() if part.kind == "name"):
+            if node.value in known:
+                found.append(node.value)
+            elif node.value not in _UNLESS_COLUMNS:
+                raise node.error(f"The data has no column {node.value!r}. {suggestion(node.value, self.table.names)}")
+        return list(dict.fromkeys(found))
+
+    def columns(self, nodes: Sequence[Node]) -> dict[Node, Column]:
+        """A value for each row from each expression, worked out on every core."""
+        self.table.columns(self.names(nodes))
+        nodes = list(dict.fromkeys(nodes))
+        return dict(zip(nodes, thread_map(self._column, nodes, self.table.height)))
+
+    def column(self, node: Node) -> Column:
+        return self.columns([node])[node]
+
+    def refuse_identifiers(self, nodes: Iterable[Node]) -> None:
+        """Look at a sample of each would-be factor, before time goes into encoding millions of levels."""
+        if self.table.height < 10 * MAX_LEVELS:
+            return
+        for node in nodes:
+            wrapped = node.calls("factor", "as.factor") and len(node.args) == 1
+            inner = node.args[0] if wrapped else node
+            if inner.kind == "name" and inner.value in self.table.names:
+                series = self.table[inner.value]
+                if wrapped or not (series.dtype.is_numeric() or series.dtype.is_temporal()):
+                    if series.slice(len(series) // 2, 500).n_unique() > 100:
+                        sample = series.gather_every(len(series) // (3 * MAX_LEVELS))
+                        check_level_count(node.text, sample.n_unique() - 1, self.table.height)
+
+    def _column(self, node: Node) -> Column:
+        with np.errstate(all="ignore"):
+            value = self._value(node)
+        if isinstance(value, str | list):
+            raise node.error(f"{node.text} does not give a value for each row. Use a column.")
+        if isinstance(value, Numbers) and not value.values.ndim:
+            value = Numbers(np.full(self.table.height, value.values), value.kind)
+        value.gaps()  # while the values are in this core's cache
+        return value
+
+    def _read(self, name: str) -> Numbers | Factor:
+        if name not in self._columns:
+            self._columns[name] = from_series(self.table[name])
+        return self._columns[name]
+
+    def _value(self, node: Node) -> Value:
+        match node.kind:
+            case "number":
+                return constant(float(node.value))
+            case "string":
+                return node.value
+            case "constant":
+                return _CONSTANTS[node.value]
+            case "name":
+                return self._read(node.value) if node.value in self.table.names else _UNLESS_COLUMNS[node.value]
+            case "brackets":
+                return self._value(node.args[0])
+        call = Call(node, self.learnt, self.frozen, self.repeats)
+        if node.kind == "call":
+            functions.check_known(node)
+            return functions.apply(call, [self._argument(node, arg) for arg in node.args])
+        result = self._value(node.args[0])
+        if len(node.args) == 1:
+            return arithmetic.unary(call, node.value, result)
+        for operator, arg in zip(node.tags[1:] or (node.value,), node.args[1:]):
+            result = arithmetic.binary(call, operator, result, self._value(arg))
+        return result
+
+    def _argument(self, function: Node, arg: Node) -> Value:
+        # Straight from the column, since long integer codes would lose digits as floats.
+        if function.calls("factor", "as.factor") and arg.kind == "name" and arg.value in self.table.names:
+            series = self.table[arg.value]
+            if series.dtype.is_integer():
+                return series_factor(series)
+        return self._value(arg)
+
+    def gaps(self, values: dict[Node, Column]) -> tuple[Mask | None, dict[str, int]]:
+        """The rows where a value is missing because the data has a gap, and their count by column."""
+        by_column: dict[str, Mask] = {}
+        for node, value in values.items():
+            if (missing := value.gaps()) is not None:
+                for name in self.names([node]):
+                    own = self._read(name).gaps()
+                    if own is not None and (own := own & missing).any():
+                        by_column[name] = own | by_column.get(name, False)
+        if not by_column:
+            return None, {}
+        return np.logical_or.reduce(list(by_column.values())), {n: int(m.sum()) for n, m in by_column.items()}
+
+    def check_defined(self, node: Node, value: Column, skipped: Mask | None, *, infinite: bool = False) -> None:
+        """Refuse gaps that the expression made and, unless they are allowed, infinite values."""
+        numbers = value.x if isinstance(value, Curve) else value
+        if (made := value.gaps()) is not None:
+            banded = any(part.calls("cut") for part in node.walk())
+            way_out = "Widen the breaks, use band(), whose ends are open, or leave" if banded else "Leave"
+            self.refuse(node, made, skipped, "has no value", f"{way_out} those rows out with where=.")
+        if isinstance(numbers, Numbers) and not infinite and not np.isfinite(numbers.range).all():
+            self.refuse(node, np.isinf(numbers.values), skipped, "is infinite", "Leave those rows out with where=.")
+
+    def refuse(self, node: Node, bad: Mask, skipped: Mask | None, fault: str, way_out: str) -> None:
+        """If any row is `bad`, raise an error that shows the first one's values."""
+        rows = np.flatnonzero(bad if skipped is None else bad & ~skipped)
+        if len(rows):
+            shown = " and ".join(f"{name} is {self._shown(name, int(rows[0]))}" for name in self.names([node]))
+            example = f"{', such as' if len(rows) > 1 else ','} where {shown}" if shown else ""
+            way_out = "Correct those rows or filter them out." if self.frozen else way_out
+            raise RatefitError(f"{node.text} {fault} in {counted(len(rows))}{example}. {way_out}")
+
+    def _shown(self, name: str, row: int) -> str:
+        value = self.table[name][row]
+        return repr(value) if isinstance(value, str) else level_label(value)

@@ -1,0 +1,75 @@
+"""The pool of threads that all work on rows shares."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+from ratefit.errors import RatefitError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Below this many rows, handing work to another thread costs more than it saves.
+ROWS_WORTH_THREADS = 40_000
+
+_THREAD_PREFIX = "ratefit"
+_blas_lock = threading.Lock()
+_blas_users = 0
+_blas_limit: Any = None
+
+
+def thread_count() -> int:
+    """RATEFIT_THREADS, or else every core that this process may use."""
+    setting = os.environ.get("RATEFIT_THREADS")
+    if not setting:
+        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if not setting.isdecimal() or int(setting) < 1:
+        raise RatefitError(f"RATEFIT_THREADS is {setting!r}. Set it to a whole number of at least 1, or unset it.")
+    return int(setting)
+
+
+@cache
+def _pool(threads: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(threads, _THREAD_PREFIX)
+
+
+def thread_map(function: Callable[[Item], Result], items: Sequence[Item], rows: int) -> Iterator[Result]:
+    """`map`, in order, on every core. `rows` is the size of the job."""
+    # A pool's thread that waited for the same pool could wait for ever.
+    nested = threading.current_thread().name.startswith(_THREAD_PREFIX)
+    if nested or len(items) < 2 or rows < ROWS_WORTH_THREADS or thread_count() == 1:
+        return map(function, items)
+    return _pool(thread_count()).map(function, items)
+
+
+@cache
+def _blas() -> Any:
+    import scipy.linalg.lapack  # noqa: F401  (SciPy has a BLAS of its own, which must be loaded to be found)
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Hold BLAS to one thread, since its own threads fight the pool's. The last user out restores it."""
+    global _blas_users, _blas_limit
+    with _blas_lock:
+        if not _blas_users:
+            _blas_limit = _blas().limit(limits=1)
+        _blas_users += 1
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _blas_users -= 1
+            if not _blas_users:
+                _blas_limit.restore_original_limits()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)  # a pool has no threads after a fork
