@@ -1,0 +1,62 @@
+"""The cells below a header, before they have types, and what a single cell looks like."""
+
+import re
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+GAP_WORDS = [
+    *("na", "n/a", "n.a.", "n.a", "nan", "-nan", "<na>", "nat", "null", "(null)", "\\n", ".", "?", "missing"),
+    *("#n/a", "#na", "#nv", "#n/d", "#n/b", "#div/0!", "#value!", "#wert!", "#valeur!", "#ref!", "#name?", "#num!"),
+    "#null!",
+]
+# Loose on purpose: it tells a row of data from a row of names, and gives no column its type.
+_VALUE = re.compile(
+    r"[-+−(\s$€£¥]*[.,]?\d[\d\s.,'’/:-]*([eE][-+]?\d+|T[\d:.]+Z?)?[\s%$€£¥)]*|\d\d?[- ]?[A-Za-z]{3}[- ]?\d{2,4}"
+)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A column of `cells` is text, unless the parser has already found it to be of one type."""
+
+    header: list[str]
+    cells: pl.DataFrame
+    rows: range | pl.Series  # each row's number, as a spreadsheet shows it
+    separator: str | None = None
+
+    def row_numbers(self) -> pl.Series:
+        rows = self.rows
+        return pl.int_range(rows.start, rows.stop, eager=True) if isinstance(rows, range) else rows
+
+    def filter(self, keep: pl.Series) -> "Grid":
+        return (
+            self if keep.all() else replace(self, cells=self.cells.filter(keep), rows=self.row_numbers().filter(keep))
+        )
+
+    def head(self, height: int) -> "Grid":
+        return replace(self, cells=self.cells.head(height), rows=self.rows[:height])
+
+
+def is_value(cell: str) -> bool:
+    """Whether a cell looks like a number or a date."""
+    return len(cell) < 60 and _VALUE.fullmatch(cell) is not None
+
+
+def is_word(cell: str) -> bool:
+    return bool(cell) and not is_value(cell) and cell.lower() not in GAP_WORDS
+
+
+def is_blank(cells: pl.Series) -> pl.Series:
+    return (cells.str.strip_chars() == "").fill_null(True) if cells.dtype == pl.String else cells.is_null()
+
+
+def tidied(cells: pl.Series) -> pl.Series:
+    """Without padding, with accents composed so that equal words compare equal, and null where empty."""
+    text = pl.first().str.strip_chars(" \t\r\n\0\xa0\u2007\u202f\u3000\u200b\ufeff").str.normalize("NFC")
+    return cells.to_frame().select(pl.when(text != "").then(text)).to_series()
+
+
+def quoted(cell: object) -> str:
+    text = str(cell)
+    return repr(text if len(text) <= 40 else text[:37] + "...")

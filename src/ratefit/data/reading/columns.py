@@ -1,0 +1,150 @@
+"""A grid's columns with their names and types. What one column leaves open, another may settle."""
+
+import re
+from collections import defaultdict
+
+import polars as pl
+
+from ratefit.data.reading.cells import Grid, is_blank, is_value, tidied
+from ratefit.data.reading.column import Column, Reading, settled
+from ratefit.data.reading.dates import iso_dates
+from ratefit.data.reading.kinds import read_column
+from ratefit.data.reading.numbers import plain_numbers
+from ratefit.data.reading.options import ReadOptions, way_out
+from ratefit.errors import RatefitError, listed, suggestion
+
+# A column's values, or the message for whoever asks for them.
+Outcome = pl.Series | str
+
+_SAMPLE_ROWS = 10_000
+_MEANINGS = {
+    ".": "the point is the decimal mark",
+    ",": "the comma is the decimal mark",
+    "dmy": "the day comes first",
+    "mdy": "the month comes first",
+}
+
+
+def typed_columns(grid: Grid, options: ReadOptions, notes: list[str]) -> dict[str, Outcome]:
+    named, outcomes = _named(grid, options, notes)
+    for name in options.types:
+        if name not in named:
+            raise RatefitError(f"It has no column {name!r}, which `types` names. {suggestion(name, named)}")
+    readings: dict[str, Reading] = {}
+    for name, cells in named.items():
+        try:
+            if name not in outcomes:
+                readings[name] = _read(name, cells, grid, options)
+        except RatefitError as error:
+            outcomes[name] = str(error)
+    shown = {key for reading in readings.values() if len(reading.by_convention) == 1 for key in reading.by_convention}
+    said = defaultdict(list)
+    for name, reading in readings.items():
+        convention = _convention(reading, shown, grid.separator)
+        if convention is None:
+            ways = (f"if {_MEANINGS[key]}, use {way_out(reading.option or '', key)}" for key in reading.by_convention)
+            outcomes[name] = f"Column {name!r} has {reading.example}, which can be read in two ways: {'; '.join(ways)}."
+            continue
+        outcomes[name] = reading.by_convention[convention].alias(name)
+        for note in reading.notes + ([f"In {{}} {_MEANINGS[convention]}."] if convention not in ("", ".") else []):
+            said[note].append(repr(name))
+    notes.extend(note.format(listed(names)) for note, names in said.items())
+    return {name: outcomes[name] for name in named}
+
+
+def _named(grid: Grid, options: ReadOptions, notes: list[str]) -> tuple[dict[str, pl.Series], dict[str, Outcome]]:
+    """Cells by name, without the unnamed empty columns; and a message for each name that two columns share."""
+    if max(options.names, default=0) > len(grid.header):
+        raise RatefitError(
+            f"It has no column {max(options.names)}, which `names` names; the last is {len(grid.header)}."
+        )
+    named: dict[str, pl.Series] = {}
+    clashes: dict[str, Outcome] = {}
+    positions, invented = {}, []
+    for position, (name, cells) in enumerate(zip(grid.header, grid.cells), 1):
+        name = options.names.get(position, name)
+        if not name:
+            if is_blank(cells).all():
+                continue
+            name = f"column_{position}"
+            invented.append(repr(name))
+        if name not in named:
+            named[name], positions[name] = cells, position
+        elif cells.equals(named[name]):
+            notes.append(f"Left out column {position}, a copy of {name!r}.")
+        else:
+            clashes[name] = (
+                f"Columns {positions[name]} and {position} are both named {name!r}. Rename one, in the file or with "
+                f"{way_out('names', {position: f'{name}_2'})}."
+            )
+    if invented and options.header_row != 0:
+        notes.append(f"Gave the columns without a name the names {listed(invented)}.")
+    return named, clashes
+
+
+def _read(name: str, cells: pl.Series, grid: Grid, options: ReadOptions) -> Reading:
+    is_left_to_us = name not in options.types and not options.gaps and not options.date_format
+    if cells.dtype != pl.String:
+        if is_left_to_us:
+            return _parsed_numbers(cells, grid)
+        cells = cells.cast(pl.String)
+        if options.decimal == "," and options.types.get(name) != "text":
+            cells = cells.str.replace(".", ",", literal=True)
+    elif is_left_to_us and (reading := _uniform(cells, options)):
+        return reading
+    return read_column(Column(name, cells, cells.unique().drop_nulls(), grid.rows, options))
+
+
+def _parsed_numbers(numbers: pl.Series, grid: Grid) -> Reading:
+    if numbers.dtype != pl.Float64:
+        return settled(numbers)
+    total = numbers.sum()
+    numbers = numbers if total == total else numbers.fill_nan(None)
+    # A workbook's numbers have no spelling, so they say nothing of the decimal mark in its text.
+    return Reading({"." if grid.separator else "": numbers})
+
+
+def _uniform(cells: pl.Series, options: ReadOptions) -> Reading | None:
+    """Plain numbers, ISO dates and identifiers. They have too many spellings to be looked at one by one."""
+    sample = cells.head(_SAMPLE_ROWS).drop_nulls()
+    if sample.is_empty():
+        return None
+    first = sample[0]
+    if (dates := iso_dates(cells, first)) is not None:
+        return settled(dates)
+    if re.fullmatch(r"[-+.0-9eE]+|NA", first):
+        return _plain(cells, sample, options)
+    is_varied = len(sample) > _SAMPLE_ROWS / 2 and sample.n_unique() > 0.9 * len(sample) and options.case is None
+    if (
+        is_varied
+        and not is_value(first)
+        and sample.str.contains(r"^[A-Za-z_-]+[^ ]*$|^[^0-9]*$|^[0-9a-f-]{20,}$").all()
+    ):
+        return settled(tidied(cells))
+    return None
+
+
+def _plain(cells: pl.Series, sample: pl.Series, options: ReadOptions) -> Reading | None:
+    numbers = plain_numbers(cells)
+    if not numbers.count():
+        return None
+    if numbers.null_count() > cells.null_count() and not cells.filter(numbers.is_null()).is_in(["NA", ""]).all():
+        return None
+    if cells.filter(cells.str.starts_with("0")).str.contains(r"^0[0-9]").any():
+        return None
+    if numbers.dtype == pl.Int64:
+        return settled(numbers)
+    shows_point = sample.str.contains(r"^-?0?\.|\.([0-9]{0,2}|[0-9]{4,})$|[0-9]{4}\.").any()
+    return Reading({".": numbers}) if shows_point and options.decimal != "," else None
+
+
+def _convention(reading: Reading, shown: set[str], separator: str | None) -> str | None:
+    """The only convention that fits this column or, failing that, the only one that the file's other columns show."""
+    fitting = set(reading.by_convention)
+    if len(fitting) > 1 and len(fitting & shown) == 1:
+        fitting &= shown
+    if len(fitting) == 1:
+        return fitting.pop()
+    # 1.234 is what any program writes. It is in doubt only beside signs of a country that writes 1.234,5.
+    is_ordinary = reading.option == "decimal" and separator != ";" and "," not in shown
+    return "." if is_ordinary and "," not in reading.example.split(" in row ")[0] else None

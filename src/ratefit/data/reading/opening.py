@@ -1,0 +1,135 @@
+"""From a path to a Table, by what the file holds and whatever its name ends in."""
+
+import io
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+
+from ratefit.data.reading.cells import Grid
+from ratefit.data.reading.columns import Outcome, typed_columns
+from ratefit.data.reading.delimited import read_delimited
+from ratefit.data.reading.foot import data_rows
+from ratefit.data.reading.options import ReadOptions
+from ratefit.data.reading.source import file_bytes
+from ratefit.data.reading.workbook import OLD_EXCEL, ZIP, read_workbook
+from ratefit.data.table import Table
+from ratefit.errors import RatefitError, warn
+
+MOST_PARQUET_CELLS = 2_000_000_000
+
+
+def read(
+    path: str | os.PathLike[str],
+    *,
+    sheet: str | int | None = None,
+    encoding: str | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    header_row: int | None = None,
+    skip_rows: Sequence[int] = (),
+    totals: bool | None = None,
+    names: Mapping[int, str] | None = None,
+    types: Mapping[str, str] | None = None,
+    gaps: Sequence[str] = (),
+    zeros: Sequence[str] = (),
+    date_order: str | None = None,
+    date_format: str | None = None,
+    earliest_year: int | None = None,
+    case: str | None = None,
+) -> pl.DataFrame:
+    """A CSV, TSV, Excel or Parquet file, gzipped or not, with each column typed from all of its values.
+
+    What was decided is said in one RatefitWarning; what is ambiguous raises a RatefitError that names the option
+    which settles it. `ReadOptions` describes the options.
+    """
+    options = ReadOptions(
+        sheet=sheet,
+        encoding=encoding,
+        separator=separator,
+        decimal=decimal,
+        header_row=header_row,
+        skip_rows=skip_rows,
+        totals=totals,
+        names={} if names is None else names,
+        types={} if types is None else types,
+        gaps=gaps,
+        zeros=zeros,
+        date_order=date_order,
+        date_format=date_format,
+        earliest_year=earliest_year,
+        case=case,
+    )
+    return open_table(path, options).frame()
+
+
+def open_table(path: str | os.PathLike[str], options: ReadOptions | None = None) -> Table:
+    """A snapshot of the file. An ambiguous column raises its error only when it is asked for."""
+    if not isinstance(path, str | os.PathLike):
+        raise RatefitError(f"The path is a {type(path).__name__}. Give the name of a file.")
+    file, options = Path(os.path.expanduser(path)), options or ReadOptions()
+    notes: list[str] = []
+    with _naming(file):
+        data = file_bytes(file)
+        is_workbook = data.startswith((ZIP, OLD_EXCEL))
+        if options.sheet is not None and not is_workbook:
+            raise RatefitError(f"It is not a workbook, so it has no sheet {options.sheet!r}. Leave `sheet` out.")
+        if data.startswith(b"PAR1") and (data.endswith(b"PAR1") or b"\0" in data[:1000]):
+            return _parquet_table(data, options, file)
+        grid = (read_workbook if is_workbook else read_delimited)(data, options, notes)
+        del data  # as large as the table, and not needed while its columns are typed
+        grid = data_rows(grid, options, notes)
+        outcomes = typed_columns(grid, options, notes)
+    if notes:
+        warn(f"{file.name}: {' '.join(notes)}")
+    return Table(list(outcomes), grid.cells.height, lambda names: _values(outcomes, names, file), file.absolute())
+
+
+def _values(outcomes: dict[str, Outcome], names: list[str], file: Path) -> list[pl.Series]:
+    asked = [outcomes[name] for name in names]
+    if doubts := [outcome for outcome in asked if isinstance(outcome, str)]:
+        more = [f"{len(doubts) - 3:,} more columns are in doubt."] * (len(doubts) > 3)
+        raise RatefitError(f"Cannot read {file}. " + "\n".join(doubts[:3] + more))
+    return [outcome for outcome in asked if isinstance(outcome, pl.Series)]
+
+
+def _parquet_table(data: bytes, options: ReadOptions, file: Path) -> Table:
+    """Parquet states its own types, so a column is taken as it is, and unpacked only when it is asked for."""
+    if options.header_row is not None or options.skip_rows or options.totals or options.names:
+        raise RatefitError("header_row, skip_rows, totals and names do not apply to Parquet. Leave them out.")
+    scan = pl.scan_parquet(io.BytesIO(data))
+    schema, height = scan.collect_schema(), scan.select(pl.len()).collect().item()
+
+    def unpack(names: list[str]) -> pl.DataFrame:
+        if height * len(names) > MOST_PARQUET_CELLS:
+            raise RatefitError(f"It has more than {MOST_PARQUET_CELLS:,} cells, which is the limit. Split it.")
+        return scan.select(pl.nth([schema.names().index(name) for name in names])).collect()
+
+    has_words = options.gaps or options.case
+    retyped = [name for name, dtype in schema.items() if name in options.types or (has_words and dtype == pl.String)]
+    outcomes: dict[str, Outcome] = {}
+    if retyped or options.types:
+        Table(schema.names(), height, unpack).require(options.types)
+        by_hand = replace(options, types=dict.fromkeys(retyped, "text") | dict(options.types))
+        outcomes = typed_columns(Grid(retyped, unpack(retyped), range(1, height + 1)), by_hand, [])
+
+    def load(names: list[str]) -> list[pl.Series]:
+        with _naming(file):
+            stored = unpack([name for name in names if name not in outcomes]).to_dict()
+        return _values(outcomes | stored, names, file)
+
+    return Table(schema.names(), height, load, file.absolute())
+
+
+@contextmanager
+def _naming(file: Path) -> Iterator[None]:
+    try:
+        yield
+    except RatefitError as error:
+        raise RatefitError(f"Cannot read {file}. {error}") from error.__cause__
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        reason = str(error).partition("\n")[0]
+        raise RatefitError(f"Cannot read {file}. It seems damaged or cut short ({reason}). Get a new copy.") from error

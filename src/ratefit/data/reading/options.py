@@ -1,0 +1,113 @@
+"""Every decision of the reader, as the user may set it by hand."""
+
+import codecs
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from ratefit.errors import RatefitError, check_choice
+
+TYPES = ("text", "number", "integer", "date", "boolean")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """None leaves a decision to the reader. Rows and columns count from 1, as in a spreadsheet.
+
+    sheet: a workbook's sheet, by name or position.
+    encoding: of a text file, such as "cp1251".
+    separator: one character, or "tab".
+    decimal: the decimal mark, "." or ",".
+    header_row: the row of column names; 0 if there is none.
+    skip_rows: rows below the header to leave out.
+    totals: whether the last row holds totals, and so is left out.
+    names: names for columns, by position.
+    types: "text", "number", "integer", "date" or "boolean", by column name.
+    gaps: words that mean a gap, in every column.
+    zeros: words that mean 0 among numbers.
+    date_order: "dmy", "mdy" or "ymd".
+    date_format: a strftime format, such as "%Y%m%d".
+    earliest_year: the first of the hundred years in which two-digit years fall.
+    case: "merge" or "keep" levels that differ only in case.
+    """
+
+    sheet: str | int | None = None
+    encoding: str | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    header_row: int | None = None
+    skip_rows: Sequence[int] = ()
+    totals: bool | None = None
+    names: Mapping[int, str] = field(default_factory=dict)
+    types: Mapping[str, str] = field(default_factory=dict)
+    gaps: Sequence[str] = ()
+    zeros: Sequence[str] = ()
+    date_order: str | None = None
+    date_format: str | None = None
+    earliest_year: int | None = None
+    case: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.separator in ("tab", "\\t"):
+            object.__setattr__(self, "separator", "\t")
+        for option, (is_valid, wanted) in _RULES.items():
+            value = getattr(self, option)
+            if value is not None and not is_valid(value):
+                raise RatefitError(f"{option}={value!r} must be {wanted}.")
+        for option, choices in _CHOICES.items():
+            if getattr(self, option) is not None:
+                check_choice(option, getattr(self, option), choices)
+        for name, kind in self.types.items():
+            check_choice(f"types[{name!r}]", kind, TYPES)
+
+
+def way_out(option: str, value: object) -> str:
+    """How to set an option, in Python and on the command line."""
+    flag = option.replace("_", "-")
+    if isinstance(value, bool):
+        typed = f"--{'' if value else 'no-'}{flag}"
+    else:
+        items = value if isinstance(value, list) else [value]
+        if isinstance(value, dict):
+            items = [f"{key}={item}" for key, item in value.items()]
+        typed = " ".join(f"--{flag} {shlex.quote(str(item))}" for item in items)
+    return f"rf.read(..., {option}={value!r}) or {typed}"
+
+
+def _is_count(value: object, least: int = 1) -> bool:
+    return isinstance(value, int) and not isinstance(value, bool) and value >= least
+
+
+def _is_list(value: object) -> bool:
+    return isinstance(value, Sequence) and not isinstance(value, str)
+
+
+def _is_encoding(value: str) -> bool:
+    try:
+        return isinstance(codecs.encode("", value), bytes)
+    except (LookupError, TypeError, ValueError):
+        return False
+
+
+_WORDS = (lambda v: _is_list(v) and all(isinstance(word, str) for word in v), "a list of words, such as ['-', '-999']")
+_CHOICES = {"decimal": (".", ","), "date_order": ("dmy", "mdy", "ymd"), "case": ("merge", "keep")}
+_RULES = {
+    "sheet": (lambda v: isinstance(v, str) or _is_count(v), "a sheet's name, or its position counted from 1"),
+    "encoding": (_is_encoding, "the name of an encoding, such as 'utf-8' or 'cp1252'"),
+    "separator": (
+        lambda v: isinstance(v, str) and len(v) == 1 and v.isascii() and v not in '"\r\n',
+        "one character, such as ';', or 'tab'",
+    ),
+    "header_row": (lambda v: _is_count(v, 0), "a row's number, counted from 1, or 0 for no header"),
+    "skip_rows": (lambda v: _is_list(v) and all(map(_is_count, v)), "a list of rows' numbers, such as [2]"),
+    "totals": (lambda v: isinstance(v, bool), "True or False"),
+    "names": (
+        lambda v: isinstance(v, Mapping) and all(_is_count(k) and isinstance(n, str) and n for k, n in v.items()),
+        "names by position, such as {3: 'age'}",
+    ),
+    "types": (lambda v: isinstance(v, Mapping), "types by column, such as {'zip': 'text'}"),
+    "gaps": _WORDS,
+    "zeros": _WORDS,
+    "date_format": (lambda v: isinstance(v, str) and "%" in v, "a strftime format, such as '%d/%m/%Y'"),
+    "earliest_year": (lambda v: _is_count(v, 1000) and v <= 9900, "a year, such as 1930"),
+}

@@ -1,0 +1,64 @@
+"""A file's bytes: unpacked, within the limits, and as UTF-8."""
+
+import gzip
+import io
+import stat
+import zlib
+from pathlib import Path
+
+from ratefit.data.reading.options import way_out
+from ratefit.errors import RatefitError
+
+MEGABYTE = 2**20
+# A packed file may grow to the larger of these. Tables of real data grow 3 to 30 times.
+FREE_BYTES = 256 * MEGABYTE
+MOST_GROWTH = 200
+
+
+def file_bytes(path: Path) -> bytes:
+    try:
+        mode = path.stat().st_mode
+        if not (stat.S_ISREG(mode) or stat.S_ISFIFO(mode)):
+            raise RatefitError("It is not a file. Give the name of a CSV, TSV, Excel or Parquet file.")
+        data = path.read_bytes()
+    except OSError as error:
+        raise RatefitError(f"{error.strerror}. Check the file's name and folder.") from error
+    return _gunzipped(data) if data.startswith(b"\x1f\x8b") else data
+
+
+def check_growth(packed: int, unpacked: int) -> None:
+    if unpacked > max(FREE_BYTES, MOST_GROWTH * packed):
+        raise RatefitError(
+            f"It unpacks to more than {FREE_BYTES // MEGABYTE} MB and more than {MOST_GROWTH} times its size, which "
+            "is the limit. If that is right, save it as a plain CSV file."
+        )
+
+
+def _gunzipped(data: bytes) -> bytes:
+    unpacked = io.BytesIO()
+    try:
+        with gzip.open(io.BytesIO(data)) as stream:
+            while block := stream.read(4 * MEGABYTE):
+                unpacked.write(block)
+                check_growth(len(data), unpacked.tell())
+    except (OSError, EOFError, zlib.error) as error:
+        raise RatefitError(f"The gzip file is damaged or cut short ({error}). Get a new copy.") from error
+    return unpacked.getvalue()
+
+
+def as_utf8(data: bytes, encoding: str | None, notes: list[str]) -> bytes:
+    if encoding is None and data.isascii():
+        return data  # nothing to decode, so no copy of a large file is made
+    from charset_normalizer import from_bytes
+
+    # Listed in full, the world's code pages fit a few accented letters equally well, and the choice is a toss-up.
+    encodings = [encoding] if encoding else ["utf_8", "utf_16", "cp1252"]
+    match = from_bytes(data, cp_isolation=encodings, threshold=float("inf"), preemptive_behaviour=False).best()
+    if match is None:
+        raise RatefitError(
+            f"It is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. Save it as CSV UTF-8, or name its "
+            f"encoding, as in {way_out('encoding', 'cp1250')}."
+        )
+    if encoding is None and match.encoding == "cp1252":
+        notes.append("Took the text to be Windows-1252.")
+    return data if match.encoding == "utf_8" and not match.bom else str(match).removeprefix("\ufeff").encode()
