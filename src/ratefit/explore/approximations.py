@@ -1,0 +1,109 @@
+"""Normal and Edgeworth approximations, and a simulation that shows how good they are."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from ratefit.arrays import Floats
+from ratefit.errors import RatefitError
+from ratefit.explore.distributions import Distribution
+from ratefit.explore.moments import sample_moments
+from ratefit.explore.samples import as_points, as_probabilities, as_sample, check_count, check_number
+
+_BATCH = 1_000_000  # values drawn at a time
+_MOST_DRAWN = 2_000_000_000
+
+
+def normal_percentile(values: Any, probability: Any, *, repeats: Any = None) -> Floats:
+    """The percentile that the normal curve gives: the mean plus z standard deviations."""
+    from scipy import special
+
+    sample = as_sample(values, repeats)
+    sample.require_spread(2, "The normal approximation")
+    found = sample_moments(sample)
+    return found.mean.item() + found.sd(sample.n).item() * special.ndtri(as_probabilities(probability))
+
+
+def edgeworth(x: Any, n: int, skewness: float) -> Floats:
+    """Pr(√n (ȳ − μ) / σ ≤ x) ≈ Φ(x) + φ(x)(1 − x²)γ / (6√n), where γ is the skewness of one observation.
+
+    Far into a tail the expansion can leave the range 0 to 1, which shows that it has failed there.
+    """
+    from scipy import special
+
+    check_count("n", n)
+    check_number("skewness", skewness)
+    z = np.clip(as_points(x, "x"), -40, 40)  # φ is zero beyond, and infinity times zero would be NaN
+    density = np.exp(-z * z / 2) / np.sqrt(2 * np.pi)
+    return special.ndtr(z) + density * (1 - z * z) * skewness / (6 * np.sqrt(n))
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class SampleMeans:
+    """Simulated means of `n` values, with the `mean`, `sd` and `skewness` of the population that they came from."""
+
+    means: Floats
+    n: int
+    mean: float
+    sd: float
+    skewness: float
+
+    @property
+    def std_error(self) -> float:
+        return self.sd / self.n**0.5
+
+    def table(self, z: Any = (-3, -2, -1, 0, 1, 2, 3)) -> pl.DataFrame:
+        """The chance that the sample mean is at most z standard errors above the population's, three ways."""
+        points = as_points(z, "z").ravel()
+        bounds = self.mean + points * self.std_error
+        simulated = np.sort(self.means).searchsorted(bounds, "right") / len(self.means)
+        normal, corrected = edgeworth(points, self.n, 0), edgeworth(points, self.n, self.skewness)
+        return pl.DataFrame(
+            {"z": points, "mean": bounds, "simulated": simulated, "normal": normal, "edgeworth": corrected}
+        )
+
+    def __repr__(self) -> str:
+        return f"{len(self.means):,} means of {self.n:,} values, of skewness {self.skewness:.3g}\n{self.table()}"
+
+
+def simulate_mean(
+    population: Any, n: int, *, draws: int = 10_000, repeats: Any = None, seed: int | None = None
+) -> SampleMeans:
+    """Draw many samples of size `n` from values, with replacement, or from a fitted distribution."""
+    check_count("n", n)
+    check_count("draws", draws)
+    if int(n) * int(draws) > _MOST_DRAWN:
+        raise RatefitError(f"n={n:,} times draws={draws:,} is more than {_MOST_DRAWN:,} values. Lower one of them.")
+    draw, mean, sd, skewness = _population(population, repeats, np.random.default_rng(seed))
+    totals = np.zeros(draws)
+    width = min(n, _BATCH)
+    for first in range(0, draws, _BATCH // width):
+        batch = totals[first : first + _BATCH // width]
+        for done in range(0, n, width):
+            batch += draw(len(batch) * min(width, n - done)).reshape(len(batch), -1).sum(axis=1)
+    return SampleMeans(totals / n, n, mean, sd, skewness)
+
+
+def _population(
+    population: Any, repeats: Any, generator: np.random.Generator
+) -> tuple[Callable[[int], Floats], float, float, float]:
+    """A way to draw from the population, and its mean, standard deviation and skewness."""
+    if not isinstance(population, Distribution):
+        sample = as_sample(population, repeats)
+        sample.require_spread(2, "A simulation")
+        found = sample_moments(sample)
+        shares = None if sample.repeats is None else sample.repeats / sample.n
+        draw: Callable[[int], Any] = partial(generator.choice, sample.values, p=shares)
+        return draw, found.mean.item(), np.sqrt(found.variance).item(), found.skewness.item()
+    if repeats is not None:
+        raise RatefitError("repeats= goes with values, and the population is a distribution. Leave it out.")
+    if not np.isfinite(population.skewness):
+        raise RatefitError(
+            f"This {population.name} distribution has no finite skewness, which the approximations need. "
+            "Simulate from the values themselves."
+        )
+    return partial(population.simulate, seed=generator), population.mean, population.sd, population.skewness

@@ -1,0 +1,99 @@
+"""Principal components: uncorrelated combinations of correlated variables."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from ratefit.arrays import Floats
+from ratefit.data.frames import Data, as_table
+from ratefit.errors import RatefitError, counted, listed, warn
+from ratefit.explore.association import variable_table
+from ratefit.explore.moments import sample_moments
+from ratefit.explore.samples import as_sample
+from ratefit.explore.variables import Names, as_names, numeric_matrix
+from ratefit.formula.scope import Scope
+
+
+@dataclass(frozen=True, eq=False)
+class Scaling:
+    """The variables with the means and scales that they had in the fit, to be applied to any rows."""
+
+    names: list[str]
+    learnt: dict[str, Any]
+    centre: Floats
+    scale: Floats
+
+    def scores(self, data: Data, weights: Floats, headings: list[str]) -> pl.DataFrame:
+        scope = Scope(as_table(data), self.learnt, frozen=True)
+        standardised = (numeric_matrix(scope, self.names).T - self.centre) / self.scale
+        scores = standardised @ weights
+        scores[np.isnan(standardised).any(axis=1)] = np.nan
+        return pl.DataFrame([pl.Series(name, values, nan_to_null=True) for name, values in zip(headings, scores.T)])
+
+
+def standardise(data: Data, columns: Names, *, scale: bool = True) -> tuple[Scaling, Floats]:
+    """The scaling, and the complete rows under it."""
+    names = as_names("columns", columns)
+    if len(names) < 2:
+        raise RatefitError(f"Two columns or more are needed, and there is {listed(names) or 'none'}. Name them.")
+    scope = Scope(as_table(data))
+    variables = numeric_matrix(scope, names)
+    complete = ~np.isnan(variables).any(axis=0)
+    if complete.sum() < 2:
+        raise RatefitError(f"Only {counted(complete.sum())} with no gap in {listed(names)}. Leave out sparse columns.")
+    if not complete.all():
+        warn(f"Left out {counted((~complete).sum())} of {variables.shape[1]:,} for gaps in {listed(names)}.")
+        variables = variables[:, complete]
+    found = [sample_moments(as_sample(values)) for values in variables]
+    centre = np.concatenate([each.mean for each in found])
+    sd = np.concatenate([each.sd(variables.shape[1]) for each in found])
+    if constant := [name for name, spread in zip(names, sd) if spread == 0]:
+        raise RatefitError(f"There is no variation in {listed(map(repr, constant))}. Leave out what is constant.")
+    scaling = Scaling(names, scope.learnt, centre, sd if scale else np.ones(len(names)))
+    return scaling, (variables.T - centre) / scaling.scale
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Components:
+    """`sd` is each component's standard deviation, from the largest."""
+
+    sd: Floats
+    nobs: int
+    _scaling: Scaling
+    _rotation: Floats
+
+    @property
+    def loadings(self) -> pl.DataFrame:
+        """`variable`, then PC1, PC2, ...: the weights of the standardised variables in each component."""
+        return variable_table(self._scaling.names, self._headings, self._rotation)
+
+    @property
+    def importance(self) -> pl.DataFrame:
+        """Each component's share of the variance."""
+        share = self.sd**2 / (self.sd**2).sum()
+        return pl.DataFrame({"component": self._headings, "sd": self.sd, "share": share, "cumulative": share.cumsum()})
+
+    def scores(self, data: Data) -> pl.DataFrame:
+        """PC1, PC2, ... for each row of any data with the same columns; null where a row has a gap."""
+        return self._scaling.scores(data, self._rotation, self._headings)
+
+    @property
+    def _headings(self) -> list[str]:
+        return [f"PC{number + 1}" for number in range(len(self.sd))]
+
+    def __repr__(self) -> str:
+        return f"Principal components of {counted(self.nobs)}\n{self.importance}\n{self.loadings}"
+
+
+def pca(data: Data, columns: Names, *, scale: bool = True) -> Components:
+    """Principal components of the correlation matrix or, with `scale=False`, of the covariance matrix.
+
+    The sign of a component is arbitrary; here its first loading that is not zero is positive.
+    """
+    scaling, rows = standardise(data, columns, scale=scale)
+    # The rows are decomposed and not their correlations, which would lose half the digits of a small component.
+    _, singular, axes = np.linalg.svd(np.linalg.qr(rows, mode="r"), full_matrices=False)
+    leading = axes[np.arange(len(axes)), (np.abs(axes) > 1e-8).argmax(axis=1)]
+    return Components(singular / np.sqrt(len(rows) - 1), len(rows), scaling, axes.T * np.sign(leading))

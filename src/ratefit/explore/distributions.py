@@ -1,0 +1,160 @@
+"""A distribution fitted to one variable, and a ranking of several."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from ratefit.arrays import Floats
+from ratefit.errors import RatefitError, check_choice
+from ratefit.explore.laws import LAWS
+from ratefit.explore.samples import Sample, as_points, as_probabilities, as_sample, check_count, refuse_rows
+
+# Whole numbers are taken for counts below this median, and for rounded amounts from it on.
+_LARGEST_TYPICAL_COUNT = 20
+
+
+@dataclass(frozen=True, repr=False)
+class Distribution:
+    """A maximum likelihood fit. Its functions take a number or an array."""
+
+    name: str
+    params: dict[str, float]
+    loglik: float
+    nobs: int
+
+    @property
+    def aic(self) -> float:
+        return 2 * len(self.params) - 2 * self.loglik
+
+    @property
+    def bic(self) -> float:
+        return float(np.log(self.nobs)) * len(self.params) - 2 * self.loglik
+
+    @property
+    def discrete(self) -> bool:
+        return LAWS[self.name].support == "counts"
+
+    @property
+    def mean(self) -> float:
+        return float(self._law.mean())
+
+    @property
+    def sd(self) -> float:
+        return float(self._law.std())
+
+    @property
+    def skewness(self) -> float:
+        """NaN where the third moment is infinite."""
+        return float(self._law.stats("s"))
+
+    def density(self, x: Any) -> Floats:
+        """For counts, the probability of each value."""
+        with np.errstate(divide="ignore", over="ignore"):  # a density may be infinite at zero
+            return np.exp(_log_density(self._law, as_points(x, "x")))
+
+    def cdf(self, x: Any) -> Floats:
+        with np.errstate(over="ignore"):
+            return self._law.cdf(as_points(x, "x"))
+
+    def quantile(self, probability: Any) -> Floats:
+        # SciPy puts a count's lowest quantile at -1.
+        return np.maximum(self._law.ppf(as_probabilities(probability)), self._law.support()[0])
+
+    def simulate(self, n: int, *, seed: int | np.random.Generator | None = None) -> Floats:
+        check_count("n", n)
+        return self._law.rvs(n, random_state=np.random.default_rng(seed)).astype(np.float64)
+
+    @cached_property
+    def _law(self) -> Any:
+        return _freeze(self.name, self.params)
+
+    def __repr__(self) -> str:
+        return (
+            f"{self.name}({_written(self.params)}): n = {self.nobs:,}, loglik = {self.loglik:.2f}, AIC = {self.aic:.2f}"
+        )
+
+
+def fit_distribution(values: Any, distribution: str, *, repeats: Any = None) -> Distribution:
+    """Fit one distribution by maximum likelihood. Gaps are left out; `repeats` counts how often each value occurs.
+
+    The choices are normal, lognormal, gamma, weibull, pareto, inverse_gaussian, poisson and negative_binomial.
+    """
+    check_choice("distribution", distribution, LAWS)
+    return _fit(as_sample(values, repeats), distribution)
+
+
+def rank_distributions(values: Any, distributions: Sequence[str] | None = None, *, repeats: Any = None) -> pl.DataFrame:
+    """Fit several distributions, and list them from the lowest AIC. One that cannot fit comes last, with the reason.
+
+    By default: the two for counts if the values are whole, not negative and of median under 20; else the other six.
+    """
+    sample = as_sample(values, repeats)
+    rows: list[dict[str, object]] = []
+    for name in _candidates(sample, distributions):
+        try:
+            fit = _fit(sample, name)
+        except RatefitError as error:
+            rows.append({"distribution": name, "note": str(error)})
+        else:
+            scores = {"loglik": fit.loglik, "aic": fit.aic, "bic": fit.bic}
+            rows.append({"distribution": name, "params": _written(fit.params), **scores})
+    if all("note" in row for row in rows):
+        raise RatefitError(rows[0]["note"])
+    scores_schema = dict.fromkeys(["loglik", "aic", "delta_aic", "bic"], pl.Float64)
+    table = pl.DataFrame(rows, {"distribution": pl.String, "params": pl.String, **scores_schema, "note": pl.String})
+    ranked = table.sort("aic", nulls_last=True, maintain_order=True)
+    return ranked.with_columns(delta_aic=pl.col("aic") - pl.col("aic").min())
+
+
+def _candidates(sample: Sample, chosen: Sequence[str] | None) -> list[str]:
+    if chosen is None:
+        small = sample.average((sample.values < _LARGEST_TYPICAL_COUNT).astype(np.float64)) > 0.5
+        counts = small and not _not_counts(sample.values).any()
+        return [name for name, law in LAWS.items() if (law.support == "counts") == counts]
+    names = [chosen] if isinstance(chosen, str) else list(dict.fromkeys(chosen))
+    for name in names:
+        check_choice("distribution", name, LAWS)
+    if len({LAWS[name].support == "counts" for name in names}) != 1:
+        raise RatefitError(
+            "Name distributions of counts (poisson, negative_binomial) or of amounts, and not both: a probability and "
+            "a density are on different scales, so AIC cannot compare them."
+        )
+    return names
+
+
+def _fit(sample: Sample, name: str) -> Distribution:
+    law = LAWS[name]
+    if law.support == "counts":
+        way_out = f"The {name} distribution is for counts."
+        refuse_rows(sample.name, _not_counts(sample.values), "is negative or not a whole number", way_out)
+    else:
+        sample.require_spread(2, f"The {name} distribution")
+    if law.support == "positive":
+        way_out = f"Fit the {name} distribution to the values above zero."
+        refuse_rows(sample.name, sample.values <= 0, "is zero or negative", way_out)
+    params = dict(zip(law.parameters, map(float, law.estimate(sample))))
+    return Distribution(
+        name, params, sample.n * sample.average(_log_density(_freeze(name, params), sample.values)), sample.n
+    )
+
+
+def _not_counts(values: Floats) -> Any:
+    return (values < 0) | (values != np.floor(values))
+
+
+def _freeze(name: str, params: dict[str, float]) -> Any:
+    from scipy import stats
+
+    return LAWS[name].freeze(stats, *params.values())
+
+
+def _log_density(law: Any, x: Floats) -> Floats:
+    return law.logpmf(x) if hasattr(law.dist, "logpmf") else law.logpdf(x)
+
+
+def _written(params: dict[str, float]) -> str:
+    return ", ".join(f"{name} = {value:.5g}" for name, value in params.items())

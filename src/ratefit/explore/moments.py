@@ -1,0 +1,85 @@
+"""The mean, spread and shape of each run of an array, all runs at once."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ratefit.arrays import Floats, Ints
+from ratefit.explore.samples import Sample
+
+_BLOCK = 32_768  # values whose powers stay in the processor's cache
+
+
+@dataclass(frozen=True)
+class Runs:
+    """Groups that lie one after another in an array. None is empty."""
+
+    starts: Ints
+    sizes: Ints
+
+    @staticmethod
+    def of(sizes: Ints) -> "Runs":
+        return Runs(sizes.cumsum() - sizes, sizes)
+
+    def sum(self, values: Floats) -> Floats:
+        return np.add.reduceat(values, self.starts)
+
+    def spread(self, per_run: Floats) -> Floats:
+        """Each run's value on each of its rows."""
+        return per_run if len(per_run) == 1 else per_run.repeat(self.sizes)
+
+
+@dataclass(frozen=True)
+class Moments:
+    """One value a run. `variance` divides by n, `skewness` is m₃/m₂^1.5 and `kurtosis` is m₄/m₂² − 3."""
+
+    mean: Floats
+    variance: Floats
+    skewness: Floats
+    kurtosis: Floats
+
+    def sd(self, n: Floats | Ints | int) -> Floats:
+        """With the divisor n − 1."""
+        return np.sqrt(self.variance * n / np.where(n > 1, n - 1, np.nan))
+
+
+def moments(values: Floats, runs: Runs, weights: Floats | None = None) -> Moments:
+    """Two passes: powers are taken about a first mean, and then corrected for that mean's rounding error."""
+    with np.errstate(all="ignore"):  # a constant or infinite run has NaN for what is undefined
+        total = runs.sizes if weights is None else runs.sum(weights)
+        centre = runs.sum(values if weights is None else values * weights) / total
+        shift, second, third, fourth = _power_sums(values, runs, centre, weights) / total
+        square = shift * shift
+        m2 = second - square
+        m2[m2 < 1e-12 * square] = 0  # only rounding is left of a constant run
+        m3 = third - shift * (3 * second - 2 * square)
+        m4 = fourth - 4 * shift * third + square * (6 * second - 3 * square)
+        spread = np.where(m2 > 0, m2, np.nan)
+        mean = np.where(np.isfinite(centre), centre + shift, centre)
+        return Moments(mean, m2, m3 / spread**1.5, m4 / spread**2 - 3)
+
+
+def sample_moments(sample: Sample) -> Moments:
+    return moments(sample.values, Runs.of(np.array([len(sample.values)])), sample.repeats)
+
+
+def _power_sums(values: Floats, runs: Runs, centre: Floats, weights: Floats | None) -> Floats:
+    sums = np.zeros((4, len(centre)))
+    for start in range(0, len(values), _BLOCK):
+        rows = slice(start, start + _BLOCK)
+        which, block = (slice(None), runs) if len(values) <= _BLOCK else _runs_within(runs, rows)
+        deviation = values[rows] - block.spread(centre[which])
+        power = deviation.copy() if weights is None else deviation * weights[rows]
+        sums[0, which] += block.sum(power)
+        for order in (1, 2, 3):
+            power *= deviation
+            sums[order, which] += block.sum(power)
+    return sums
+
+
+def _runs_within(runs: Runs, rows: slice) -> tuple[slice, Runs]:
+    """The runs that reach into the rows, and the parts of them that do."""
+    which = slice(runs.starts.searchsorted(rows.start, "right") - 1, runs.starts.searchsorted(rows.stop))
+    starts = np.maximum(runs.starts[which], rows.start)
+    stops = np.minimum(runs.starts[which] + runs.sizes[which], rows.stop)
+    return which, Runs(starts - rows.start, stops - starts)

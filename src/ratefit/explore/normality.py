@@ -1,0 +1,115 @@
+"""How far one variable is from normal, and which power brings it closest."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from ratefit.arrays import Floats
+from ratefit.data.frames import as_series
+from ratefit.errors import RatefitError, check_choice
+from ratefit.explore.moments import sample_moments
+from ratefit.explore.samples import Sample, as_points, as_sample, check_number, finite_floats, refuse_rows
+from ratefit.significance import Test, chi_square_test
+
+_SHAPIRO_WILK_LIMIT = 5000  # the largest sample for which its p-value is calibrated
+
+# D'Agostino and Stephens' fit to the tail of the adjusted A²: from each lower bound, a quadratic in A².
+_ANDERSON_DARLING_TAIL = (
+    (0.6, (0.0186, -5.709, 1.2937)),
+    (0.34, (-1.38, -4.279, 0.9177)),
+    (0.2, (-59.938, 42.796, -8.318)),
+    (-np.inf, (-223.73, 101.14, -13.436)),
+)
+
+
+def normality_test(values: Any, method: str | None = None) -> Test:
+    """Test that values come from a normal distribution. Gaps are left out.
+
+    `method` is "shapiro_wilk" (the default up to 5,000 values), "anderson_darling" (beyond) or "jarque_bera".
+    """
+    tests = {"shapiro_wilk": _shapiro_wilk, "anderson_darling": _anderson_darling, "jarque_bera": _jarque_bera}
+    sample = as_sample(values)
+    if method is None:
+        method = "shapiro_wilk" if sample.n <= _SHAPIRO_WILK_LIMIT else "anderson_darling"
+    check_choice("method", method, tests)
+    sample.require_spread(8 if method == "anderson_darling" else 3, f"The {method} test")
+    return tests[method](sample)
+
+
+def power_transform(values: Any, power: float) -> Floats:
+    """A rung of the ladder: y^power, with log(y) at 0 and a minus sign below it, so that large values stay large."""
+    return _rung("values", finite_floats(as_series(values, "values")), power)
+
+
+def ladder(values: Any, powers: Sequence[float] = (2, 1, 0.5, 0, -0.5, -1)) -> pl.DataFrame:
+    """The shape of the values at each power. `best` marks the one whose normal qq plot is straightest."""
+    from scipy import special
+
+    sample = as_sample(values)
+    sample.require_spread(3, "The ladder of powers")
+    ordered, n = np.sort(sample.values), sample.n
+    offset = 3 / 8 if n <= 10 else 1 / 2  # R's ppoints
+    normal_scores = special.ndtri((np.arange(1, n + 1) - offset) / (n + 1 - 2 * offset))
+    rows = []
+    for power in as_points(powers, "powers").ravel().tolist():
+        rung = _rung(sample.name, ordered, power)
+        shape = sample_moments(replace(sample, values=rung))
+        straightness = np.corrcoef(rung, normal_scores)[0, 1]
+        rows.append((power, _rung_label(power), shape.skewness.item(), shape.kurtosis.item(), straightness))
+    table = pl.DataFrame(rows, ["power", "transform", "skewness", "kurtosis", "qq_correlation"], orient="row")
+    return table.with_columns(best=pl.int_range(pl.len()) == pl.col("qq_correlation").arg_max())
+
+
+def _rung(name: str, values: Floats, power: float) -> Floats:
+    check_number("power", power)
+    way_out = (
+        f"{_rung_label(power)} needs positive values: leave those rows out, add a constant or choose other powers."
+    )
+    if power <= 0:
+        refuse_rows(name, values <= 0, "is zero or negative", way_out)
+    elif power != 1:
+        refuse_rows(name, values < 0, "is negative", way_out)
+    return np.log(values) if power == 0 else np.sign(power) * values**power
+
+
+def _rung_label(power: float) -> str:
+    named = {1: "y", 0.5: "sqrt(y)", 0: "log(y)", -0.5: "-1/sqrt(y)", -1: "-1/y"}
+    return named.get(power, f"y^{power:g}" if power > 0 else f"-1/y^{-power:g}")
+
+
+def _standardised(sample: Sample) -> Floats:
+    found = sample_moments(sample)
+    return (sample.values - found.mean) / found.sd(sample.n)
+
+
+def _shapiro_wilk(sample: Sample) -> Test:
+    from scipy import stats
+
+    if sample.n > _SHAPIRO_WILK_LIMIT:
+        raise RatefitError(
+            f"The Shapiro-Wilk test takes at most {_SHAPIRO_WILK_LIMIT:,} values, and {sample.name!r} has "
+            f'{sample.n:,}. Use method="anderson_darling".'
+        )
+    statistic, p_value = stats.shapiro(_standardised(sample))
+    return Test("Shapiro-Wilk normality test", float(statistic), None, float(p_value))
+
+
+def _anderson_darling(sample: Sample) -> Test:
+    from scipy import special
+
+    z, n = np.sort(_standardised(sample)), sample.n
+    statistic = -n - np.mean(np.arange(1, 2 * n, 2) * (special.log_ndtr(z) + special.log_ndtr(-z[::-1])))
+    adjusted = min(statistic * (1 + 0.75 / n + 2.25 / n**2), 10)  # the fitted tail is not to be trusted further out
+    tail = np.exp(np.polyval(next(fit for bound, fit in _ANDERSON_DARLING_TAIL if adjusted >= bound), adjusted))
+    return Test(
+        "Anderson-Darling normality test", float(statistic), None, float(tail if adjusted >= 0.34 else 1 - tail)
+    )
+
+
+def _jarque_bera(sample: Sample) -> Test:
+    shape = sample_moments(sample)
+    statistic = sample.n * (shape.skewness**2 / 6 + shape.kurtosis**2 / 24)
+    return chi_square_test("Jarque-Bera normality test", statistic.item(), 2)

@@ -1,0 +1,117 @@
+"""Checked arrays of numbers, from a column or from values passed by themselves."""
+
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from ratefit.arrays import Floats, Mask
+from ratefit.data.frames import as_series
+from ratefit.errors import RatefitError, counted
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Finite values with no gaps. `repeats`, if given, are all above zero."""
+
+    name: str
+    values: Floats
+    repeats: Floats | None
+
+    @property
+    def n(self) -> int:
+        return len(self.values) if self.repeats is None else int(self.repeats.sum())
+
+    def average(self, values: Floats) -> float:
+        return float(np.average(values, weights=self.repeats))
+
+    def require_spread(self, fewest: int, purpose: str) -> None:
+        if self.n < fewest:
+            raise RatefitError(f"{purpose} needs at least {fewest} values, and {self.name!r} has {self.n}.")
+        if self.values.min() == self.values.max():
+            raise RatefitError(f"{purpose} needs values that differ, and all of {self.name!r} are {self.values[0]:g}.")
+
+
+def as_sample(values: Any, repeats: Any = None) -> Sample:
+    label = getattr(values, "name", None)
+    name = label if isinstance(label, str) and label else "values"
+    numbers = finite_floats(as_series(values, name))
+    kept = ~np.isnan(numbers)
+    counts = None
+    if repeats is not None:
+        counts = as_repeats(as_series(repeats, "repeats"))
+        if len(counts) != len(numbers):
+            raise RatefitError(f"There are {len(numbers):,} values and {len(counts):,} repeats. Give one for each.")
+        kept &= counts > 0
+    if not kept.any():
+        raise RatefitError(f"{name!r} is empty or all gaps. Give at least one number.")
+    return Sample(name, numbers[kept], None if counts is None else counts[kept])
+
+
+def is_number(series: pl.Series) -> bool:
+    dtype = series.dtype
+    return dtype.is_numeric() or isinstance(dtype, pl.Boolean | pl.Null)
+
+
+def floats(series: pl.Series) -> Floats:
+    """NaN marks a gap. The array may be a read-only view of the user's data."""
+    if isinstance(series.dtype, pl.Float64):
+        return series.to_numpy()
+    if not is_number(series):
+        raise RatefitError(
+            f"{series.name!r} holds {series.dtype.base_type()} values, and numbers are needed. For a factor, use "
+            'one_way, crosstab or correlation with method="cramers_v"; otherwise convert it to numbers.'
+        )
+    return series.cast(pl.Float64).to_numpy()
+
+
+def finite_floats(series: pl.Series) -> Floats:
+    values = floats(series)
+    refuse_rows(series.name, np.isinf(values), "is infinite", "Correct those rows or leave them out.")
+    return values
+
+
+def as_weights(series: pl.Series) -> Floats:
+    values = finite_floats(series)
+    refuse_rows(series.name, np.isnan(values), "has a gap", "Fill the gaps or leave those rows out.")
+    refuse_rows(series.name, values < 0, "is negative", "Correct those rows or leave them out.")
+    return values
+
+
+def as_repeats(series: pl.Series) -> Floats:
+    values = as_weights(series)
+    refuse_rows(series.name, values != np.floor(values), "is not a whole number", "Repeats are counts of rows.")
+    return values
+
+
+def refuse_rows(name: str, bad: Mask, fault: str, way_out: str) -> None:
+    if bad.any():
+        raise RatefitError(f"{name!r} {fault} in {counted(int(bad.sum()))}. {way_out}")
+
+
+def check_count(option: str, value: object) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
+        raise RatefitError(f"{option}={value!r} must be a whole number, 1 or more.")
+
+
+def check_number(option: str, value: object) -> None:
+    if isinstance(value, bool) or not isinstance(value, Real) or not np.isfinite(float(value)):
+        raise RatefitError(f"{option}={value!r} must be a finite number.")
+
+
+def as_points(values: Any, name: str) -> Floats:
+    """Where a function is evaluated: one number, or an array of any shape."""
+    try:
+        return np.asarray(values, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise RatefitError(f"{name} must be a number or an array of numbers.") from error
+
+
+def as_probabilities(values: Any) -> Floats:
+    points = as_points(values, "The probability")
+    outside = points[(points < 0) | (points > 1)]
+    if outside.size:
+        raise RatefitError(f"The probability {outside[0]:g} is not between 0 and 1. Write the 75th percentile as 0.75.")
+    return points

@@ -1,0 +1,112 @@
+"""The columns that a call names, and the groups of rows that they make."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import TypeAlias
+
+import numpy as np
+import polars as pl
+
+from ratefit.arrays import Floats
+from ratefit.data.frames import Data
+from ratefit.data.table import Table
+from ratefit.errors import RatefitError
+from ratefit.explore.samples import as_repeats, finite_floats, is_number
+from ratefit.formula.columns import column, named_node
+from ratefit.formula.levels import level_label, sort_levels
+from ratefit.formula.scope import Scope
+from ratefit.formula.values import Curve, to_series
+
+# One column or expression, or several.
+Names: TypeAlias = str | Sequence[str]
+
+
+def as_names(option: str, names: Names | None) -> list[str]:
+    if names is None:
+        return []
+    texts = list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+    if not all(isinstance(text, str) for text in texts):
+        raise RatefitError(f"{option} takes names of columns, or expressions such as 'log(claims)', as text.")
+    return list(dict.fromkeys(texts))
+
+
+def variable(table: Table, text: str) -> pl.Series:
+    if not isinstance(text, str):
+        raise RatefitError(f"A column is given by its name, as text, and not as a {type(text).__name__}.")
+    return table[text] if text in table.names else column(table, text).alias(text)
+
+
+def numeric_names(data: Data, table: Table) -> list[str]:
+    """The columns of numbers and of booleans."""
+    if hasattr(data, "select_dtypes"):  # pandas: converting its text only to pass it over would take most of the time
+        return [
+            name for name, dtype in zip(table.names, data.dtypes) if dtype.kind in "biuf" or "decimal" in str(dtype)
+        ]
+    return [name for name, series in table.columns(table.names).items() if is_number(series)]
+
+
+def numeric_matrix(scope: Scope, names: Sequence[str]) -> Floats:
+    """A row for each variable, with NaN for gaps. The scope keeps what scale() and the like learn, for new rows."""
+    return np.array([finite_floats(_in_scope(scope, name)) for name in names])
+
+
+def _in_scope(scope: Scope, text: str) -> pl.Series:
+    node = named_node(scope.table, text)
+    if node.kind == "name" or isinstance(value := scope.column(node), Curve):
+        return variable(scope.table, text)  # a plain column, or the refusal of a curve
+    scope.check_defined(node, value, scope.gaps({node: value})[0])
+    return to_series(value, text)
+
+
+def repeats_of(table: Table, name: str | None) -> Floats | None:
+    return None if name is None else as_repeats(variable(table, name))
+
+
+def group_key(table: Table, text: str) -> pl.Series:
+    """A column to group by, in which every gap is null."""
+    key = variable(table, text)
+    if key.dtype.is_nested() or isinstance(key.dtype, pl.Object | pl.Binary):
+        raise RatefitError(f"{text!r} holds {key.dtype.base_type()} values. Group by text, numbers or dates.")
+    return key.fill_nan(None) if key.dtype.is_float() else key
+
+
+def aggregate(
+    keys: Sequence[pl.Series], values: Sequence[pl.Series], summaries: Sequence[pl.Expr]
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The keys of each group, in the order of their levels with gaps last, and each group's summaries of `values`."""
+    if not keys:
+        return pl.DataFrame(), pl.DataFrame(values).select(summaries)
+    labels = [f"key {position}" for position in range(len(keys))]  # a key may share its name with a value
+    frame = pl.DataFrame([*map(pl.Series.alias, keys, labels), *values])
+    cells = frame.group_by(labels).agg(summaries).get_columns()
+    order = np.lexsort([_level_ranks(key) for key in reversed(cells[: len(keys)])])
+    positions = pl.Series(order.astype(np.uint32))
+    ordered = [series.gather(positions) for series in cells]
+    return pl.DataFrame([s.alias(key.name) for s, key in zip(ordered, keys)]), pl.DataFrame(ordered[len(keys) :])
+
+
+def levels_of(key: pl.Series) -> pl.Series:
+    """The distinct values in level order, a gap last."""
+    distinct = key.unique()
+    return distinct.gather(_level_ranks(distinct).argsort())
+
+
+def level_labels(levels: pl.Series) -> list[str | None]:
+    return [None if level is None else level_label(level) for level in levels]
+
+
+def check_headings(headings: Iterable[str]) -> None:
+    for heading, count in Counter(headings).items():
+        if count > 1:
+            raise RatefitError(f"The result would have two columns named {heading!r}. Rename that column or level.")
+
+
+def _level_ranks(key: pl.Series) -> Floats:
+    """Numbers that sort as the levels do; NaN, which sorts last, for gaps."""
+    if isinstance(key.dtype, pl.String | pl.Categorical):
+        labels = key.to_list()
+        ranks = {label: rank for rank, label in enumerate(sort_levels(list(set(labels) - {None})))}
+        return np.array([ranks.get(label, np.nan) for label in labels], dtype=np.float64)
+    if isinstance(key.dtype, pl.Null):
+        return np.zeros(len(key))
+    return key.to_physical().rank("dense").to_numpy()

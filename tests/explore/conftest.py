@@ -1,0 +1,21 @@
+import json
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+
+@pytest.fixture(scope="session")
+def r():
+    return json.loads(Path(__file__).with_name("reference.json").read_text(encoding="utf-8"))
+
+
+@pytest.fixture(scope="session")
+def claims(r):
+    return pl.DataFrame(r["data"], strict=False)
+
+
+@pytest.fixture(scope="session")
+def repeated(claims):
+    """Each row as many times as its `count` says."""
+    return claims[[row for row, count in enumerate(claims["count"]) for _ in range(count)]]
