@@ -19,6 +19,11 @@ def test_matches_factanal(claims, r):
     assert_allclose(unrotated.loadings.drop("variable"), want["unrotated"], atol=1e-6)
 
 
+def test_random_starts_find_the_same_single_peak(claims, r):
+    fit = factor_analysis(claims, COLUMNS, factors=2, starts=5, seed=1)
+    assert fit.test.statistic == pytest.approx(r["factanal"]["statistic"])
+
+
 def test_too_many_factors_and_dependent_columns(claims):
     with pytest.raises(RatefitError, match="too many"):
         factor_analysis(claims, COLUMNS, factors=4)

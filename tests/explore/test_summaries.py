@@ -21,9 +21,11 @@ def test_matches_r(claims, r):
 
 
 @pytest.mark.parametrize("groups", [1, 7, 3000])
-def test_long_and_short_groups_match_numpy(groups):
+@pytest.mark.parametrize("share_of_zeros", [0, 0.8])
+def test_long_and_short_groups_match_numpy(groups, share_of_zeros):
     generator = np.random.default_rng(1)
     x, g = generator.gamma(2, size=100_001).round(3), generator.integers(groups, size=100_001)
+    x[generator.random(len(x)) < share_of_zeros] = 0
     x[::50] = np.nan
     untouched = x.copy()
     found = describe(pl.DataFrame({"x": x, "g": g}), "x", by="g", percentiles=[0.995])

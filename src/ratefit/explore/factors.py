@@ -58,9 +58,15 @@ class Factors:
         return f"Factor analysis of {counted(self.nobs)}\n{table}\n{self.test}"
 
 
-def factor_analysis(data: Data, columns: Names, *, factors: int, rotation: str = "varimax") -> Factors:
-    """Fit correlations as LL' + Ψ, with `factors` columns in L and Ψ diagonal. `rotation` is "varimax" or "none"."""
+def factor_analysis(
+    data: Data, columns: Names, *, factors: int, rotation: str = "varimax", starts: int = 1, seed: int | None = None
+) -> Factors:
+    """Fit correlations as LL' + Ψ, with `factors` columns in L and Ψ diagonal. `rotation` is "varimax" or "none".
+
+    The likelihood can have several peaks. The first of the `starts` is R's, and any others are random.
+    """
     check_count("factors", factors)
+    check_count("starts", starts)
     check_choice("rotation", rotation, ("varimax", "none"))
     scaling, rows = standardise(data, columns)
     n, p = rows.shape
@@ -69,7 +75,7 @@ def factor_analysis(data: Data, columns: Names, *, factors: int, rotation: str =
         raise RatefitError(f"factors={factors} is too many for {p} columns. Lower it, add columns or use pca.")
     correlations = rows.T @ rows / (n - 1)
     _refuse_dependence(correlations, scaling.names)
-    uniquenesses, discrepancy = _fit_uniquenesses(correlations, factors)
+    uniquenesses, discrepancy = _fit_uniquenesses(correlations, factors, starts, seed)
     if stuck := [name for name, share in zip(scaling.names, uniquenesses) if share <= _LEAST_UNIQUENESS * 1.0001]:
         warn(f"The factors explain all of {listed(stuck)} (a Heywood case). Try fewer factors, or pca.")
     loadings = _arranged(_loadings(correlations, uniquenesses, factors)[0])
@@ -96,31 +102,30 @@ def _loadings(correlations: Floats, uniquenesses: Floats, factors: int) -> tuple
     return root[:, None] * vectors[:, -factors:] * np.sqrt(explained), float((left - np.log(left) - 1).sum())
 
 
-def _fit_uniquenesses(correlations: Floats, factors: int) -> tuple[Floats, float]:
+def _fit_uniquenesses(correlations: Floats, factors: int, starts: int, seed: int | None) -> tuple[Floats, float]:
+    """The search is in percentages, as R's is, so that its first step is as short and it climbs the same peak."""
     from scipy import optimize
 
-    def discrepancy(uniquenesses: Floats) -> tuple[float, Floats]:
+    def discrepancy(percentages: Floats) -> tuple[float, Floats]:
+        uniquenesses = percentages / 100
         loadings, value = _loadings(correlations, uniquenesses, factors)
-        return value, ((loadings**2).sum(axis=1) + uniquenesses - 1) / uniquenesses**2
+        return value, ((loadings**2).sum(axis=1) + uniquenesses - 1) / uniquenesses**2 / 100
 
     p = len(correlations)
-    unexplained = 1 / np.linalg.inv(correlations).diagonal()
-    # The likelihood can have several peaks. Jöreskog's start comes first, and then fixed ones scattered below it.
-    shares = [np.full(p, 1 - factors / (2 * p)), *np.random.default_rng(0).uniform(0.05, 1, (8, p))]
+    usual = (1 - factors / (2 * p)) / np.linalg.inv(correlations).diagonal()
     fits = [
         optimize.minimize(
             discrepancy,
-            np.maximum(share * unexplained, _LEAST_UNIQUENESS),
+            100 * np.maximum(start, _LEAST_UNIQUENESS),
             jac=True,
             method="L-BFGS-B",
-            bounds=[(_LEAST_UNIQUENESS, 1)] * p,
-            options={"ftol": 1e-14, "gtol": 1e-9},
+            bounds=[(100 * _LEAST_UNIQUENESS, 100)] * p,
+            options={"ftol": 1e-15, "gtol": 1e-11, "maxcor": 5},
         )
-        for share in shares
+        for start in [usual, *np.random.default_rng(seed).random((starts - 1, p))]
     ]
-    least = min(fit.fun for fit in fits)
-    best = next(fit for fit in fits if fit.fun <= least + 1e-9)
-    return best.x, best.fun
+    best = min(fits, key=lambda fit: fit.fun)
+    return best.x / 100, best.fun
 
 
 def _varimax(loadings: Floats) -> Floats:

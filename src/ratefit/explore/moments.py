@@ -45,6 +45,8 @@ class Moments:
 
 def moments(values: Floats, runs: Runs, weights: Floats | None = None) -> Moments:
     """Two passes: powers are taken about a first mean, and then corrected for that mean's rounding error."""
+    if weights is None and len(values) > _BLOCK:
+        values, runs, weights = _without_repetition(values, runs)
     with np.errstate(all="ignore"):  # a constant or infinite run has NaN for what is undefined
         total = runs.sizes if weights is None else runs.sum(weights)
         centre = runs.sum(values if weights is None else values * weights) / total
@@ -61,6 +63,18 @@ def moments(values: Floats, runs: Runs, weights: Floats | None = None) -> Moment
 
 def sample_moments(sample: Sample) -> Moments:
     return moments(sample.values, Runs.of(np.array([len(sample.values)])), sample.repeats)
+
+
+def _without_repetition(values: Floats, runs: Runs) -> tuple[Floats, Runs, Floats | None]:
+    """Equal neighbours as one value and a count, where that leaves far fewer values."""
+    fresh = np.empty(len(values), dtype=bool)
+    np.not_equal(values[1:], values[:-1], out=fresh[1:])
+    fresh[runs.starts] = True
+    if np.count_nonzero(fresh) > len(values) // 4:
+        return values, runs, None
+    firsts = np.flatnonzero(fresh)
+    sizes = np.diff(firsts.searchsorted(runs.starts), append=len(firsts))
+    return values[firsts], Runs.of(sizes), np.diff(firsts, append=len(values)).astype(np.float64)
 
 
 def _power_sums(values: Floats, runs: Runs, centre: Floats, weights: Floats | None) -> Floats:

@@ -13,10 +13,11 @@ def plain_percentiles(values: Floats, runs: Runs, probabilities: Floats) -> Floa
     position = probabilities[:, None] * (runs.sizes - 1)
     below, above = position.astype(np.intp), np.ceil(position).astype(np.intp)
     for run, (start, size) in enumerate(zip(runs.starts.tolist(), runs.sizes.tolist())):
-        if size <= _SORT_UP_TO:
-            values[start : start + size].sort()
+        part = values[start : start + size]
+        if size <= _SORT_UP_TO or _has_many_ties(part):
+            part.sort()
         else:
-            _place(values[start : start + size], sorted({*below[:, run].tolist(), *above[:, run].tolist()}))
+            _place(part, sorted({*below[:, run].tolist(), *above[:, run].tolist()}))
     return _between(values[runs.starts + below], values[runs.starts + above], position - below)
 
 
@@ -51,6 +52,12 @@ def weighted_percentiles(values: Floats, runs: Runs, probabilities: Floats, rows
 
 def _between(low: Floats, high: Floats, share: Floats) -> Floats:
     return np.where(low == high, low, (1 - share) * low + share * high)
+
+
+def _has_many_ties(run: Floats) -> bool:
+    """Ties, such as the zeros among claims, make NumPy's selection many times slower and its sort faster."""
+    sample = np.sort(run[:: len(run) // 256 | 1])
+    return bool(np.count_nonzero(sample[1:] == sample[:-1]) > len(sample) // 8)
 
 
 def _place(run: Floats, ranks: list[int]) -> None:

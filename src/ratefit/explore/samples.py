@@ -64,6 +64,8 @@ def floats(series: pl.Series) -> Floats:
             f"{series.name!r} holds {series.dtype.base_type()} values, and numbers are needed. For a factor, use "
             'one_way, crosstab or correlation with method="cramers_v"; otherwise convert it to numbers.'
         )
+    if isinstance(series.dtype, pl.Int64 | pl.Int32) and not series.has_nulls():
+        return series.to_numpy().astype(np.float64)  # a fresh array, which callers need not copy again
     return series.cast(pl.Float64).to_numpy()
 
 

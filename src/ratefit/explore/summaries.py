@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -24,6 +25,7 @@ from ratefit.explore.variables import (
     variable,
 )
 from ratefit.formula.columns import rows_where
+from ratefit.threads import thread_map
 
 _PERCENTILES = {"median": 0.5, "min": 0.0, "max": 1.0, "q25": 0.25, "q75": 0.75}
 _HEADINGS = ("mean", "median", "sd", "min", "max", "q25", "q75", "skewness", "kurtosis")
@@ -72,10 +74,9 @@ def describe(
 
     table = rows_where(whole, where)
     keys, layout = _lay_out(table, groups, repeats, weights)
-    cells = np.empty((2 + len(headings), len(layout.sizes), len(names)))
-    for position, name in enumerate(names):
-        cells[..., position] = _summarise(floats(variable(table, name)), layout, _PERCENTILES | further, headings)
-    n, missing, *statistics = cells.reshape(len(cells), -1)
+    summarise = partial(_summarise, layout=layout, percentiles=_PERCENTILES | further, headings=headings)
+    cells = list(thread_map(summarise, [variable(table, name) for name in names], table.height))
+    n, missing, *statistics = np.stack(cells, axis=-1).reshape(2 + len(headings), -1)
     return pl.DataFrame(
         [
             *(key.gather(np.arange(len(key)).repeat(len(names))) for key in keys),
@@ -97,12 +98,16 @@ def _lay_out(
     keys, members = aggregate([group_key(table, name) for name in groups], [numbers], [pl.col("row")])
     order = members["row"].explode().drop_nulls().to_numpy().astype(np.intp)
     sizes = members["row"].list.len().to_numpy().astype(np.intp)
-    return keys.get_columns(), _Layout(order, sizes, *(None if v is None else v[order] for v in per_row))
+    return keys, _Layout(order, sizes, *(None if v is None else v[order] for v in per_row))
 
 
-def _summarise(values: Floats, layout: _Layout, percentiles: dict[str, float], headings: list[str]) -> Floats:
+def _summarise(series: pl.Series, layout: _Layout, percentiles: dict[str, float], headings: list[str]) -> Floats:
     """Rows n, missing and then the headings; a column for each group."""
-    values = values.copy() if layout.order is None else values[layout.order]
+    values = floats(series)
+    if layout.order is not None:
+        values = values.take(layout.order)
+    elif isinstance(series.dtype, pl.Float64) or not values.flags.writeable:
+        values = values.copy()  # it will be rearranged, and may be the user's own
     sizes, repeats, weights = layout.sizes, layout.repeats, layout.weights
     found = np.full((2 + len(headings), len(sizes)), np.nan)
     found[:2] = 0
@@ -131,13 +136,13 @@ def _statistics(
 ) -> dict[str, Floats]:
     n = runs.sizes.astype(np.float64) if repeats is None else runs.sum(repeats)
     rows, effective = (repeats, n) if weights is None else _effective_rows(runs, repeats, weights)
-    shape = moments(values, runs, rows)
     probabilities = np.array(list(percentiles.values()))
     with np.errstate(invalid="ignore"):  # infinite values
         if rows is None:
             points = plain_percentiles(values, runs, probabilities)
         else:
             points = weighted_percentiles(values, runs, probabilities, rows)
+    shape = moments(values, runs, rows)  # second, since it gains from the ties that sorting has brought together
     found = {"n": n, "mean": shape.mean, "sd": shape.sd(effective), "skewness": shape.skewness}
     return found | {"kurtosis": shape.kurtosis} | dict(zip(percentiles, points))
 

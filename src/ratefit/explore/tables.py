@@ -66,7 +66,7 @@ def one_way(
     ratios = {name: _ratio(known[a], known[b]) for name, (a, b) in _RATIOS.items() if a in known and b in known}
     results = {"n": n} | totals | ratios
     check_headings([*groups, *results])
-    return keys.hstack([pl.Series(name, result, nan_to_null=True) for name, result in results.items()])
+    return pl.DataFrame([*keys, *(pl.Series(name, result, nan_to_null=True) for name, result in results.items())])
 
 
 def crosstab(
@@ -116,7 +116,8 @@ def _grids(table: Table, rows: str, columns: str, measures: list[Floats]) -> tup
     """The levels down and across, and each measure's sums by both, with totals in the last row and column."""
     values = [pl.Series(str(position), measure) for position, measure in enumerate(measures)]
     keys = [group_key(table, rows).alias("down"), group_key(table, columns).alias("across")]
-    cells, sums = aggregate(keys, values, [pl.col(series.name).sum() for series in values])
+    occupied, sums = aggregate(keys, values, [pl.col(series.name).sum() for series in values])
+    cells = pl.DataFrame(occupied)
     down, across = levels_of(cells["down"]), levels_of(cells["across"])
     if len(across) > _MOST_COLUMNS or len(down) * len(across) > _MOST_CELLS:
         raise RatefitError(
@@ -127,7 +128,7 @@ def _grids(table: Table, rows: str, columns: str, measures: list[Floats]) -> tup
         numbered = levels.to_frame().with_row_index(f"{levels.name} at")
         cells = cells.join(numbered, levels.name, "left", nulls_equal=True, maintain_order="left")
     grids = np.zeros((len(measures), len(down) + 1, len(across) + 1))
-    grids[:, cells["down at"].to_numpy(), cells["across at"].to_numpy()] = sums.to_numpy().T
+    grids[:, cells["down at"].to_numpy(), cells["across at"].to_numpy()] = [total.to_numpy() for total in sums.values()]
     grids[:, :, -1] = grids.sum(axis=2)
     grids[:, -1] = grids.sum(axis=1)
     return down.alias(rows), across, grids

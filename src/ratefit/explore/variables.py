@@ -72,17 +72,13 @@ def group_key(table: Table, text: str) -> pl.Series:
 
 def aggregate(
     keys: Sequence[pl.Series], values: Sequence[pl.Series], summaries: Sequence[pl.Expr]
-) -> tuple[pl.DataFrame, pl.DataFrame]:
+) -> tuple[list[pl.Series], dict[str, pl.Series]]:
     """The keys of each group, in the order of their levels with gaps last, and each group's summaries of `values`."""
-    if not keys:
-        return pl.DataFrame(), pl.DataFrame(values).select(summaries)
     labels = [f"key {position}" for position in range(len(keys))]  # a key may share its name with a value
-    frame = pl.DataFrame([*map(pl.Series.alias, keys, labels), *values])
-    cells = frame.group_by(labels).agg(summaries).get_columns()
-    order = np.lexsort([_level_ranks(key) for key in reversed(cells[: len(keys)])])
-    positions = pl.Series(order.astype(np.uint32))
-    ordered = [series.gather(positions) for series in cells]
-    return pl.DataFrame([s.alias(key.name) for s, key in zip(ordered, keys)]), pl.DataFrame(ordered[len(keys) :])
+    cells = pl.DataFrame([*map(pl.Series.alias, keys, labels), *values]).group_by(labels).agg(summaries)
+    order = np.lexsort([_level_ranks(cells.get_column(label)) for label in reversed(labels)])
+    ordered = cells[order].get_columns()
+    return [s.alias(key.name) for s, key in zip(ordered, keys)], {s.name: s for s in ordered[len(keys) :]}
 
 
 def levels_of(key: pl.Series) -> pl.Series:
@@ -107,6 +103,6 @@ def _level_ranks(key: pl.Series) -> Floats:
         labels = key.to_list()
         ranks = {label: rank for rank, label in enumerate(sort_levels(list(set(labels) - {None})))}
         return np.array([ranks.get(label, np.nan) for label in labels], dtype=np.float64)
-    if isinstance(key.dtype, pl.Null):
-        return np.zeros(len(key))
-    return key.to_physical().rank("dense").to_numpy()
+    if isinstance(key.dtype, pl.Int64) and not key.has_nulls():
+        return key.to_numpy()  # long codes would lose digits as floats
+    return key.to_physical().cast(pl.Float64).to_numpy()
