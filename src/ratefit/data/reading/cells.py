@@ -53,8 +53,11 @@ def is_blank(cells: pl.Series) -> pl.Series:
 
 def tidied(cells: pl.Series) -> pl.Series:
     """Without padding, with accents composed so that equal words compare equal, and null where empty."""
-    text = pl.first().str.strip_chars(" \t\r\n\0\xa0\u2007\u202f\u3000\u200b\ufeff").str.normalize("NFC")
-    return cells.to_frame().select(pl.when(text != "").then(text)).to_series()
+    text = cells.str.strip_chars(" \t\r\n\0\xa0\u2007\u202f\u3000\u200b\ufeff")
+    sizes = text.str.len_bytes()
+    if sizes.sum() != text.str.len_chars().sum():
+        text = text.str.normalize("NFC")
+    return text.set(sizes == 0, None) if sizes.min() == 0 else text
 
 
 def quoted(cell: object) -> str:

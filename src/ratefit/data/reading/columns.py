@@ -2,14 +2,15 @@
 
 import re
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
 
-from ratefit.data.reading.cells import Grid, is_blank, is_value, tidied
+from ratefit.data.reading.cells import Grid, is_blank, tidied
 from ratefit.data.reading.column import Column, Reading, settled
-from ratefit.data.reading.dates import iso_dates
+from ratefit.data.reading.dates import date_parts, iso_dates
 from ratefit.data.reading.kinds import read_column
-from ratefit.data.reading.numbers import plain_numbers
+from ratefit.data.reading.numbers import LEADING_ZERO, parse_numbers, plain_numbers
 from ratefit.data.reading.options import ReadOptions, way_out
 from ratefit.errors import RatefitError, listed, suggestion
 
@@ -30,13 +31,9 @@ def typed_columns(grid: Grid, options: ReadOptions, notes: list[str]) -> dict[st
     for name in options.types:
         if name not in named:
             raise RatefitError(f"It has no column {name!r}, which `types` names. {suggestion(name, named)}")
-    readings: dict[str, Reading] = {}
-    for name, cells in named.items():
-        try:
-            if name not in outcomes:
-                readings[name] = _read(name, cells, grid, options)
-        except RatefitError as error:
-            outcomes[name] = str(error)
+    attempts = _attempts({name: cells for name, cells in named.items() if name not in outcomes}, grid, options)
+    readings = {name: reading for name, reading in attempts.items() if isinstance(reading, Reading)}
+    outcomes |= {name: doubt for name, doubt in attempts.items() if isinstance(doubt, str)}
     shown = {key for reading in readings.values() if len(reading.by_convention) == 1 for key in reading.by_convention}
     said = defaultdict(list)
     for name, reading in readings.items():
@@ -82,6 +79,17 @@ def _named(grid: Grid, options: ReadOptions, notes: list[str]) -> tuple[dict[str
     return named, clashes
 
 
+def _attempts(named: dict[str, pl.Series], grid: Grid, options: ReadOptions) -> dict[str, Reading | str]:
+    def attempt(name: str) -> Reading | str:
+        try:
+            return _read(name, named[name], grid, options)
+        except RatefitError as error:
+            return str(error)
+
+    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+        return dict(zip(named, (pool.map if grid.cells.height > _SAMPLE_ROWS else map)(attempt, named)))
+
+
 def _read(name: str, cells: pl.Series, grid: Grid, options: ReadOptions) -> Reading:
     is_left_to_us = name not in options.types and not options.gaps and not options.date_format
     if cells.dtype != pl.String:
@@ -114,23 +122,24 @@ def _uniform(cells: pl.Series, options: ReadOptions) -> Reading | None:
         return settled(dates)
     if re.fullmatch(r"[-+.0-9eE]+|NA", first):
         return _plain(cells, sample, options)
-    is_varied = len(sample) > _SAMPLE_ROWS / 2 and sample.n_unique() > 0.9 * len(sample) and options.case is None
-    if (
-        is_varied
-        and not is_value(first)
-        and sample.str.contains(r"^[A-Za-z_-]+[^ ]*$|^[^0-9]*$|^[0-9a-f-]{20,}$").all()
-    ):
-        return settled(tidied(cells))
-    return None
+    return settled(tidied(cells)) if options.case is None and _is_identifiers(sample) else None
+
+
+def _is_identifiers(sample: pl.Series) -> bool:
+    if len(sample) < _SAMPLE_ROWS / 2 or sample.n_unique() < 0.9 * len(sample):
+        return False
+    text = tidied(sample.gather_every(50))
+    return not any(
+        parsed.count() for parsed in (parse_numbers(text, "."), parse_numbers(text, ","), date_parts(text)["a"])
+    )
 
 
 def _plain(cells: pl.Series, sample: pl.Series, options: ReadOptions) -> Reading | None:
-    numbers = plain_numbers(cells)
-    if not numbers.count():
+    if sample.str.contains(LEADING_ZERO).any() or not (numbers := plain_numbers(cells)).count():
         return None
     if numbers.null_count() > cells.null_count() and not cells.filter(numbers.is_null()).is_in(["NA", ""]).all():
         return None
-    if cells.filter(cells.str.starts_with("0")).str.contains(r"^0[0-9]").any():
+    if cells.filter(cells.str.starts_with("0")).str.contains(LEADING_ZERO).any():
         return None
     if numbers.dtype == pl.Int64:
         return settled(numbers)
@@ -141,7 +150,8 @@ def _plain(cells: pl.Series, sample: pl.Series, options: ReadOptions) -> Reading
 def _convention(reading: Reading, shown: set[str], separator: str | None) -> str | None:
     """The only convention that fits this column or, failing that, the only one that the file's other columns show."""
     fitting = set(reading.by_convention)
-    if len(fitting) > 1 and len(fitting & shown) == 1:
+    # In a workbook, 1.234 may be a cell that holds a number, whatever the text in other columns looks like.
+    if len(fitting) > 1 and len(fitting & shown) == 1 and (separator or fitting & shown != {","}):
         fitting &= shown
     if len(fitting) == 1:
         return fitting.pop()

@@ -3,7 +3,10 @@
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import islice, zip_longest
 
 import numpy as np
@@ -11,6 +14,7 @@ import polars as pl
 
 from ratefit.data.reading.cells import Grid, is_value, quoted
 from ratefit.data.reading.header import Header, Row, find_header, head_rows
+from ratefit.data.reading.numbers import MAYBE_THOUSANDS
 from ratefit.data.reading.options import ReadOptions, way_out
 from ratefit.data.reading.source import as_utf8
 from ratefit.errors import RatefitError
@@ -21,9 +25,10 @@ FREE_CELLS = 50_000_000
 MOST_CELLS_A_BYTE = 10
 _SAMPLE_BYTES = 2**16
 _BLOCK_BYTES = 2**18  # stays in the processor's cache
+_LEADING_ZERO = r"(?:^|[\x00-,])0[0-9]"  # up to the comma lie line ends, tab, space, plus and the quotation mark
 _INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,17})")
 _DECIMAL = re.compile(r"-?(0|[1-9][0-9]{0,17})(\.[0-9]+)?([eE][-+]?[0-9]+)?")
-_MAYBE_THOUSANDS = re.compile(r"-?([0-9]+|[1-9][0-9]{0,2}\.[0-9]{3})")
+_MAYBE_THOUSANDS = re.compile(MAYBE_THOUSANDS)
 
 
 def read_delimited(data: bytes, options: ReadOptions, notes: list[str]) -> Grid:
@@ -31,11 +36,7 @@ def read_delimited(data: bytes, options: ReadOptions, notes: list[str]) -> Grid:
     start = data[:_SAMPLE_BYTES]
     _check_is_table(start)
     if start.count(b"\r") > start.count(b"\r\n") + start.endswith(b"\r"):
-        data = (
-            re.sub(rb"\r+\n|\r", b"\n", data)
-            if b"\r\r\n" in start
-            else data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-        )
+        data = data.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     separator = options.separator
     if declared := re.match(rb'"?sep=([^\r\n"\x80-\xff])"?[,;\t]*(?=\r?\n)', start):  # Excel's hint
         data, separator = data[declared.end() :], separator or declared[1].decode()
@@ -76,17 +77,18 @@ def _find_separator(sample: str) -> str:
     is_one_column = not set(lines[0]) & set(SEPARATORS) and all(
         is_value(line) and re.fullmatch(r"[^,\t]*,?[^,\t]*", line) for line in map(str.strip, lines[1:]) if line
     )
-    marks = [[mark for mark in SEPARATORS if mark in line] for line in lines]
+    marks = ["".join(mark for mark in SEPARATORS if mark in line) for line in lines]
     counts = [sum(map(line.count, SEPARATORS)) for line in lines]
     if is_one_column or not any(counts):
         return ";"  # not a comma, which here would be a decimal mark
     # The sniffer wants every line alike. So it is not shown titles, nor how many cells each row has.
     usual = sorted(filter(None, counts))[sum(map(bool, counts)) // 2]
+    commonest = set(Counter(held for held, count in zip(marks, counts) if count >= usual).most_common(1)[0][0])
+    shown = (held for held, count in zip(marks, counts) if 2 * count >= usual and commonest & set(held))
     sniffer = csv.Sniffer()
     sniffer.preferred = list(SEPARATORS)
     try:
-        outline = "\n".join("".join(held) for held, count in zip(marks, counts) if 2 * count >= usual)
-        return sniffer.sniff(outline, SEPARATORS).delimiter
+        return sniffer.sniff("\n".join(shown), SEPARATORS).delimiter
     except csv.Error as error:
         raise RatefitError(
             f"Cannot tell what separates its cells. Say so, as in {way_out('separator', ';')}."
@@ -133,33 +135,43 @@ def _by_polars(
     data: bytes, separator: str, header: Header, head: list[Row], options: ReadOptions
 ) -> pl.DataFrame | None:
     """Numbers are parsed as they are read, where the first rows promise that. One misfit and all is read as text."""
-    text: list[type[pl.DataType]] = [pl.String] * len(header.names)
-    attempts = [text]
-    if not (options.gaps or options.names or options.decimal == "," or header.row == 0):
-        columns = zip_longest(*head[header.start :], fillvalue="")
-        promised = [
-            pl.String if name in options.types else _promised_type(set(cells) - {""})
-            for name, cells in zip(header.names, columns)
-        ]
-        if set(promised) - {pl.String} and not _has_leading_zero(data, separator):
-            attempts.insert(0, promised + text[len(promised) :])
-    for dtypes in attempts:
-        try:
-            cells = pl.read_csv(
-                data,
-                separator=separator,
-                has_header=header.row > 0,
-                skip_rows=max(header.row - 1, 0),
-                skip_rows_after_header=header.start - header.row,
-                infer_schema=False,
-                schema_overrides=dtypes,
-            )
-        except pl.exceptions.PolarsError:
-            continue
-        if cells.width == len(dtypes) and _starts_with(cells, head[header.start :]):
-            cells.columns = [str(i) for i in range(cells.width)]
+    body = head[header.start :]
+    parse = partial(_parse, data, separator, header, body)
+    seen = [set(cells) - {""} for _, *cells in zip_longest(header.names, *body, fillvalue="")][: len(header.names)]
+    promised = [
+        pl.String if name in options.types else _promised_type(cells) for name, cells in zip(header.names, seen)
+    ]
+    if set(promised) != {pl.String} and not (options.gaps or options.names or options.decimal == "," or not header.row):
+        with ThreadPoolExecutor(1) as pool:
+            in_file = pool.submit(_count_leading_zeros, data, separator)
+            cells = parse(promised)
+        # The parser reads 01 as 1 without a trace, so every leading zero in the file must turn up in a text column.
+        if cells is not None and in_file.result() == sum(
+            column.str.count_matches(_LEADING_ZERO).sum()
+            for column, first in zip(cells, seen)
+            if in_file.result() and column.dtype == pl.String and re.search(_LEADING_ZERO, "\n".join(first))
+        ):
             return cells
-    return None
+    return parse([pl.String] * len(header.names))
+
+
+def _parse(
+    data: bytes, separator: str, header: Header, body: list[Row], dtypes: list[type[pl.DataType]]
+) -> pl.DataFrame | None:
+    try:
+        cells = pl.read_csv(
+            data,
+            separator=separator,
+            has_header=header.row > 0,
+            skip_rows=max(header.row - 1, 0),
+            skip_rows_after_header=header.start - header.row,
+            infer_schema=False,
+            schema_overrides=dtypes,
+        )
+    except pl.exceptions.PolarsError:
+        return None
+    cells.columns = [str(i) for i in range(cells.width)]
+    return cells if cells.width == len(dtypes) and _starts_with(cells, body) else None
 
 
 def _starts_with(cells: pl.DataFrame, rows: list[Row]) -> bool:
@@ -181,16 +193,16 @@ def _promised_type(cells: set[str]) -> type[pl.DataType]:
     )
 
 
-def _has_leading_zero(data: bytes, separator: str) -> bool:
-    """Whether any cell may start like 01, which a number parser would read without a trace."""
+def _count_leading_zeros(data: bytes, separator: str) -> int:
+    """How often `_LEADING_ZERO` is found in the file's cells, at the speed of memory."""
     codes = np.frombuffer(data, np.uint8)
+    count = 0
     for start in range(0, len(codes), _BLOCK_BYTES):
         block = codes[start : start + _BLOCK_BYTES + 2]
-        before = block[:-2] <= ord(",")  # also a line's end, a tab, a space and a quotation mark
+        found = block[:-2] <= ord(",")
         if separator > ",":
-            before |= block[:-2] == ord(separator)
-        before &= block[1:-1] == ord("0")
-        before &= block[2:] - np.uint8(ord("0")) <= 9
-        if before.any():
-            return True
-    return False
+            found |= block[:-2] == ord(separator)
+        found &= block[1:-1] == ord("0")
+        found &= block[2:] - np.uint8(ord("0")) <= 9
+        count += int(np.count_nonzero(found))
+    return count

@@ -46,7 +46,8 @@ def _without_empty_rows(grid: Grid) -> Grid:
 
 
 def _row(grid: Grid, index: int) -> list[str]:
-    return ["" if cell is None else str(cell).strip() for cell in grid.cells.row(index)]
+    cells = (int(cell) if isinstance(cell, float) and cell.is_integer() else cell for cell in grid.cells.row(index))
+    return ["" if cell is None else str(cell).strip() for cell in cells]
 
 
 def _without_footnotes(grid: Grid, notes: list[str]) -> Grid:
@@ -78,15 +79,12 @@ def _ends_in_totals(grid: Grid) -> bool:
         return above.height > 2 and bool(figures) and all(_adds_up(*figure) for figure in figures)
     labels = tidied(above[:, place].cast(pl.String))
     is_level = (labels == last[place]).any()
-    if (has_hole or not is_level) and any(_adds_up(*figure) for figure in figures):
-        return True
-    subtotals = labels.str.contains(_LOOSE_LABEL).arg_true()
-    if len(subtotals) and any(_adds_up(*figure, times=2) for figure in figures) and (has_hole or not is_level):
-        rows = [grid.rows[index] for index in subtotals.head(50)]
-        raise RatefitError(
-            f"Rows {listed(rows)} hold subtotals, which would count the data twice. Delete them, or leave them out "
-            f"with {way_out('skip_rows', rows)}."
-        )
+    if has_hole or not is_level:
+        sums = [_adds_up(*figure) for figure in figures]
+        if any(sums) and (has_hole or all(sums) or _LABEL.fullmatch(last[place])):
+            return True
+    if has_hole or not is_level or last[place].lower().startswith("sub"):
+        _check_subtotals(grid, labels.str.contains(_LOOSE_LABEL).arg_true(), figures, has_hole)
     if is_level or not _LABEL.fullmatch(last[place]) or any(map(is_word, last[:place])):
         return False
     if has_hole or all(map(is_value, labels.drop_nulls().head(100))):
@@ -94,6 +92,24 @@ def _ends_in_totals(grid: Grid) -> bool:
     raise RatefitError(
         f"The last row, {grid.rows[-1]:,}, says {quoted(last[place])} but is not the sum of the rows above. Leave it "
         f"out with {way_out('totals', True)}; keep it with {way_out('totals', False)}."
+    )
+
+
+def _check_subtotals(grid: Grid, marked: pl.Series, figures: list[tuple[str, pl.Series]], has_hole: bool) -> None:
+    """The last row is then half the sum of the rows above, or else the last subtotal."""
+    if marked.is_empty() or not figures:
+        return
+    enough = any if has_hole else all
+    rows = [grid.rows[index] for index in marked.head(50)]
+    if not enough(_adds_up(cell, cells, times=2) for cell, cells in figures):
+        first, latest = marked[0], marked[-1]
+        closes_last = enough(_adds_up(cell, cells[latest + 1 :]) for cell, cells in figures)
+        if not closes_last or not enough(_adds_up(str(cells[first] or 0), cells[:first]) for _, cells in figures):
+            return
+        rows.append(grid.rows[-1])
+    raise RatefitError(
+        f"Rows {listed(rows)} hold subtotals, which would count the data twice. Delete them, or leave them out "
+        f"with {way_out('skip_rows', rows)}."
     )
 
 

@@ -107,7 +107,7 @@ def _numbers(column: Column, kind: str | None) -> Reading | None:
         "%": "Read the percentages in {} as shares, so that 5% is 0.05.",
         NEGATIVE_IN_BRACKETS: "Read the numbers in brackets in {} as negative.",
     }
-    said = [note for pattern, note in notes.items() if values.str.contains(pattern).any()]
+    said = [note for pattern, note in notes.items() if kind is None and values.str.contains(pattern).any()]
     return _reading(column, parsed_by, "decimal", len(marks), said)
 
 
@@ -187,6 +187,7 @@ def _stray(column: Column, misfits: pl.Series, plural: str) -> RatefitError:
     if plural == "numbers" and word.lower() in ("-", "–", "—", "nil", "none"):
         ways.append(f"if zero, {way_out('zeros', [word])}")
     if first == 0:
+        ways.append(f"if it is the column's name, {way_out('header_row', column.rows[0])}")
         ways.append(f"if the row is not data, {way_out('skip_rows', [column.rows[0]])}")
     ways.append(f"if the column is text, {way_out('types', {column.name: 'text'})}")
     return RatefitError(
@@ -196,21 +197,28 @@ def _stray(column: Column, misfits: pl.Series, plural: str) -> RatefitError:
 
 def _levels(column: Column, *notes: str) -> Reading:
     text = column.text
-    folded = text.str.to_lowercase()
+    folded = _folded(text)
     if column.options.case == "keep" or folded.n_unique() == text.n_unique():
         return settled(column.spread(text), *notes)
     levels = column.spread(text).alias("level").drop_nulls().value_counts(name="rows")
-    levels = levels.sort("rows", "level", descending=[True, False]).with_columns(
-        folded=pl.col("level").str.to_lowercase()
-    )
+    levels = levels.sort("rows", "level", descending=[True, False])
+    levels = levels.with_columns(folded=_folded(levels["level"]))
     if column.options.case == "merge":
         commonest = levels.unique("folded", keep="first")
         return settled(column.spread(folded.replace(commonest["folded"], commonest["level"])), *notes)
     clashes = levels.filter(pl.col("folded").is_duplicated())
     usual, rare, *_ = clashes.filter(folded=clashes["folded"][0])["level"]
     others = clashes.filter(~pl.col("level").is_in([usual, rare]))["level"]
+    difference = "case" if usual.lower() == rare.lower() else "case, width or a full stop"
     raise RatefitError(
-        f"Column {column.name!r} has levels that differ only in case: {quoted(usual)}, and {column.place(text == rare)}"
+        f"Column {column.name!r} has levels that differ only in {difference}: "
+        f"{quoted(usual)}, and {column.place(text == rare)}"
         f"{'; also ' + listed(map(quoted, others), 4) if len(others) else ''}. Make them one with "
         f"{way_out('case', 'merge')}; keep them apart with {way_out('case', 'keep')}."
     )
+
+
+def _folded(text: pl.Series) -> pl.Series:
+    """Without what typing varies: case, full-width letters, and a full stop after a word."""
+    folded = pl.first().str.normalize("NFKC").str.to_lowercase().str.replace(r"([a-z]{2})\.$", "$1")
+    return text.to_frame().select(folded).to_series()

@@ -6,6 +6,7 @@ CURRENCY = (
     r"(?:(?:US|AU?|CA?|NZ|HK|S|R)?\$|[€£¥₹₩₪₺₽₦]|EUR|USD|GBP|CHF|JPY|CAD|AUD|NZD|SEK|NOK|DKK|PLN|ZAR|INR|kr\.?|zł|Kč)"
 )
 LEADING_ZERO = r"^0[0-9]"
+MAYBE_THOUSANDS = r"-?(?:[0-9]+|[1-9][0-9]{0,2}\.[0-9]{3})"
 NEGATIVE_IN_BRACKETS = r"^[^0-9]*\(.*\)"
 # A currency's code run into digits, such as EUR01, is more often a label than an amount.
 _UNIT = rf"^(?:[A-Z]{{3}}[0-9].*)|{CURRENCY} *"
@@ -23,7 +24,8 @@ def plain_numbers(text: pl.Series) -> pl.Series:
 def parse_numbers(text: pl.Series, decimal: str) -> pl.Series:
     """Null where a cell is no number with this decimal mark. Thousands must be grouped properly."""
     other = "," if decimal == "." else "."
-    whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{other} '’][0-9]{{3}})+|[1-9][0-9]?(?:[{other}][0-9]{{2}})+[{other}][0-9]{{3}})"
+    in_lakhs = rf"[1-9][0-9]?(?:[{other}][0-9]{{2}})+[{other}][0-9]{{3}}"
+    whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{other} '’][0-9]{{3}})+|{in_lakhs})"
     digits = rf"(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)"
     cell = (
         pl.first()

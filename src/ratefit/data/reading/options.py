@@ -2,8 +2,11 @@
 
 import codecs
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
+
+import polars as pl
 
 from ratefit.errors import RatefitError, check_choice
 
@@ -70,8 +73,12 @@ def way_out(option: str, value: object) -> str:
         items = value if isinstance(value, list) else [value]
         if isinstance(value, dict):
             items = [f"{key}={item}" for key, item in value.items()]
-        typed = " ".join(f"--{flag} {shlex.quote(str(item))}" for item in items)
+        typed = " ".join(f"--{flag} {_for_shell(str(item))}" for item in items)
     return f"rf.read(..., {option}={value!r}) or {typed}"
+
+
+def _for_shell(text: str) -> str:
+    return f"'{text}'" if text in (".", ",") else shlex.quote(text)  # bare, these two read as punctuation
 
 
 def _is_count(value: object, least: int = 1) -> bool:
@@ -89,9 +96,16 @@ def _is_encoding(value: str) -> bool:
         return False
 
 
+def _is_date_format(value: str) -> bool:
+    try:
+        return "%" in value and bool(pl.Series([0], dtype=pl.Datetime("us", "UTC")).dt.to_string(value)[0])
+    except (pl.exceptions.PolarsError, TypeError):
+        return False
+
+
 _WORDS = (lambda v: _is_list(v) and all(isinstance(word, str) for word in v), "a list of words, such as ['-', '-999']")
 _CHOICES = {"decimal": (".", ","), "date_order": ("dmy", "mdy", "ymd"), "case": ("merge", "keep")}
-_RULES = {
+_RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
     "sheet": (lambda v: isinstance(v, str) or _is_count(v), "a sheet's name, or its position counted from 1"),
     "encoding": (_is_encoding, "the name of an encoding, such as 'utf-8' or 'cp1252'"),
     "separator": (
@@ -108,6 +122,6 @@ _RULES = {
     "types": (lambda v: isinstance(v, Mapping), "types by column, such as {'zip': 'text'}"),
     "gaps": _WORDS,
     "zeros": _WORDS,
-    "date_format": (lambda v: isinstance(v, str) and "%" in v, "a strftime format, such as '%d/%m/%Y'"),
+    "date_format": (_is_date_format, "a strftime format, such as '%d/%m/%Y'"),
     "earliest_year": (lambda v: _is_count(v, 1000) and v <= 9900, "a year, such as 1930"),
 }

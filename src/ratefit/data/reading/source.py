@@ -4,7 +4,10 @@ import gzip
 import io
 import stat
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+
+import polars as pl
 
 from ratefit.data.reading.options import way_out
 from ratefit.errors import RatefitError
@@ -13,17 +16,34 @@ MEGABYTE = 2**20
 # A packed file may grow to the larger of these. Tables of real data grow 3 to 30 times.
 FREE_BYTES = 256 * MEGABYTE
 MOST_GROWTH = 200
+_PART_BYTES = 4 * MEGABYTE
 
 
 def file_bytes(path: Path) -> bytes:
     try:
-        mode = path.stat().st_mode
-        if not (stat.S_ISREG(mode) or stat.S_ISFIFO(mode)):
+        status = path.stat()
+        if not (stat.S_ISREG(status.st_mode) or stat.S_ISFIFO(status.st_mode)):
             raise RatefitError("It is not a file. Give the name of a CSV, TSV, Excel or Parquet file.")
-        data = path.read_bytes()
+        data = _in_parts(path, status.st_size) if status.st_size > _PART_BYTES else path.read_bytes()
     except OSError as error:
         raise RatefitError(f"{error.strerror}. Check the file's name and folder.") from error
     return _gunzipped(data) if data.startswith(b"\x1f\x8b") else data
+
+
+def _in_parts(path: Path, size: int) -> bytes:
+    """Filling fresh memory takes a third as long as parsing it, so that too is shared among the cores."""
+    whole = io.BytesIO(bytes(size))
+
+    def fill(start: int) -> int:
+        with path.open("rb") as file, whole.getbuffer() as view:
+            file.seek(start)
+            return file.readinto(view[start : start + _PART_BYTES])
+
+    whole.getbuffer().release()  # if the buffer is to be copied, let it be before the threads start
+    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+        if sum(pool.map(fill, range(0, size, _PART_BYTES))) != size or path.stat().st_size != size:
+            raise RatefitError("It changed while it was read. Try again once it is written.")
+    return whole.getvalue()
 
 
 def check_growth(packed: int, unpacked: int) -> None:
@@ -53,7 +73,9 @@ def as_utf8(data: bytes, encoding: str | None, notes: list[str]) -> bytes:
 
     # Listed in full, the world's code pages fit a few accented letters equally well, and the choice is a toss-up.
     encodings = [encoding] if encoding else ["utf_8", "utf_16", "cp1252"]
-    match = from_bytes(data, cp_isolation=encodings, threshold=float("inf"), preemptive_behaviour=False).best()
+    matches = from_bytes(data, cp_isolation=encodings, threshold=float("inf"), preemptive_behaviour=False)
+    # Nearly all bytes are valid Windows-1252, so it comes last however natural its text looks.
+    match = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
     if match is None:
         raise RatefitError(
             f"It is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. Save it as CSV UTF-8, or name its "

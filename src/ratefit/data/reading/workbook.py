@@ -4,12 +4,13 @@ import io
 import re
 import zipfile
 import zlib
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import polars as pl
 
 from ratefit.data.reading.cells import Grid, is_value
-from ratefit.data.reading.header import Row, find_header, head_rows
+from ratefit.data.reading.header import HEAD_ROWS, Row, find_header, head_rows
+from ratefit.data.reading.numbers import LEADING_ZERO, MAYBE_THOUSANDS
 from ratefit.data.reading.options import ReadOptions, way_out
 from ratefit.data.reading.source import check_growth
 from ratefit.errors import RatefitError, listed, suggestion
@@ -28,9 +29,10 @@ def read_workbook(data: bytes, options: ReadOptions, notes: list[str]) -> Grid:
         if data.startswith(ZIP):
             _check_size(data)
         book = fastexcel.read_excel(data)
-        sheet, head = _choose_sheet(book, options, notes)
-        header = find_header(head, options, notes)
-        cells = _body(book, sheet, header.start, len(header.names))
+        sheet = _choose_sheet(book, options, notes)
+        text = _load(book, sheet, "string")
+        header = find_header(_rows(text.head(head_rows(options))), options, notes)
+        cells = _body(book, sheet, text, header.start)
     except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, RuntimeError, EOFError) as error:
         raise RatefitError(
             "It is not an Excel workbook, or it is damaged or locked by a password. Unpack a zip file first; save a "
@@ -57,67 +59,70 @@ def _check_size(data: bytes) -> None:
                 )
 
 
-def _choose_sheet(book: "ExcelReader", options: ReadOptions, notes: list[str]) -> tuple[str, list[Row]]:
-    """The sheet's name and first rows. Unless one is named, it is the only one that holds a table."""
+def _choose_sheet(book: "ExcelReader", options: ReadOptions, notes: list[str]) -> str:
+    """The sheet that is named, or else the only one that holds a table."""
     names = book.sheet_names
     if options.sheet is not None:
         by_position = {str(position): name for position, name in enumerate(names, 1)}
         name = options.sheet if options.sheet in names else by_position.get(str(options.sheet))
         if not isinstance(name, str):
             raise RatefitError(f"It has no sheet {options.sheet!r}. {suggestion(options.sheet, names)}")
-        return name, _head(book, name, options)[0]
-    heads = {name: _head(book, name, options) for name in names}
-    ranks = {name: _likeness_to_data(*head) for name, head in heads.items()}
-    best = [name for name in names if ranks[name] == max(ranks.values())]
-    if len(best) > 1 and ranks[best[0]][0]:
+        return name
+    if len(names) == 1:
+        return names[0]
+    ranks = {name: rank for name in names if (rank := _likeness_to_data(book, name))}
+    if not ranks:
+        raise RatefitError("Its sheets are empty. Check the export.")
+    best, *rivals = (name for name, rank in ranks.items() if rank == max(ranks.values()))
+    if rivals:
         raise RatefitError(
-            f"It has tables on the sheets {listed(map(repr, best))}. Choose one, as in {way_out('sheet', best[0])}."
+            f"It has tables on the sheets {listed(map(repr, [best, *rivals]))}. Choose one, as in "
+            f"{way_out('sheet', best)}."
         )
-    if others := [name for name in names if name != best[0] and ranks[name][0]]:
-        notes.append(f"Read the sheet {best[0]!r}, and not {listed(map(repr, others))}.")
-    return best[0], heads[best[0]][0]
+    if len(ranks) > 1:
+        notes.append(f"Read the sheet {best!r}, and not {listed(repr(name) for name in ranks if name != best)}.")
+    return best
 
 
-def _head(book: "ExcelReader", name: str, options: ReadOptions) -> tuple[list[Row], bool]:
-    """The first rows as text, and whether the sheet is visible."""
-    sheet = book.load_sheet(name, header_row=None, skip_rows=0, n_rows=head_rows(options), dtypes="string")
-    rows = sheet.to_polars().rows() if sheet.width else []
-    return [[cell or "" for cell in row] for row in rows], sheet.visible == "visible"
+def _load(book: "ExcelReader", name: str, dtype: Literal["string", "float"]) -> pl.DataFrame:
+    sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype)
+    return sheet.to_polars() if sheet.width else pl.DataFrame()
 
 
-def _likeness_to_data(head: list[Row], is_visible: bool) -> tuple[bool, ...]:
-    with_numbers = sum(any(map(is_value, row)) for row in head)
-    with_columns = sum(len(row) - row.count("") > 1 for row in head)
-    return any(map(any, head)), is_visible, with_numbers > 1, with_columns > 1 or with_numbers > 1
+def _rows(text: pl.DataFrame) -> list[Row]:
+    return [[cell or "" for cell in row] for row in text.rows()]
 
 
-def _body(book: "ExcelReader", name: str, start: int, width: int) -> pl.DataFrame:
-    """Columns of one kind of cell keep their type, and the rest are text."""
-    first = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
-    text = first.to_polars().slice(start)
-    if text.is_empty():
-        return pl.DataFrame(schema={str(i): pl.String for i in range(width)})
-    numbers = book.load_sheet(name, header_row=None, skip_rows=start, dtypes="float").to_polars()
-    kinds = _kinds(book, name, start)
-    return pl.DataFrame(
-        {str(i): _column(text[:, i], numbers[:, i], kinds.get(i) == "float") for i in range(text.width)}
+def _likeness_to_data(book: "ExcelReader", name: str) -> tuple[bool, ...]:
+    """Whether a sheet is visible, has rows of numbers, and has columns. Nothing for an empty sheet."""
+    sheet = book.load_sheet(name, header_row=None, n_rows=HEAD_ROWS, dtypes="string")
+    if not sheet.width:
+        return ()
+    head = _rows(sheet.to_polars())
+    has_numbers = sum(any(map(is_value, row)) for row in head) > 1
+    has_columns = sum(len(row) - row.count("") > 1 for row in head) > 1
+    return sheet.visible == "visible", has_numbers, has_numbers or has_columns
+
+
+def _body(book: "ExcelReader", name: str, text: pl.DataFrame, start: int) -> pl.DataFrame:
+    """The sheet is loaded as text and as floats, since as text a number comes rounded to nine decimals."""
+    columns = {}
+    for i, (cells, numbers) in enumerate(zip(text.slice(start), _load(book, name, "float").slice(start))):
+        shown = cells.cast(pl.Float64, strict=False)
+        is_numeric = shown.count() == cells.count() > 0 and not cells.str.contains(LEADING_ZERO + "|^[0-9]{16}").any()
+        if is_numeric and numbers.count() == cells.count() and not _is_doubtful_text(book, name, start, i, cells):
+            is_whole = ((numbers == numbers.floor()) & (numbers.abs() < 2**53)).all()
+            columns[str(i)] = numbers.cast(pl.Int64) if is_whole else numbers
+        else:
+            columns[str(i)] = numbers.cast(pl.String).zip_with((shown != numbers).fill_null(False), cells)
+    return pl.DataFrame(columns)
+
+
+def _is_doubtful_text(book: "ExcelReader", name: str, start: int, column: int, cells: pl.Series) -> bool:
+    """Whether cells such as 1.234 are stored as text, in which the point may mark thousands."""
+    if not cells.str.contains(f"^{MAYBE_THOUSANDS}$").all() or not cells.str.contains(".", literal=True).any():
+        return False
+    sheet = book.load_sheet(
+        name, header_row=None, skip_rows=start, schema_sample_rows=None, use_columns=lambda info: info.index == column
     )
-
-
-def _kinds(book: "ExcelReader", name: str, start: int) -> dict[int, str]:
-    import fastexcel
-
-    try:
-        sheet = book.load_sheet(name, header_row=None, skip_rows=start, schema_sample_rows=None)
-    except fastexcel.UnsupportedColumnTypeCombinationError:
-        return {}
-    return {column.index: column.dtype for column in sheet.selected_columns}
-
-
-def _column(text: pl.Series, numbers: pl.Series, is_numeric: bool) -> pl.Series:
-    shown = text.cast(pl.Float64, strict=False)
-    if is_numeric and shown.null_count() == text.null_count():
-        is_whole = ((numbers == numbers.floor()) & (numbers.abs() < 2**53)).all()
-        return numbers.cast(pl.Int64) if is_whole else numbers
-    # As text, a number comes rounded to nine decimals.
-    return numbers.cast(pl.String).zip_with((shown != numbers).fill_null(False), text)
+    return sheet.selected_columns[0].dtype == "string"
