@@ -53,9 +53,31 @@ def test_gzip(columns):
     assert columns(gzip.compress(TEXT.encode())) == columns(TEXT)
 
 
-def test_a_file_read_in_parts(columns, monkeypatch):
-    monkeypatch.setattr(source, "_PART_BYTES", 7)
-    assert columns(TEXT) == {"zone": ["Zürich 17–20 €"], "n": [1]}
+@pytest.mark.parametrize(
+    ("top", "last", "encoding", "says", "row"),
+    [
+        ("", "b,7", "utf-8", None, ["b", 7]),
+        ("", "é,7.5", "utf-8-sig", None, ["é", 7.5]),
+        ("", "b,07", "utf-8", None, ["b", "07"]),
+        ("Title\n", "é,7", "cp1252", "Windows-1252. Took the column names from row 2", ["é", 7]),
+        ("Title\n", "b,7", "utf-8", "row 2", ["b", 7]),
+        ("", '17" rim,7,', "utf-8", None, ['17" rim', 7]),
+        ("", "é,7", "utf-16", None, ["é", 7]),
+        ("sep=,\n", "b,7", "utf-8", None, ["b", 7]),
+    ],
+)
+def test_the_end_of_a_large_file_counts(columns, monkeypatch, top, last, encoding, says, row):
+    monkeypatch.setattr(source, "LARGE_BYTES", 1000)
+    monkeypatch.setattr(source, "BLOCK_BYTES", 1000)
+    for height in (498, 499):
+        found = columns((top + "k,n\n" + "a,1\n" * height + last + "\n").encode(encoding), says)
+        assert (len(found["k"]), found["k"][-1], found["n"][-1]) == (height + 1, *row)
+
+
+def test_a_leading_zero_is_seen_across_blocks(columns, monkeypatch):
+    for size in range(3, 7):
+        monkeypatch.setattr(source, "BLOCK_BYTES", size)
+        assert columns("k;n\n" + "a;1\n" * 150 + "a;07\n")["n"][-1] == "07"
 
 
 def test_parquet_is_taken_as_it_is(saved):

@@ -46,6 +46,11 @@ def test_title_rows_are_skipped(columns, above, row):
     assert columns(above + CLEAN, f"names from row {row}") == TABLE
 
 
+@pytest.mark.parametrize("above", ["\n", "\r\n\r\n", "\nClaims\n\n", "\ufeff\n"])
+def test_no_row_is_lost_below_empty_lines(columns, above):
+    assert columns(above + "k,n\n" + "a,1\n" * 300, "row 4" if "Claims" in above else None)["n"] == [1] * 300
+
+
 def test_title_with_another_separator(columns):
     assert columns("Claims, 2024\n" + CLEAN.replace(",", ";"), "row 2") == TABLE
     assert columns("Claims, 2024\na;b\n1;2\n3;4\n", "row 2") == {"a": [1, 3], "b": [2, 4]}

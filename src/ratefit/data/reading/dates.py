@@ -47,7 +47,9 @@ def iso_dates(cells: pl.Series, first: str) -> pl.Series | None:
     """The column, if every cell is spelt in the same ISO form as its first."""
     for shape, form in _ISO_FORMATS.items():
         if re.fullmatch(shape, first):
-            dates = cells.str.to_date(form, strict=False) if "%H" not in form else formatted_dates(cells, form)
+            dates = (
+                cells.str.to_date(form, strict=False, cache=False) if "%H" not in form else formatted_dates(cells, form)
+            )
             if (
                 dates.null_count() == cells.null_count()
                 and dates.to_frame().select(pl.first().min().dt.year()).item() > 999

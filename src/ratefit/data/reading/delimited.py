@@ -1,22 +1,23 @@
 """CSV and TSV text as a grid of cells."""
 
+import codecs
 import csv
 import io
 import re
 from collections import Counter
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
-from itertools import islice, zip_longest
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from ratefit.data.reading.cells import Grid, is_value, quoted
 from ratefit.data.reading.header import Header, Row, find_header, head_rows
-from ratefit.data.reading.numbers import MAYBE_THOUSANDS
 from ratefit.data.reading.options import ReadOptions, way_out
-from ratefit.data.reading.source import as_utf8
+from ratefit.data.reading.parsing import parse_regular
+from ratefit.data.reading.source import as_utf8, blocks
 from ratefit.errors import RatefitError
 
 SEPARATORS = "\t;|,"  # where two fit, the rarer in ordinary text is the separator
@@ -24,33 +25,61 @@ SEPARATORS = "\t;|,"  # where two fit, the rarer in ordinary text is the separat
 FREE_CELLS = 50_000_000
 MOST_CELLS_A_BYTE = 10
 _SAMPLE_BYTES = 2**16
-_BLOCK_BYTES = 2**18  # stays in the processor's cache
-_LEADING_ZERO = r"(?:^|[\x00-,])0[0-9]"  # up to the comma lie line ends, tab, space, plus and the quotation mark
-_INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,17})")
-_DECIMAL = re.compile(r"-?(0|[1-9][0-9]{0,17})(\.[0-9]+)?([eE][-+]?[0-9]+)?")
-_MAYBE_THOUSANDS = re.compile(MAYBE_THOUSANDS)
+
+
+@dataclass(frozen=True)
+class _Outline:
+    """What the first rows show."""
+
+    text: bytes  # UTF-8, with line ends that polars knows
+    separator: str
+    head: list[Row]
+    header: Header
+
+    def parse(self, source: bytes | Path, options: ReadOptions) -> pl.DataFrame | None:
+        _check_cells(source, len(self.header.names))
+        if f'{self.separator} "'.encode() in self.text[:_SAMPLE_BYTES]:  # polars would keep these quotation marks
+            return None
+        return parse_regular(source, self.separator, self.header, self.head, options)
+
+    def grid(self, cells: pl.DataFrame) -> Grid:
+        first = self.header.start + 1
+        return Grid(self.header.names, cells, range(first, first + cells.height), self.separator)
 
 
 def read_delimited(data: bytes, options: ReadOptions, notes: list[str]) -> Grid:
+    outline = _outline(data, options, notes)
+    cells = outline.parse(outline.text, options)
+    return outline.grid(_by_records(outline.text, outline.separator, outline.header) if cells is None else cells)
+
+
+def read_in_place(path: Path, start: bytes, options: ReadOptions, notes: list[str]) -> Grid | None:
+    """As `read_delimited`, with no copy of the file in memory. None unless polars can parse it as it lies."""
+    said: list[str] = []
+    try:
+        outline = _outline(start, options, said)
+    except RatefitError:
+        return None  # the fault may be only that `start` is not the whole
+    if outline.text != start.removeprefix(codecs.BOM_UTF8) or len(outline.head) < head_rows(options):
+        return None
+    if (cells := outline.parse(path, options)) is None:
+        return None
+    notes.extend(said)
+    return outline.grid(cells)
+
+
+def _outline(data: bytes, options: ReadOptions, notes: list[str]) -> _Outline:
     data = as_utf8(data, options.encoding, notes)
     start = data[:_SAMPLE_BYTES]
     _check_is_table(start)
     if start.count(b"\r") > start.count(b"\r\n") + start.endswith(b"\r"):
         data = data.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     separator = options.separator
-    if declared := re.match(rb'"?sep=([^\r\n"\x80-\xff])"?[,;\t]*(?=\r?\n)', start):  # Excel's hint
+    if declared := re.match(rb'"?sep=([^\r\n"\x80-\xff])"?[,;\t]*(?=[\r\n])', start):  # Excel's hint
         data, separator = data[declared.end() :], separator or declared[1].decode()
-    sample = data[:_SAMPLE_BYTES].decode(errors="ignore")
-    separator = separator or _find_separator(sample)
+    separator = separator or _find_separator(data[:_SAMPLE_BYTES].decode(errors="ignore"))
     head = list(islice(_records(data, separator, strict=False), head_rows(options)))
-    header = find_header(head, options, notes)
-    _check_cells(data, len(header.names))
-    # polars is fast, but takes only regular quoting and no row longer than the header.
-    is_regular = f'{separator} "' not in sample
-    cells = _by_polars(data, separator, header, head, options) if is_regular else None
-    if cells is None:
-        cells = _by_records(data, separator, header)
-    return Grid(header.names, cells, range(header.start + 1, header.start + 1 + cells.height), separator)
+    return _Outline(data, separator, head, find_header(head, options, notes))
 
 
 def _check_is_table(start: bytes) -> None:
@@ -63,9 +92,12 @@ def _check_is_table(start: bytes) -> None:
         )
 
 
-def _check_cells(data: bytes, width: int) -> None:
-    most = max(FREE_CELLS, MOST_CELLS_A_BYTE * len(data))
-    if width * len(data) > most and width > 4 * MOST_CELLS_A_BYTE and width * data.count(b"\n") > most:
+def _check_cells(source: bytes | Path, width: int) -> None:
+    size = source.stat().st_size if isinstance(source, Path) else len(source)
+    most = max(FREE_CELLS, MOST_CELLS_A_BYTE * size)
+    if width <= 4 * MOST_CELLS_A_BYTE or width * size <= most:
+        return
+    if width * sum(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")) for block in blocks(source)) > most:
         raise RatefitError(
             f"Its rows are far shorter than its header of {width:,} columns, and would make more than {most:,} cells, "
             "which is the limit. Delete the empty rows and columns."
@@ -129,80 +161,3 @@ def _fitted(row: Row, number: int, width: int, separator: str) -> Row:
             f"quotation marks round a value that holds {separator!r}, or give every column a name."
         )
     return row[:width] + [""] * (width - len(row))
-
-
-def _by_polars(
-    data: bytes, separator: str, header: Header, head: list[Row], options: ReadOptions
-) -> pl.DataFrame | None:
-    """Numbers are parsed as they are read, where the first rows promise that. One misfit and all is read as text."""
-    body = head[header.start :]
-    parse = partial(_parse, data, separator, header, body)
-    seen = [set(cells) - {""} for _, *cells in zip_longest(header.names, *body, fillvalue="")][: len(header.names)]
-    promised = [
-        pl.String if name in options.types else _promised_type(cells) for name, cells in zip(header.names, seen)
-    ]
-    if set(promised) != {pl.String} and not (options.gaps or options.names or options.decimal == "," or not header.row):
-        with ThreadPoolExecutor(1) as pool:
-            in_file = pool.submit(_count_leading_zeros, data, separator)
-            cells = parse(promised)
-        # The parser reads 01 as 1 without a trace, so every leading zero in the file must turn up in a text column.
-        if cells is not None and in_file.result() == sum(
-            column.str.count_matches(_LEADING_ZERO).sum()
-            for column, first in zip(cells, seen)
-            if in_file.result() and column.dtype == pl.String and re.search(_LEADING_ZERO, "\n".join(first))
-        ):
-            return cells
-    return parse([pl.String] * len(header.names))
-
-
-def _parse(
-    data: bytes, separator: str, header: Header, body: list[Row], dtypes: list[type[pl.DataType]]
-) -> pl.DataFrame | None:
-    try:
-        cells = pl.read_csv(
-            data,
-            separator=separator,
-            has_header=header.row > 0,
-            skip_rows=max(header.row - 1, 0),
-            skip_rows_after_header=header.start - header.row,
-            infer_schema=False,
-            schema_overrides=dtypes,
-        )
-    except pl.exceptions.PolarsError:
-        return None
-    cells.columns = [str(i) for i in range(cells.width)]
-    return cells if cells.width == len(dtypes) and _starts_with(cells, body) else None
-
-
-def _starts_with(cells: pl.DataFrame, rows: list[Row]) -> bool:
-    """Whether polars counted rows as the header's finder did; a stray quotation mark in a title parts them."""
-    return cells.height >= len(rows) and all(
-        not isinstance(cell, str) or cell.strip() == seen.strip()
-        for i, row in enumerate(rows[:3])
-        for cell, seen in zip(cells.row(i), row)
-    )
-
-
-def _promised_type(cells: set[str]) -> type[pl.DataType]:
-    if cells and all(map(_INTEGER.fullmatch, cells)):
-        return pl.Int64
-    return (
-        pl.Float64
-        if all(map(_DECIMAL.fullmatch, cells)) and not all(map(_MAYBE_THOUSANDS.fullmatch, cells))
-        else pl.String
-    )
-
-
-def _count_leading_zeros(data: bytes, separator: str) -> int:
-    """How often `_LEADING_ZERO` is found in the file's cells, at the speed of memory."""
-    codes = np.frombuffer(data, np.uint8)
-    count = 0
-    for start in range(0, len(codes), _BLOCK_BYTES):
-        block = codes[start : start + _BLOCK_BYTES + 2]
-        found = block[:-2] <= ord(",")
-        if separator > ",":
-            found |= block[:-2] == ord(separator)
-        found &= block[1:-1] == ord("0")
-        found &= block[2:] - np.uint8(ord("0")) <= 9
-        count += int(np.count_nonzero(found))
-    return count

@@ -11,11 +11,11 @@ import polars as pl
 
 from ratefit.data.reading.cells import Grid
 from ratefit.data.reading.columns import Outcome, typed_columns
-from ratefit.data.reading.delimited import read_delimited
+from ratefit.data.reading.delimited import read_delimited, read_in_place
 from ratefit.data.reading.foot import data_rows
 from ratefit.data.reading.options import ReadOptions
-from ratefit.data.reading.source import file_bytes
-from ratefit.data.reading.workbook import OLD_EXCEL, ZIP, read_workbook
+from ratefit.data.reading.source import GZIP, OLD_EXCEL, PARQUET, ZIP, file_bytes, start_of_large_file
+from ratefit.data.reading.workbook import read_workbook
 from ratefit.data.table import Table
 from ratefit.errors import RatefitError, warn
 
@@ -73,19 +73,29 @@ def open_table(path: str | os.PathLike[str], options: ReadOptions | None = None)
     file, options = Path(os.path.expanduser(path)), options or ReadOptions()
     notes: list[str] = []
     with _naming(file):
-        data = file_bytes(file)
-        is_workbook = data.startswith((ZIP, OLD_EXCEL))
-        if options.sheet is not None and not is_workbook:
-            raise RatefitError(f"It is not a workbook, so it has no sheet {options.sheet!r}. Leave `sheet` out.")
-        if data.startswith(b"PAR1") and (data.endswith(b"PAR1") or b"\0" in data[:1000]):
-            return _parquet_table(data, options, file)
-        grid = (read_workbook if is_workbook else read_delimited)(data, options, notes)
-        del data  # as large as the table, and not needed while its columns are typed
+        grid = _grid_or_table(file, options, notes)
+        if isinstance(grid, Table):
+            return grid
         grid = data_rows(grid, options, notes)
         outcomes = typed_columns(grid, options, notes)
     if notes:
         warn(f"{file.name}: {' '.join(notes)}")
     return Table(list(outcomes), grid.cells.height, lambda names: _values(outcomes, names, file), file.absolute())
+
+
+def _grid_or_table(file: Path, options: ReadOptions, notes: list[str]) -> Grid | Table:
+    start = start_of_large_file(file) if options.sheet is None and options.encoding is None else None
+    is_text = start and not start.startswith((GZIP, PARQUET, ZIP, OLD_EXCEL))
+    if start and is_text and (grid := read_in_place(file.absolute(), start, options, notes)):
+        return grid
+    data = file_bytes(file)
+    if data.startswith((ZIP, OLD_EXCEL)):
+        return read_workbook(data, options, notes)
+    if options.sheet is not None:
+        raise RatefitError(f"It is not a workbook, so it has no sheet {options.sheet!r}. Leave `sheet` out.")
+    if data.startswith(PARQUET) and b"\0" in data[:1000]:
+        return _parquet_table(data, options, file)
+    return read_delimited(data, options, notes)
 
 
 def _values(outcomes: dict[str, Outcome], names: list[str], file: Path) -> list[pl.Series]:

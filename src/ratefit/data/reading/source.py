@@ -4,10 +4,8 @@ import gzip
 import io
 import stat
 import zlib
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from pathlib import Path
-
-import polars as pl
 
 from ratefit.data.reading.options import way_out
 from ratefit.errors import RatefitError
@@ -16,7 +14,9 @@ MEGABYTE = 2**20
 # A packed file may grow to the larger of these. Tables of real data grow 3 to 30 times.
 FREE_BYTES = 256 * MEGABYTE
 MOST_GROWTH = 200
-_PART_BYTES = 4 * MEGABYTE
+LARGE_BYTES = 4 * MEGABYTE
+BLOCK_BYTES = 2**18  # stays in the processor's cache
+GZIP, PARQUET, ZIP, OLD_EXCEL = b"\x1f\x8b", b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
 
 def file_bytes(path: Path) -> bytes:
@@ -24,26 +24,27 @@ def file_bytes(path: Path) -> bytes:
         status = path.stat()
         if not (stat.S_ISREG(status.st_mode) or stat.S_ISFIFO(status.st_mode)):
             raise RatefitError("It is not a file. Give the name of a CSV, TSV, Excel or Parquet file.")
-        data = _in_parts(path, status.st_size) if status.st_size > _PART_BYTES else path.read_bytes()
+        data = path.read_bytes()
     except OSError as error:
         raise RatefitError(f"{error.strerror}. Check the file's name and folder.") from error
-    return _gunzipped(data) if data.startswith(b"\x1f\x8b") else data
+    return _gunzipped(data) if data.startswith(GZIP) else data
 
 
-def _in_parts(path: Path, size: int) -> bytes:
-    """Filling fresh memory takes a third as long as parsing it, so that too is shared among the cores."""
-    whole = io.BytesIO(bytes(size))
+def start_of_large_file(path: Path) -> bytes | None:
+    """The first lines of a file that is better parsed where it lies than copied into memory."""
+    try:
+        if not path.is_file() or path.stat().st_size < LARGE_BYTES:
+            return None
+        start = next(blocks(path), b"")
+    except OSError:
+        return None
+    return start[: start.rfind(b"\n") + 1]
 
-    def fill(start: int) -> int:
-        with path.open("rb") as file, whole.getbuffer() as view:
-            file.seek(start)
-            return file.readinto(view[start : start + _PART_BYTES])
 
-    whole.getbuffer().release()  # if the buffer is to be copied, let it be before the threads start
-    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-        if sum(pool.map(fill, range(0, size, _PART_BYTES))) != size or path.stat().st_size != size:
-            raise RatefitError("It changed while it was read. Try again once it is written.")
-    return whole.getvalue()
+def blocks(source: bytes | Path) -> Iterator[bytes]:
+    with source.open("rb") if isinstance(source, Path) else io.BytesIO(source) as stream:
+        while block := stream.read(BLOCK_BYTES):
+            yield block
 
 
 def check_growth(packed: int, unpacked: int) -> None:

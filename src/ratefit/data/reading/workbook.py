@@ -12,13 +12,12 @@ from ratefit.data.reading.cells import Grid, is_value
 from ratefit.data.reading.header import HEAD_ROWS, Row, find_header, head_rows
 from ratefit.data.reading.numbers import LEADING_ZERO, MAYBE_THOUSANDS
 from ratefit.data.reading.options import ReadOptions, way_out
-from ratefit.data.reading.source import check_growth
+from ratefit.data.reading.source import ZIP, check_growth
 from ratefit.errors import RatefitError, listed, suggestion
 
 if TYPE_CHECKING:
     from fastexcel import ExcelReader
 
-ZIP, OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 MOST_CELLS = 100_000_000
 
 
