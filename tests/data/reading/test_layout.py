@@ -87,6 +87,22 @@ def test_one_column(columns):
     assert columns("cost\n1\n\n3\n\n") == {"cost": [1, None, 3]}
 
 
+def test_spaces_as_separator(columns):
+    text = CLEAN.replace(",", "   ")
+    with pytest.raises(RatefitError, match="--separator ' '"):
+        columns(text)
+    assert columns(text, separator=" ") == TABLE
+    assert columns("sum insured\n1 200\n34 000\n") == {"sum insured": [1200, 34000]}
+
+
+def test_marks_left_by_exports(columns):
+    assert columns('zip,n\n="007",1\n="012",2\n\x1a') == {"zip": ["007", "012"], "n": [1, 2]}
+
+
+def test_a_small_count_beside_a_gap_is_no_total(columns):
+    assert columns("age,n\n31,1\n42,1\n33,0\n,2\n")["n"] == [1, 1, 0, 2]
+
+
 def test_no_header_is_not_guessed(columns):
     text = CLEAN.partition("\n")[2]
     with pytest.raises(RatefitError, match="Row 1 holds numbers.*--header-row 0"):

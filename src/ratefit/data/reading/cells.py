@@ -10,6 +10,7 @@ GAP_WORDS = [
     *("#n/a", "#na", "#nv", "#n/d", "#n/b", "#div/0!", "#value!", "#wert!", "#valeur!", "#ref!", "#name?", "#num!"),
     "#null!",
 ]
+_PADDING = " \t\r\n\0\x1a\xa0\u2007\u202f\u3000\u200b\ufeff"
 # Loose on purpose: it tells a row of data from a row of names, and gives no column its type.
 _VALUE = re.compile(
     r"[-+−(\s$€£¥]*[.,]?\d[\d\s.,'’/:-]*([eE][-+]?\d+|T[\d:.]+Z?)?[\s%$€£¥)]*|\d\d?[- ]?[A-Za-z]{3}[- ]?\d{2,4}"
@@ -48,12 +49,12 @@ def is_word(cell: str) -> bool:
 
 
 def is_blank(cells: pl.Series) -> pl.Series:
-    return (cells.str.strip_chars() == "").fill_null(True) if cells.dtype == pl.String else cells.is_null()
+    return (cells.str.strip_chars(_PADDING) == "").fill_null(True) if cells.dtype == pl.String else cells.is_null()
 
 
 def tidied(cells: pl.Series) -> pl.Series:
     """Without padding, with accents composed so that equal words compare equal, and null where empty."""
-    text = cells.str.strip_chars(" \t\r\n\0\xa0\u2007\u202f\u3000\u200b\ufeff")
+    text = cells.str.strip_chars(_PADDING)
     sizes = text.str.len_bytes()
     if sizes.sum() != text.str.len_chars().sum():
         text = text.str.normalize("NFC")

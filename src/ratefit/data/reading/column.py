@@ -22,7 +22,7 @@ class Column:
 
     @cached_property
     def text(self) -> pl.Series:
-        text = tidied(self.spellings)
+        text = tidied(self.spellings.str.replace(r'^="(.*)"$', "$1"))  # how exports stop Excel from dropping zeros
         return text.set(text.is_in(list(self.options.gaps)), None) if self.options.gaps else text
 
     @cached_property

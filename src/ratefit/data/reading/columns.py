@@ -9,7 +9,7 @@ import polars as pl
 from ratefit.data.reading.cells import Grid, is_blank, tidied
 from ratefit.data.reading.column import Column, Reading, settled
 from ratefit.data.reading.dates import date_parts, iso_dates
-from ratefit.data.reading.kinds import read_column
+from ratefit.data.reading.kinds import is_plain_factor, read_column
 from ratefit.data.reading.numbers import LEADING_ZERO, parse_numbers, plain_numbers
 from ratefit.data.reading.options import ReadOptions, way_out
 from ratefit.errors import RatefitError, listed, suggestion
@@ -100,7 +100,10 @@ def _read(name: str, cells: pl.Series, grid: Grid, options: ReadOptions) -> Read
             cells = cells.str.replace(".", ",", literal=True)
     elif is_left_to_us and (reading := _uniform(cells, options)):
         return reading
-    return read_column(Column(name, cells, _spellings(cells), grid.rows, options))
+    spellings = _spellings(cells)
+    if is_left_to_us and not options.zeros and is_plain_factor(spellings):
+        return settled(cells)
+    return read_column(Column(name, cells, spellings, grid.rows, options))
 
 
 def _spellings(cells: pl.Series) -> pl.Series:

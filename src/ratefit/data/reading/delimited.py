@@ -14,7 +14,9 @@ import numpy as np
 import polars as pl
 
 from ratefit.data.reading.cells import Grid, is_value, quoted
+from ratefit.data.reading.dates import date_parts
 from ratefit.data.reading.header import Header, Row, find_header, head_rows
+from ratefit.data.reading.numbers import parse_numbers
 from ratefit.data.reading.options import ReadOptions, way_out
 from ratefit.data.reading.parsing import parse_regular
 from ratefit.data.reading.source import as_utf8, blocks
@@ -38,7 +40,8 @@ class _Outline:
 
     def parse(self, source: bytes | Path, options: ReadOptions) -> pl.DataFrame | None:
         _check_cells(source, len(self.header.names))
-        if f'{self.separator} "'.encode() in self.text[:_SAMPLE_BYTES]:  # polars would keep these quotation marks
+        # polars would keep quotation marks that follow a space, and see empty cells in a run of spaces.
+        if self.separator == " " or f'{self.separator} "'.encode() in self.text[:_SAMPLE_BYTES]:
             return None
         return parse_regular(source, self.separator, self.header, self.head, options)
 
@@ -111,6 +114,8 @@ def _find_separator(sample: str) -> str:
     )
     marks = ["".join(mark for mark in SEPARATORS if mark in line) for line in lines]
     counts = [sum(map(line.count, SEPARATORS)) for line in lines]
+    if not any(counts):
+        _check_not_spaced(lines)
     if is_one_column or not any(counts):
         return ";"  # not a comma, which here would be a decimal mark
     # The sniffer wants every line alike. So it is not shown titles, nor how many cells each row has.
@@ -125,6 +130,19 @@ def _find_separator(sample: str) -> str:
         raise RatefitError(
             f"Cannot tell what separates its cells. Say so, as in {way_out('separator', ';')}."
         ) from error
+
+
+def _check_not_spaced(lines: list[str]) -> None:
+    rows = [line.split() for line in lines[:10] if line.strip()]
+    is_grid = len(rows) > 1 and len(set(map(len, rows))) == 1 and len(rows[0]) > 1
+    # A name of two words above 1 200 or 12 EUR is one column.
+    if is_grid and not any(map(is_value, rows[0])) and all(any(map(is_value, row)) for row in rows[1:]):
+        cells = pl.Series([" ".join(row) for row in rows[1:]])
+        if parse_numbers(cells, ".").has_nulls() and date_parts(cells)["a"].has_nulls():
+            raise RatefitError(
+                f"Spaces may separate its cells. If so, use {way_out('separator', ' ')}; if it has one column, "
+                f"{way_out('separator', ',')}."
+            )
 
 
 def _records(data: bytes, separator: str, *, strict: bool) -> Iterator[Row]:

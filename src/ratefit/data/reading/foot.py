@@ -76,7 +76,9 @@ def _ends_in_totals(grid: Grid) -> bool:
         return False
     figures = [(cell, cells) for cell, cells in zip(last, above) if is_value(cell)]
     if place is None:
-        return above.height > 2 and bool(figures) and all(_adds_up(*figure) for figure in figures)
+        # One small count can equal the sum of those above it by chance.
+        is_telling = sum(len(cell) for cell, _ in figures) > 2
+        return above.height > 2 and is_telling and all(_adds_up(*figure) for figure in figures)
     labels = tidied(above[:, place].cast(pl.String))
     is_level = (labels == last[place]).any()
     if has_hole or not is_level:

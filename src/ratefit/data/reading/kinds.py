@@ -1,5 +1,7 @@
 """Whether a column of text holds numbers, dates, booleans or levels, judged from all of its values."""
 
+import re
+
 import polars as pl
 
 from ratefit.data.reading import dates
@@ -14,6 +16,9 @@ _TRUE = ["true", "wahr", "vrai", "verdadero", "vero", "waar"]
 _FALSE = ["false", "falsch", "faux", "falso", "onwaar"]
 _BAND = r"^(?:[<>≤≥]=? *[0-9.,]+|[0-9.,]+ *(?:\+|or more|and over)|[0-9.,]+ *(?:-|–|to) *[0-9.,]+)$"
 _MOST_CLASSES = 30
+_MAYBE_ZERO = ["-", "–", "—", "nil", "none"]
+_PLAIN_LEVEL = re.compile(r"[A-Za-z]+([ _-][A-Za-z]+)*|[A-Z][0-9]+[A-Z]?")
+_MOST_PLAIN_LEVELS = 500
 
 
 def read_column(column: Column) -> Reading:
@@ -37,12 +42,18 @@ def read_column(column: Column) -> Reading:
 def _booleans(column: Column, kind: str | None) -> Reading | None:
     true, false = (_TRUE, _FALSE) if kind is None else ([*_TRUE, *"1ty", "yes"], [*_FALSE, *"0fn", "no"])
     words = column.values.str.to_lowercase()
-    is_known = words.is_in(true + false)
-    if not is_known.all():
-        if kind is None:
-            return None
-        raise _stray(column, ~is_known, "TRUE and FALSE")
-    return settled(column.spread(words.is_in(true)))
+    parsed = words.is_in(true).set(~words.is_in(true + false).fill_null(False), None)
+    return settled(column.spread(parsed)) if _fits(column, parsed, "TRUE and FALSE", kind) else None
+
+
+def is_plain_factor(spellings: pl.Series) -> bool:
+    """Whether the spellings are a few tidy, unmistakable labels. Most text is, and this is quick to see."""
+    if len(spellings) > _MOST_PLAIN_LEVELS:
+        return False
+    labels = spellings.to_list()
+    folded = {label.lower() for label in labels}
+    is_distinct = len(folded) == len(labels) > 0
+    return is_distinct and folded.isdisjoint(_TRUE + _FALSE) and all(map(_PLAIN_LEVEL.fullmatch, labels))
 
 
 def _dates(column: Column, kind: str | None) -> Reading | None:
@@ -167,6 +178,8 @@ def _could_be(column: Column, parsed: pl.Series) -> bool:
     misfits = column.misfits(parsed)
     if not parsed.count():
         return False
+    if column.values.filter(misfits).str.to_lowercase().is_in(_MAYBE_ZERO).all():
+        return True  # most claim amounts are nil
     return (
         parsed.count() >= 3 * misfits.sum() or column.holds(parsed.is_not_null()).sum() >= column.holds(misfits).sum()
     )
@@ -184,7 +197,7 @@ def _stray(column: Column, misfits: pl.Series, plural: str) -> RatefitError:
     first = column.holds(misfits).arg_true()[0]
     word = column.cells[first].strip()[:60]
     ways = [f"if it means a gap, use {way_out('gaps', [word])}"]
-    if plural == "numbers" and word.lower() in ("-", "–", "—", "nil", "none"):
+    if plural == "numbers" and word.lower() in _MAYBE_ZERO:
         ways.append(f"if zero, {way_out('zeros', [word])}")
     if first == 0:
         ways.append(f"if it is the column's name, {way_out('header_row', column.rows[0])}")

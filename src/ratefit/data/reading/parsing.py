@@ -70,7 +70,8 @@ def _parse(
             schema_overrides=dtypes,
             glob=False,
         )
-    except (pl.exceptions.PolarsError, OSError):  # OSError is for text that starts like a packed file
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
+        # It panics at a quotation opened by the last byte, and takes text that starts with x^ for a packed file.
         return None
     if cells.width != len(dtypes) or not _agrees(cells, header, head):
         return None

@@ -14,6 +14,7 @@ MEGABYTE = 2**20
 # A packed file may grow to the larger of these. Tables of real data grow 3 to 30 times.
 FREE_BYTES = 256 * MEGABYTE
 MOST_GROWTH = 200
+MOST_BYTES = 4096 * MEGABYTE
 LARGE_BYTES = 4 * MEGABYTE
 BLOCK_BYTES = 2**18  # stays in the processor's cache
 GZIP, PARQUET, ZIP, OLD_EXCEL = b"\x1f\x8b", b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
@@ -48,6 +49,8 @@ def blocks(source: bytes | Path) -> Iterator[bytes]:
 
 
 def check_growth(packed: int, unpacked: int) -> None:
+    if unpacked > MOST_BYTES:
+        raise RatefitError(f"It unpacks to more than {MOST_BYTES // 2**30} GB, which is the limit. Unpack it first.")
     if unpacked > max(FREE_BYTES, MOST_GROWTH * packed):
         raise RatefitError(
             f"It unpacks to more than {FREE_BYTES // MEGABYTE} MB and more than {MOST_GROWTH} times its size, which "
