@@ -93,7 +93,7 @@ def date_parts(text: pl.Series) -> pl.DataFrame:
         *(pl.when(is_date).then(part.replace(_MONTH_NUMBERS).cast(pl.Int64, strict=False)) for part in (a, b, c)),
         order=order,
         is_short=is_date & ~year_first & ~year_last,
-        time=pl.format("{}:{}:{}", hour, "minute", pl.col("second").fill_null("00")).fill_null("0:00:00"),
+        time=pl.concat_str(hour, "minute", pl.col("second").fill_null("00"), separator=":").fill_null("0:00:00"),
     )
 
 
