@@ -37,10 +37,11 @@ def as_series(values: Any, name: str) -> pl.Series:
     if isinstance(values, pl.Series):
         return values.alias(name)
     try:
+        flat = hasattr(values, "__len__") and len(getattr(values, "shape", "1")) == 1
+        if not flat or isinstance(values, str | Mapping | set):
+            raise RatefitError(f"{name!r} must be one column: a list or a one-dimensional array of values.")
         if _is_pandas(values):
             return _pandas_series(values, name)
-        if isinstance(values, str | Mapping | set) or not hasattr(values, "__len__") or getattr(values, "ndim", 1) != 1:
-            raise RatefitError(f"{name!r} must be a list or a one-dimensional array of values.")
         if isinstance(values, np.ma.MaskedArray) or (isinstance(values, np.ndarray) and values.dtype == object):
             values = values.tolist()
         if isinstance(values, list | tuple):

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from ratefit.arrays import Floats, Mask
 from ratefit.data.table import Table
@@ -63,10 +64,10 @@ class Scope:
             inner = node.args[0] if wrapped else node
             if inner.kind == "name" and inner.value in self.table.names:
                 series = self.table[inner.value]
-                if wrapped or not (series.dtype.is_numeric() or series.dtype.is_temporal()):
-                    if series.slice(len(series) // 2, 500).n_unique() > 100:
-                        sample = series.gather_every(len(series) // (3 * MAX_LEVELS))
-                        check_level_count(node.text, sample.n_unique() - 1, self.table.height)
+                is_factor = wrapped or series.dtype in (pl.String, pl.Categorical, pl.Enum)
+                if is_factor and series.gather_every(len(series) // 500).n_unique() > 450:
+                    sample = series.gather_every(len(series) // (3 * MAX_LEVELS))
+                    check_level_count(node.text, sample.n_unique() - 1, self.table.height)
 
     def _column(self, node: Node) -> Column:
         with np.errstate(all="ignore"):
@@ -127,15 +128,16 @@ class Scope:
             return None, {}
         return np.logical_or.reduce(list(by_column.values())), {n: int(m.sum()) for n, m in by_column.items()}
 
-    def check_defined(self, node: Node, value: Column, skipped: Mask | None, *, infinite: bool = False) -> None:
-        """Refuse gaps that the expression made and, unless they are allowed, infinite values."""
+    def check_defined(self, node: Node, value: Column, skipped: Mask | None, *, may_vanish: bool = False) -> None:
+        """Refuse gaps that the expression made, and infinite values. If it `may_vanish`, log(0) is allowed."""
         numbers = value.x if isinstance(value, Curve) else value
         if (made := value.gaps()) is not None:
             banded = any(part.calls("cut") for part in node.walk())
             way_out = "Widen the breaks, use band(), whose ends are open, or leave" if banded else "Leave"
             self.refuse(node, made, skipped, "has no value", f"{way_out} those rows out with where=.")
-        if isinstance(numbers, Numbers) and not infinite and not np.isfinite(numbers.range).all():
-            self.refuse(node, np.isinf(numbers.values), skipped, "is infinite", "Leave those rows out with where=.")
+        if isinstance(numbers, Numbers) and not np.isfinite(numbers.range).all():
+            infinite = numbers.values == np.inf if may_vanish else np.isinf(numbers.values)
+            self.refuse(node, infinite, skipped, "is infinite", "Leave those rows out with where=.")
 
     def refuse(self, node: Node, bad: Mask, skipped: Mask | None, fault: str, way_out: str) -> None:
         """If any row is `bad`, raise an error that shows the first one's values."""

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from ratefit.errors import RatefitError
+from ratefit.errors import RatefitError, warn
 from ratefit.formula.parser import parse_formula
 from ratefit.formula.syntax import Node, column_node
 
@@ -151,10 +151,8 @@ class _Expansion:
             raise power.error("Outside I(), ^ crosses terms and takes a whole number. For a power, write I(x^0.5).")
         if len(base) == 1 and len(base[0]) == 1 and float(power.value) > 1:
             (variable,) = base[0]
-            raise power.error(
-                f"Outside I(), ^ crosses terms, so this is just {variable.text}. "
-                f"For a power, write I({variable.text}^{power.text})."
-            )
+            raised = f"{variable.text}^{power.text}"
+            warn(f"Outside I(), ^ crosses terms, so {raised} is just {variable.text}. For a power, write I({raised}).")
         result = base
         for _ in range(min(int(float(power.value)), len(base)) - 1):
             result = _combine(":", base, result)

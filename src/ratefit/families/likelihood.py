@@ -1,0 +1,79 @@
+"""Log-likelihoods. Each is that of the saturated model, less the deviance over twice the dispersion."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ratefit.arrays import Floats
+from ratefit.families import tweedie
+from ratefit.families.family import Family
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    """For a binomial family, `y` is the share of `trials`, and the prior weights include the trials."""
+
+    family: Family
+    y: Floats
+    weights: Floats | None
+    repeats: Floats | None
+    trials: Floats | None = None
+    _sums: dict[str, float] = field(default_factory=dict)
+
+    def at(self, deviance: float, dispersion: float) -> float:
+        """As R's `logLik`, which takes the dispersion from the deviance. Only Tweedie uses the one given."""
+        from scipy.special import gammaln
+
+        name = self.family.name
+        if not self.family.has_likelihood:
+            return np.nan
+        if name == "tweedie":
+            return self._tweedie_saturated(dispersion) - deviance / (2 * dispersion) if dispersion > 0 else np.nan
+        if not self._sums:
+            self._sums.update(self._constants())
+        total, constant = self._sums["total"], self._sums["constant"]
+        if not self.family.estimates_dispersion:
+            return constant - deviance / 2
+        if deviance <= 0:
+            return np.inf
+        if name == "gamma":
+            shape = total / deviance
+            return float(constant + total * (shape * np.log(shape) - gammaln(shape) - shape - 0.5))
+        return float(constant - total / 2 * (np.log(2 * np.pi * deviance / total) + 1))
+
+    def positive_rows(self) -> "Likelihood":
+        """Rows of zero enter a Tweedie likelihood only through the deviance."""
+        return Likelihood(self.family, *self._rows(self.y > 0))
+
+    def _tweedie_saturated(self, dispersion: float) -> float:
+        y, weights, repeats = self._rows(self.y > 0)
+        return float(repeats @ tweedie.saturated_log_density(y, dispersion / weights, self.family.power))
+
+    def _rows(self, keep: np.ndarray) -> tuple[Floats, Floats, Floats]:
+        rows = np.flatnonzero(keep if self.weights is None else keep & (self.weights > 0))
+        weights, repeats = (np.ones(len(rows)) if v is None else v[rows] for v in (self.weights, self.repeats))
+        return self.y[rows], weights, repeats
+
+    def _constants(self) -> dict[str, float]:
+        from scipy.special import gammaln
+
+        family = self.family
+        if family.power != 1:
+            if family.power == 0 and self.weights is None:
+                return {"total": len(self.y) if self.repeats is None else self.repeats.sum(), "constant": 0}
+            y, weights, repeats = self._rows(np.ones(len(self.y), bool))
+            if family.power == 0:
+                return {"total": repeats.sum(), "constant": repeats @ np.log(weights) / 2}
+            return {"total": repeats @ weights, "constant": -family.power / 2 * (repeats * weights) @ np.log(y)}
+        keep = (self.y > 0) & (self.y < 1) if family.is_binomial else self.y > 0
+        y, weights, repeats = self._rows(keep)
+        if family.is_binomial:
+            assert self.weights is not None or self.trials is None
+            n = weights if self.trials is None else self.trials[keep & (np.asarray(self.weights) > 0)]
+            ways = gammaln(n + 1) - gammaln(n * y + 1) - gammaln(n * (1 - y) + 1)
+            each = ways / n + y * np.log(y) + (1 - y) * np.log1p(-y)
+        else:
+            each = y * np.log(y) - gammaln(y + 1) - y
+            if np.isfinite(theta := family.theta):
+                each += gammaln(y + theta) - gammaln(theta) - y * np.log(y + theta) - theta * np.log1p(y / theta) + y
+        return {"total": 0, "constant": float((repeats * weights) @ each)}

@@ -1,0 +1,97 @@
+"""A family at given values of the linear predictor: variances, deviances, scores and curvatures."""
+
+import numpy as np
+
+from ratefit.arrays import Floats
+from ratefit.families.family import Family
+
+
+class Means:
+    """Powers and logarithms cost most of a pass, so each is worked out once, and from η where the link is log."""
+
+    def __init__(self, family: Family, eta: Floats) -> None:
+        self.family = family
+        self.eta = family.link.clipped(eta)
+        self.mu = family.link.inverse(self.eta)
+        self._shrunk: Floats | None = None
+
+    def in_range(self) -> bool:
+        family, limits = self.family, self.family.link.limits
+        low = 0 in limits or (family.power == 0 and family.link.name != "sqrt") or self.mu.min(initial=1) > 0
+        return bool(low and (not family.is_binomial or 1 in limits or self.mu.max(initial=0) < 1))
+
+    @property
+    def shrunk(self) -> Floats:
+        """μ^(1 - power)."""
+        if self._shrunk is None:
+            exponent = 1 - self.family.power
+            by_log = self.family.link.name == "log" and not exponent.is_integer()
+            self._shrunk = np.exp(exponent * self.eta) if by_log else self.mu**exponent
+        return self._shrunk
+
+    def slope(self) -> Floats | float:
+        return self.family.link.slope(self.eta, self.mu)
+
+    def variance(self) -> Floats:
+        if self.family.power == 0:
+            return np.ones_like(self.mu)
+        if self.family.quadratic:
+            return self.mu * (1 + self.family.quadratic * self.mu)
+        return self.mu if self.family.power == 1 else self.mu / self.shrunk
+
+    def gain(self, weights: Floats | None) -> Floats | None:
+        """weight · (dμ/dη) / V(μ), or None if that is 1. Times y - μ it is the score; times dμ/dη, the information."""
+        family = self.family
+        if family.is_canonical:
+            return weights
+        ratio = self.shrunk if family.link.name == "log" and not family.quadratic else self.slope() / self.variance()
+        return ratio if weights is None else weights * ratio
+
+    def information(self, gain: Floats | None) -> Floats:
+        """The expected curvature in η: the working weights of iterated least squares."""
+        slope = self.slope()
+        return np.broadcast_to(slope, self.mu.shape) if gain is None else gain * slope
+
+    def observed_information(self, gain: Floats | None, score: Floats) -> Floats:
+        family, quadratic = self.family, self.family.quadratic
+        if family.is_canonical:
+            return self.information(gain)
+        growth: Floats | float = family.power  # d log V / d log μ
+        if quadratic:
+            growth = 2 - 1 / (1 + quadratic * self.mu)
+        if family.link.name != "log" and family.power:
+            growth = growth * self.slope() / self.mu
+        return self.information(gain) - score * (family.link.bend(self.eta, self.mu) - growth)
+
+    def pearson(self, y: Floats) -> Floats:
+        """Squared Pearson residuals at unit weight."""
+        return (y - self.mu) ** 2 / (self.variance() + np.finfo(float).tiny)
+
+    def half_deviance(self, y: Floats) -> Floats:
+        """Half of each row's deviance at unit weight."""
+        family, mu, power = self.family, self.mu, self.family.power
+        if power == 0:
+            return 0.5 * (y - mu) ** 2
+        if power == 2:
+            ratio = y / mu
+            return ratio - 1 - np.log(ratio)
+        if power == 3:
+            return (y / mu - 1) ** 2 / (2 * y)
+        # Most responses are zero, where the deviance is simple; the other rows are then put right.
+        rows = np.flatnonzero(y != 0)
+        some, mean = y[rows], mu[rows]
+        if family.is_binomial:
+            half = -np.log(1 - mu)
+            rest = 1 - some
+            half[rows] = some * np.log(some / mean) + rest * np.log((rest + (rest == 0)) / (1 - mean))
+        elif family.quadratic:
+            half = family.theta * np.log1p(mu / family.theta)
+            gap = np.log1p((some - mean) / (mean + family.theta))
+            half[rows] = some * np.log(some / mean) - (some + family.theta) * gap
+        elif power == 1:
+            half = mu.copy()
+            half[rows] = some * np.log(some / mean) - (some - mean)
+        else:
+            half = mu * self.shrunk / (2 - power)
+            half[rows] += (some ** (2 - power) / (2 - power) - some * self.shrunk[rows]) / (1 - power)
+        return half

@@ -1,0 +1,45 @@
+"""What a fit's user must be told. Each caution is given as a warning, and stays in the summary."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ratefit.errors import counted, listed
+from ratefit.formula.values import Factor
+from ratefit.model.fit import Fit
+from ratefit.model.options import Options
+from ratefit.solver.shape import POWER_RANGE
+from ratefit.solver.solve import Unbounded
+
+
+def cautions(fit: Fit, options: Options) -> Iterator[str]:
+    family = fit.family
+    if fit.solution.unbounded is not None:
+        yield _separation(fit, fit.solution.unbounded)
+    if options.estimates_shape and family.name == "negative_binomial" and np.isinf(family.theta):
+        yield "The counts vary no more than Poisson counts do, so theta is infinite and this is the Poisson fit."
+    if options.estimates_shape and family.name == "tweedie":
+        for edge, other in zip(POWER_RANGE, ("quasipoisson", "gamma")):
+            if abs(family.power - edge) < 1e-3:
+                yield f'The Tweedie power ran to its limit of {edge}. State power=, or use family="{other}".'
+    if family.estimates_dispersion and fit.sample.nobs <= fit.rank:
+        yield "The model has as many coefficients as rows, so it fits exactly and has no standard errors."
+
+
+def _separation(fit: Fit, unbounded: Unbounded) -> str:
+    sample = fit.sample
+    involved = unbounded.open.involved & ~fit.solution.null.aliased
+    names = [name for name, flagged in zip(sample.coding.names, involved) if flagged]
+    levels, base_too = [], False
+    for node in sample.coding.terms.variables:
+        if isinstance(factor := sample.values[node], Factor):
+            rows, events = factor.counts(), factor.counts(sample.response.y)
+            whole = (rows > 0) & (factor.counts(unbounded.rows * 1.0) == rows)
+            base_too |= bool(whole[sample.coding.variables[node].base] and not whole.all())
+            for outcome, chosen in (("no claims or events", events == 0), ("nothing but events", events == rows)):
+                if found := [repr(factor.levels[code]) for code in np.flatnonzero(whole & chosen)]:
+                    levels.append(f"{node.text} has {outcome} at {listed(found)}")
+    cause = "; ".join(levels) or f"the predictors fit {counted(unbounded.rows.sum())} perfectly (separation)"
+    way_out = "Merge levels with group_levels() or band(), drop the term, or leave the rows out with where=."
+    base = " The base level is among them, so no level can be measured against it; base= picks another." * base_too
+    return f"No finite estimate for {listed(names)}: {cause}. {way_out}{base}"

@@ -1,0 +1,32 @@
+"""Choosing a model's covariance."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ratefit.arrays import Floats
+from ratefit.errors import RatefitError, check_choice
+from ratefit.model.sandwich import KINDS, sandwich
+from ratefit.solver.inverse import Inverse
+
+if TYPE_CHECKING:
+    from ratefit.model.model import Model
+
+
+def own_covariance(model: "Model", purpose: str) -> Inverse:
+    if model.predictor.covariance is None:
+        raise RatefitError(f"{purpose} needs the coefficients' covariance, which stated coefficients do not have.")
+    return model.predictor.covariance
+
+
+def vcov(model: "Model", kind: str, cluster: str | None) -> Floats:
+    check_choice("kind", kind, KINDS)
+    if kind == "model" and cluster is None:
+        matrix = own_covariance(model, "vcov()").dense()
+    else:
+        fit = model.fitted("A robust or clustered covariance", likelihood=True)
+        kind = kind if kind != "model" else "HC1" if model.options.method == "lm" else "HC0"
+        matrix = sandwich(fit.sample, fit.solution, fit.means, kind, cluster)
+    unknown = ~np.isfinite(model.predictor.estimates)
+    matrix[unknown] = matrix[:, unknown] = np.nan
+    return matrix

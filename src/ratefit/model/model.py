@@ -1,0 +1,251 @@
+"""The fitted model."""
+
+import os
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+
+from ratefit.arrays import Floats
+from ratefit.data.frames import Data
+from ratefit.errors import RatefitError, check_choice
+from ratefit.families.means import Means
+from ratefit.model import covariance, prediction, residuals, tables
+from ratefit.model.fit import Fit
+from ratefit.model.options import Options
+from ratefit.model.predictor import Predictor
+from ratefit.model.sample import Account
+from ratefit.model.summary import Summary, summarise
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """What `lm` and `glm` return. Whatever works on a model, such as `anova` or `step`, is a function.
+
+    `stored` holds the statistics by name; those missing from it are worked out from `fit` when first asked for.
+    A loaded model has no `fit`. `steps` is the record of a stepwise selection.
+    """
+
+    options: Options
+    predictor: Predictor
+    account: Account
+    stored: dict[str, float]
+    cautions: tuple[str, ...] = ()
+    fit: Fit | None = None
+    steps: pl.DataFrame | None = field(default=None)
+
+    def __repr__(self) -> str:
+        return f"<ratefit {self.options.method}: {self.formula}; {self.family}, {self.link} link>"
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()
+
+    def fitted(self, purpose: str, *, likelihood: bool = False) -> Fit:
+        """The fit to the data, for a `purpose` that needs it and, perhaps, needs it to be an `lm` or a `glm`."""
+        if likelihood and self.options.method not in ("lm", "glm"):
+            raise RatefitError(f"{purpose} needs a model from lm() or glm(); this one is from {self.options.method}().")
+        if self.fit is None:
+            origin = "stated coefficients" if self.options.method == "given" else "a saved model"
+            way_out = "" if self.options.method == "given" else " Refit it with update(data=...)."
+            raise RatefitError(f"{purpose} needs the fitted data, which is not part of {origin}.{way_out}")
+        return self.fit
+
+    @property
+    def formula(self) -> str:
+        return self.predictor.coding.terms.text
+
+    @property
+    def terms(self) -> list[str]:
+        return self.predictor.coding.terms.labels
+
+    @property
+    def family(self) -> str:
+        return self.predictor.family.name
+
+    @property
+    def link(self) -> str:
+        return self.predictor.family.link.name
+
+    @property
+    def theta(self) -> float | None:
+        """The negative binomial's variance is μ + μ²/theta."""
+        return self.predictor.family.theta if self.family == "negative_binomial" else None
+
+    @property
+    def power(self) -> float | None:
+        """The Tweedie variance is dispersion · μ^power."""
+        return self.predictor.family.power if self.family == "tweedie" else None
+
+    @property
+    def coef(self) -> dict[str, float]:
+        """NaN where aliased, and infinite where there is no finite estimate."""
+        return dict(zip(self.predictor.coding.names, self.predictor.estimates.tolist()))
+
+    @property
+    def se(self) -> dict[str, float]:
+        return dict(zip(self.predictor.coding.names, self._errors.tolist()))
+
+    @cached_property
+    def _errors(self) -> Floats:
+        predictor = self.predictor
+        variances = np.nan if predictor.covariance is None else predictor.covariance.variances()
+        return np.sqrt(np.where(np.isfinite(predictor.estimates), variances, np.nan))
+
+    def statistic(self, name: str) -> float:
+        if name not in self.stored and self.fit is not None and self.options.method in ("lm", "glm"):
+            return float(getattr(self.fit, name))
+        return self.stored.get(name, np.nan)
+
+    @property
+    def deviance(self) -> float:
+        return self.statistic("deviance")
+
+    @property
+    def null_deviance(self) -> float:
+        """Of the intercept, if the model has one, and the offsets."""
+        return self.statistic("null_deviance")
+
+    @property
+    def dispersion(self) -> float:
+        """Pearson's statistic over `df_residual`; 1 for the binomial, Poisson and negative binomial families."""
+        return self.statistic("dispersion")
+
+    @property
+    def loglik(self) -> float:
+        return self.statistic("loglik")
+
+    @property
+    def nobs(self) -> int:
+        return int(self.stored.get("nobs", 0))
+
+    @property
+    def rank(self) -> int:
+        """The number of coefficients that are not aliased."""
+        return int(self.stored.get("rank", 0))
+
+    @property
+    def df_residual(self) -> int:
+        return self.nobs - self.rank
+
+    @property
+    def df_test(self) -> float:
+        """The degrees of freedom of the coefficients' t statistics: infinite where the dispersion is fixed."""
+        return self.df_residual if self.predictor.family.estimates_dispersion else np.inf
+
+    @property
+    def parameters(self) -> int:
+        """The coefficients, and the dispersion, theta or power where estimated."""
+        return self.rank + self.predictor.family.estimates_dispersion + self.options.estimates_shape
+
+    @property
+    def aic(self) -> float:
+        return -2 * self.loglik + 2 * self.parameters
+
+    @property
+    def bic(self) -> float:
+        return float(-2 * self.loglik + np.log(max(self.nobs, 1)) * self.parameters)
+
+    @property
+    def r_squared(self) -> float:
+        return tables.least_squares(self)["r_squared"]
+
+    @property
+    def adj_r_squared(self) -> float:
+        return tables.least_squares(self)["adj_r_squared"]
+
+    @property
+    def sigma(self) -> float:
+        """The residual standard error; for `rlm`, the robust scale."""
+        return self.stored["sigma"] if "sigma" in self.stored else tables.least_squares(self)["sigma"]
+
+    @property
+    def f_statistic(self) -> float:
+        return tables.least_squares(self)["f_statistic"]
+
+    def summary(self) -> Summary:
+        """R-like text, which shows as HTML in a notebook."""
+        return summarise(self)
+
+    def tidy(
+        self,
+        *,
+        intervals: bool = False,
+        level: float = 0.95,
+        exponentiate: bool = False,
+        vcov: str = "model",
+        cluster: str | None = None,
+    ) -> pl.DataFrame:
+        """A row for each coefficient, on request with Wald `intervals` and with errors from `self.vcov`.
+
+        `exponentiate` gives relativities or odds ratios. The standard error and statistic stay on the link scale.
+        """
+        robust = vcov != "model" or cluster is not None
+        errors = np.sqrt(np.maximum(self.vcov(vcov, cluster=cluster).diagonal(), 0)) if robust else self._errors
+        return tables.tidy(self, errors, level if intervals or level != 0.95 else None, exponentiate)
+
+    def glance(self) -> pl.DataFrame:
+        """One row for the model."""
+        return pl.DataFrame([tables.glance(self)])
+
+    def augment(self) -> pl.DataFrame:
+        """The data with `fitted`, `residual` and, for a GLM, `deviance_residual`."""
+        return tables.augment(self)
+
+    def predict(self, new: Data = None, *, type: Literal["response", "link"] = "response") -> Floats:
+        """The mean of each row's response, over its own exposure; NaN for a row with a gap or left out of the fit."""
+        check_choice("type", type, ("response", "link"))
+        return prediction.predict(self, new, type)
+
+    def predict_interval(
+        self, new: Data = None, kind: Literal["confidence", "prediction"] = "confidence", *, level: float = 0.95
+    ) -> pl.DataFrame:
+        """`fit`, its `std_error`, and the `lower` and `upper` limits for the mean or for a new response."""
+        check_choice("kind", kind, ("confidence", "prediction"))
+        return prediction.interval(self, new, kind, level)
+
+    def contributions(self, new: Data = None) -> pl.DataFrame:
+        """Each term's part of the linear predictor, with the intercept and any `offset`. Rows add up to it."""
+        return prediction.contributions(self, new)
+
+    def model_matrix(self, new: Data = None) -> pl.DataFrame:
+        """The coded columns, one for each coefficient."""
+        return prediction.model_matrix(self, new)
+
+    def residuals(self, type: residuals.Kind = "deviance", *, seed: int = 1) -> Floats:
+        """`seed` is for quantile residuals, which are randomised where the response has jumps."""
+        check_choice("type", type, residuals.KINDS)
+        fit = self.fitted("residuals()")
+        sample = fit.sample
+        result = sample.spread(residuals.residuals(type, fit.means, sample.response, self.dispersion, seed))
+        if sample.idle is not None and type != "quantile":
+            means = Means(fit.family, prediction.idle_eta(self.predictor, sample.idle))
+            result[sample.idle.rows] = residuals.residuals(type, means, sample.idle.response)
+        if sample.unexposed is not None and type in ("response", "deviance", "pearson"):
+            result[sample.unexposed] = 0
+        return result
+
+    def vcov(self, kind: str = "model", *, cluster: str | None = None) -> Floats:
+        """The coefficients' covariance, NaN where aliased: the model's own, or "HC0" to "HC3".
+
+        With `cluster` it is as R's `vcovCL`: HC1 for `lm` and HC0 for `glm`, unless `kind` says which.
+        """
+        return covariance.vcov(self, kind, cluster)
+
+    def update(self, formula: str = ". ~ .", *, data: Data = None) -> "Model":
+        """A new model with the same options. A dot stands for what that side of the formula was."""
+        from ratefit.model.fitting import update
+
+        return update(self, formula, data)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write versioned JSON that holds no row of data and no code."""
+        from ratefit.model.saving import save
+
+        save(self, path)
+
+
+def check_model(value: Any, purpose: str) -> None:
+    if not isinstance(value, Model):
+        raise RatefitError(f"{purpose} takes a fitted model, as lm() and glm() return, not a {type(value).__name__}.")

@@ -1,0 +1,182 @@
+"""The saved model: versioned JSON with no row of data and no code. docs/formats.md describes it."""
+
+import json
+import math
+import os
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any, get_args
+
+import numpy as np
+import polars as pl
+
+from ratefit.arrays import Floats
+from ratefit.data.writing import replacing
+from ratefit.errors import RatefitError
+from ratefit.formula.bases import Basis, Orthogonal, Powers, Spline
+from ratefit.formula.coding import Coding, Variable
+from ratefit.formula.levels import level_label
+from ratefit.formula.parser import parse_expression
+from ratefit.formula.terms import Terms
+from ratefit.model.model import Model
+from ratefit.model.options import Method, Options
+from ratefit.model.predictor import Predictor
+from ratefit.model.sample import Account
+from ratefit.solver.inverse import Inverse
+
+FORMAT, VERSION = "ratefit-model", 1
+MAX_BYTES = 2**31
+
+_BASES: dict[str, Any] = {"powers": Powers, "orthogonal": Orthogonal, "spline": Spline}
+_VECTORS = ("beta", "estimates", "aliasing", "separation")
+_STEP_TYPES = {str(dtype): dtype for dtype in (pl.Int64, pl.Float64, pl.String, pl.Boolean)}
+
+
+def save(model: Model, path: str | os.PathLike[str]) -> None:
+    text = json.dumps(_document(model), allow_nan=False, ensure_ascii=False)
+    with replacing(path, [model.fit and model.fit.sample.table.path]) as draft:
+        draft.write_text(text + "\n", encoding="utf-8")
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """Open a saved model. It predicts, with intervals, exactly as the original did."""
+    try:
+        file = Path(path).expanduser()
+        if file.stat().st_size > MAX_BYTES:
+            raise RatefitError(f"{path} is over the limit of {MAX_BYTES:,} bytes for a saved model.")
+        content = file.read_bytes()
+    except OSError as error:
+        raise RatefitError(f"Cannot read {path}: {error.strerror}.") from error
+    try:
+        document = json.loads(content)
+    except (ValueError, RecursionError):
+        document = None
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise RatefitError(f"{path} is not a saved ratefit model, or is cut short. Write one with save() or --save.")
+    if document.get("version") != VERSION:
+        found = document.get("version")
+        raise RatefitError(f"{path} has format version {found}, and this ratefit reads {VERSION}. Upgrade ratefit.")
+    try:
+        return _model(document)
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+        raise RatefitError(f"{path} is damaged ({type(error).__name__}: {error}). Save the model again.") from error
+
+
+def _plain(values: Any) -> Any:
+    """JSON has no NaN or infinity, so they are written as text."""
+    if isinstance(values, np.ndarray):
+        return values.tolist() if np.isfinite(values).all() else _plain(values.tolist())
+    if isinstance(values, list | tuple):
+        return [_plain(value) for value in values]
+    if isinstance(values, Mapping):
+        return {str(key): _plain(value) for key, value in values.items()}
+    values = values.item() if isinstance(values, np.generic) else values
+    return repr(values) if isinstance(values, float) and not math.isfinite(values) else values
+
+
+def _document(model: Model) -> dict[str, Any]:
+    predictor, options = model.predictor, model.options
+    coding, terms = predictor.coding, predictor.coding.terms
+    if isinstance(options.base, Mapping):
+        options = replace(options, base={name: level_label(level) for name, level in options.base.items()})
+    used = {part.text for node in (terms.response, *terms.variables, *terms.offsets) if node for part in node.walk()}
+    covariance, steps = predictor.covariance, model.steps
+    statistics = {name: model.statistic(name) for name in (*model.stored, "null_deviance", "loglik")}
+    return _plain({
+        "format": FORMAT,
+        "version": VERSION,
+        "options": asdict(options),
+        "family": {"power": predictor.family.power, "theta": predictor.family.theta},
+        "response": terms.response and terms.response.text,
+        "intercept": terms.intercept,
+        "terms": [[node.text for node in term] for term in terms.terms],
+        "offsets": [node.text for node in terms.offsets],
+        "variables": {node.text: asdict(coding.variables[node]) for node in terms.variables},
+        "learnt": {text: _learnt(value) for text, value in sorted(coding.learnt.items()) if text in used or not _is_term(text, model)},
+        "names": coding.names,
+        **{name: getattr(predictor, name) for name in _VECTORS},
+        "statistics": statistics,
+        "rows": asdict(model.account),
+        "cautions": model.cautions,
+        "steps": None if steps is None else {c.name: {"type": str(c.dtype), "values": c.to_list()} for c in steps},
+        "covariance": covariance and {"diagonal": covariance.diagonal, "root": covariance.root},
+    })  # fmt: skip
+
+
+def _is_term(text: str, model: Model) -> bool:
+    """Whether a learnt value can only have come from the formula, and not from exposure= or weights=."""
+    roles = (model.options.exposure, model.options.weights)
+    return not any(role and "".join(text.split()) in "".join(role.split()) for role in roles)
+
+
+def _learnt(value: Any) -> dict[str, Any]:
+    for kind, basis in _BASES.items():
+        if isinstance(value, basis):
+            return {"kind": kind, **asdict(value)}
+    return {"kind": "value", "value": value}
+
+
+def _tuples(fields: dict[str, Any]) -> dict[str, Any]:
+    return {
+        name: tuple(value) if isinstance(value, list) else value for name, value in fields.items() if name != "kind"
+    }
+
+
+def _array(values: Any, rows: int, dimensions: int = 1) -> Floats:
+    array = np.array(values, dtype=float)
+    array = array.reshape(0, 0) if dimensions == 2 and not rows else array
+    if array.ndim != dimensions or len(array) != rows:
+        raise ValueError(f"an array has the shape {array.shape} where there are {rows} coefficients")
+    return array
+
+
+def _coding(document: dict[str, Any]) -> Coding:
+    terms = Terms(
+        document["response"] and parse_expression(document["response"]),
+        tuple(tuple(map(parse_expression, term)) for term in document["terms"]),
+        tuple(map(parse_expression, document["offsets"])),
+        bool(document["intercept"]),
+    )
+    variables = {parse_expression(text): Variable(**_tuples(fields)) for text, fields in document["variables"].items()}
+    learnt = {
+        text: fields["value"] if fields["kind"] == "value" else _BASES[fields["kind"]](**_tuples(fields))
+        for text, fields in document["learnt"].items()
+    }
+    for node, variable in variables.items():
+        basis = learnt.get(node.text)
+        if variable.width != (basis.width if isinstance(basis, Basis) else variable.width) or variable.width > len(
+            document["names"]
+        ):
+            raise ValueError(f"{node.text} has the wrong number of columns")
+    coding = Coding(terms, variables, learnt)
+    if coding.names != document["names"]:
+        raise ValueError("the coefficients' names do not follow from the terms")
+    return coding
+
+
+def _model(document: dict[str, Any]) -> Model:
+    fields = document["options"]
+    options = Options(**fields | {"theta": fields["theta"] and float(fields["theta"])})
+    if options.method not in get_args(Method):
+        raise ValueError(f"the method {options.method!r} is not known")
+    coding, shape = _coding(document), document["family"]
+    family = replace(options.make_family(), power=float(shape["power"]), theta=float(shape["theta"]))
+    covariance = document["covariance"] and Inverse(
+        _array(document["covariance"]["diagonal"], coding.width),
+        _array(document["covariance"]["root"], coding.width, 2),
+    )
+    vectors = {name: _array(document[name], coding.width) for name in _VECTORS}
+    predictor = Predictor(coding, family, options.exposure, covariance=covariance, **vectors)
+    stored = {name: float(value) for name, value in document["statistics"].items()}
+    steps = document["steps"] and pl.DataFrame(
+        [
+            pl.Series(name, _step_values(column), _STEP_TYPES[column["type"]])
+            for name, column in document["steps"].items()
+        ]
+    )
+    return Model(options, predictor, Account(**document["rows"]), stored, tuple(document["cautions"]), None, steps)
+
+
+def _step_values(column: dict[str, Any]) -> list[Any]:
+    return [float(v) if column["type"] == "Float64" and v is not None else v for v in column["values"]]

@@ -1,0 +1,174 @@
+"""A model's summary, as text and as HTML."""
+
+import html
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ratefit.model import tables
+
+if TYPE_CHECKING:
+    from ratefit.model.model import Model
+
+# A paragraph, or a table whose first row is its header.
+Section = str | list[list[str]]
+_STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, "."))
+
+
+class Summary(str):
+    """Text that shows without quotes at a prompt, and as HTML in a notebook."""
+
+    sections: list[Section]
+
+    @classmethod
+    def of(cls, sections: list[Section]) -> "Summary":
+        summary = cls("\n\n".join(s if isinstance(s, str) else _text_table(s) for s in sections))
+        summary.sections = sections
+        return summary
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def _repr_html_(self) -> str:
+        parts = (
+            f"<p>{_escaped(s)}</p>".replace("\n", "<br>") if isinstance(s, str) else _html_table(s)
+            for s in self.sections
+        )
+        # Notebooks would read text between dollar signs as mathematics.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+
+def _escaped(text: str) -> str:
+    return html.escape(text).replace("$", "<span>$</span>")
+
+
+def _text_table(rows: list[list[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows)]
+    sides = [str.rjust if heading else str.ljust for heading in rows[0]]
+    return "\n".join(
+        "  ".join(side(cell, width) for side, cell, width in zip(sides, row, widths)).rstrip() for row in rows
+    )
+
+
+def _html_table(rows: list[list[str]]) -> str:
+    sides = ["right" if heading else "left" for heading in rows[0]]
+
+    def line(row: list[str], tag: str) -> str:
+        return "".join(f'<{tag} style="text-align:{side}">{_escaped(cell)}</{tag}>' for side, cell in zip(sides, row))
+
+    body = "".join(f"<tr>{line(row, 'td')}</tr>" for row in rows[1:])
+    return f"<table><thead><tr>{line(rows[0], 'th')}</tr></thead><tbody>{body}</tbody></table>"
+
+
+def _number(value: float, digits: int = 6) -> str:
+    if np.isnan(value):
+        return "NA"
+    return f"{value:,.0f}" if 10**digits <= abs(value) < 1e13 else f"{value:,.{digits}g}"
+
+
+def _p_value(value: float) -> str:
+    return "<2e-16" if value < 2e-16 else _number(value, 3)
+
+
+def summarise(model: "Model") -> Summary:
+    sections: list[Section] = ["\n".join(_heading(model))]
+    if model.options.method != "given":
+        sections.append(_rows(model))
+    if model.options.method in ("lm", "rlm") and model.fit is not None:
+        quartiles = np.nanquantile(model.fit.sample.spread(_own_residuals(model)), [0, 0.25, 0.5, 0.75, 1])
+        sections.append([["", "Min", "1Q", "Median", "3Q", "Max"], ["Residuals", *(_number(q, 4) for q in quartiles)]])
+    sections.append(_coefficients(model))
+    if model.predictor.covariance is not None:
+        sections.append("Signif. codes:  0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1")
+    if tables.is_least_squares(model):
+        sections.extend(_least_squares(model))
+    if model.options.method == "glm":
+        sections.append("\n".join(_deviances(model)))
+    if "sigma" in model.stored:
+        sections.append(f"Robust residual scale: {_number(model.sigma, 4)} on {model.df_residual:,} degrees of freedom")
+    return Summary.of([*sections, *(f"Caution: {caution}" for caution in model.cautions)])
+
+
+def _own_residuals(model: "Model") -> np.ndarray:
+    rows = model.fitted("summary()").sample.rows
+    return model.residuals("pearson")[slice(None) if rows is None else rows]
+
+
+def _heading(model: "Model") -> Iterator[str]:
+    options = model.options
+    title = {
+        "lm": "Linear model",
+        "glm": f"Generalised linear model: {model.family} family, {model.link} link",
+        "rlm": f"Robust regression: {options.psi} weights",
+        "rq": f"Quantile regression: tau = {options.tau}",
+        "given": f"Stated coefficients: {model.family} family, {model.link} link",
+    }
+    yield title[options.method]
+    yield f"Formula: {model.formula}"
+    for name in ("exposure", "weights", "repeats", "where"):
+        if (value := getattr(options, name)) is not None:
+            yield f"{name.capitalize()}: {value}"
+    coding = model.predictor.coding
+    factors = ((node, coding.variables[node]) for node in coding.terms.variables)
+    if bases := [f"{node.text} = {v.levels[v.base]}" for node, v in factors if v.levels]:
+        yield f"Base levels: {', '.join(bases)}"
+
+
+def _rows(model: "Model") -> str:
+    account = model.account
+    fitted = account.given - account.outside_where - account.with_gaps - account.no_exposure - account.no_weight
+    text = f"Rows: {fitted:,} fitted of {account.given:,}"
+    text += f", standing for {model.nobs:,}" if model.nobs != fitted else ""
+    text += f"\nLeft out: {'; '.join(account.reasons())}" if account.reasons() else ""
+    return text + "\nWeighted back to the class totals from before resampling" * account.resampled
+
+
+def _coefficients(model: "Model") -> list[list[str]]:
+    predictor, letter = model.predictor, "z" if np.isinf(model.df_test) else "t"
+    rows = [["", "Estimate", "Std. Error", f"{letter} value", f"Pr(>|{letter}|)", ""]]
+    for (name, estimate, error, statistic, p_value), open_ in zip(model.tidy().rows(), predictor.separation != 0):
+        if np.isfinite(estimate):
+            stars = next((stars for bound, stars in _STARS if p_value < bound), "")
+            rows.append([name, _number(estimate), _number(error, 4), f"{statistic:.2f}", _p_value(p_value), stars])
+        else:
+            shown = "NA" if np.isnan(estimate) else "Inf" if estimate > 0 else "-Inf"
+            rows.append([name, shown, "", "", "", "no finite estimate" if open_ or np.isinf(estimate) else "aliased"])
+    return rows if predictor.covariance is not None else [row[:2] for row in rows]
+
+
+def _least_squares(model: "Model") -> Iterator[Section]:
+    s = tables.least_squares(model)
+    df = model.rank - model.predictor.coding.terms.intercept
+    mean_square = _number(s["regression_ss"] / df if df else np.nan)
+    yield [
+        ["", "Df", "Sum Sq", "Mean Sq", "F value", "Pr(>F)"],
+        [
+            "Regression",
+            f"{df:,}",
+            _number(s["regression_ss"]),
+            mean_square,
+            _number(s["f_statistic"], 4),
+            _p_value(s["p_value"]),
+        ],
+        ["Residual", f"{model.df_residual:,}", _number(s["residual_ss"]), _number(model.dispersion), "", ""],
+        ["Total", f"{df + model.df_residual:,}", _number(s["total_ss"]), "", "", ""],
+    ]
+    yield (
+        f"Residual standard error: {_number(s['sigma'], 4)} on {model.df_residual:,} degrees of freedom\n"
+        f"Multiple R: {_number(s['multiple_r'], 4)},  R-squared: {_number(s['r_squared'], 4)},  "
+        f"Adjusted R-squared: {_number(s['adj_r_squared'], 4)}"
+    )
+
+
+def _deviances(model: "Model") -> Iterator[str]:
+    null_df = model.nobs - model.predictor.coding.terms.intercept
+    how = "Pearson estimate" if model.predictor.family.estimates_dispersion else "fixed"
+    yield f"Dispersion: {_number(model.dispersion)} ({how})"
+    for name, value in (("Theta", model.theta), ("Power", model.power)):
+        if value is not None:
+            yield f"{name}: {_number(value)} ({'estimated' if model.options.estimates_shape else 'fixed'})"
+    yield f"Null deviance: {_number(model.null_deviance, 7)} on {null_df:,} degrees of freedom"
+    yield f"Residual deviance: {_number(model.deviance, 7)} on {model.df_residual:,} degrees of freedom"
+    if model.predictor.family.has_likelihood:
+        yield f"Log-likelihood: {_number(model.loglik, 7)},  AIC: {_number(model.aic, 7)},  BIC: {_number(model.bic, 7)}"

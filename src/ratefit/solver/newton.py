@@ -1,0 +1,142 @@
+"""Newton's method on the deviance."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ratefit.arrays import Floats, Mask
+from ratefit.errors import RatefitError
+from ratefit.solver.inverse import Inverse, invert
+from ratefit.solver.problem import Curvature, Point, Problem
+
+MOST_ITERATIONS = 100
+# The last step may move the linear predictor by this much. Standard errors are taken before it, so this bounds
+# their relative error; the coefficients' own error is about its square.
+TOLERANCE = 1e-6
+_FIRST_RADIUS = 4.0
+_MOST_HALVINGS = 50
+
+
+class NotConvergedError(RatefitError):
+    pass
+
+
+@dataclass(frozen=True)
+class Optimum:
+    """In the working basis. `point` is the last pass, and `inverse` that of its expected information."""
+
+    beta: Floats
+    deviance: float
+    point: Point
+    inverse: Inverse
+    iterations: int
+
+
+def reach(problem: Problem, beta: Floats, step: Floats) -> float:
+    """The most that any one column's part of a step moves η: absolutely, or if η has units, relative to its size."""
+    extent = problem.design.layout.extent
+    moved = float((np.abs(step) * extent).max(initial=0))
+    if problem.family.link.limits or not moved:
+        return moved
+    return moved / float((np.maximum(np.abs(beta), np.abs(beta + step)) * extent).max())
+
+
+def minimise(
+    problem: Problem, point: Point, active: Mask, on_slow: Callable[[Floats, Floats], None] | None = None
+) -> Optimum:
+    """From a valid point that has its curvature. `on_slow(beta, step)` is called while progress is only linear."""
+    radius, last_fall = _FIRST_RADIUS, np.inf
+    inverse = None
+    for iteration in range(1, MOST_ITERATIONS + 1):
+        if inverse is None or not problem.family.is_least_squares:
+            point, inverse, exact = _inverted(problem, point, active)
+        step = inverse.times(point.gradient)
+        fall, moved = float(step @ point.gradient), reach(problem, point.beta, step)
+        if point.curvature == "expected" and exact and _converged(problem, point, fall, moved):
+            return Optimum(point.beta + step, max(point.deviance - fall, 0.0), point, inverse, iteration)
+        if on_slow and iteration > 3 and fall > 0.05 * last_fall and moved > 0.01:
+            on_slow(point.beta, step)
+        last_fall = fall
+        if problem.family.is_least_squares:
+            point = replace(problem.evaluate(point.beta + step), gram=point.gram, curvature="expected")
+            continue
+        is_newton = point.curvature == "observed" or problem.family.is_canonical
+        left = moved * (moved if is_newton else 0.1)
+        if left > TOLERANCE and moved < _reuse_below(problem):
+            step, left = _with_old_curvature(problem, point.beta, step, inverse)
+        elif moved > radius and problem.family.link.limits:
+            step, radius = _within_radius(problem, step, radius)
+        curvature: Curvature = "observed" if left > TOLERANCE and moved < 2 else "expected"
+        point = _descend(problem, point, step, curvature, trusted=moved < 1e-4)
+    raise _failure(problem, f"after {MOST_ITERATIONS} iterations")
+
+
+def _converged(problem: Problem, point: Point, fall: float, moved: float) -> bool:
+    """No test here depends on the response's units. `fall` is what the step would take off the deviance."""
+    scale = point.deviance / max(len(problem.y), 1)
+    if problem.family.is_least_squares and fall <= 1e-20 * scale:
+        return True
+    return moved <= TOLERANCE and (fall <= 1e-8 * scale or moved <= 1e-11)
+
+
+def _inverted(problem: Problem, point: Point, active: Mask) -> tuple[Point, Inverse, bool]:
+    """The inverse curvature, and whether it is exact: far from the optimum it may need a ridge."""
+    assert point.gram is not None
+    if (inverse := invert(point.gram, active)) is not None:
+        return point, inverse, True
+    if point.curvature == "observed":
+        return _inverted(problem, problem.evaluate(point.beta, "expected"), active)
+    squares = point.gram.squares()
+    if (inverse := invert(point.gram.plus_diagonal(1e-10 * squares + 1e-200), active)) is None:
+        raise _failure(problem, "because its information matrix became singular")
+    return point, inverse, False
+
+
+def _reuse_below(problem: Problem) -> float:
+    """A pass without curvature is cheaper, the more so with many slots; but it gains fewer digits."""
+    layout = problem.design.layout
+    return 0.02 if len(layout.slots) + len(layout.dense) / 3 < 5 and len(layout.rest) < 300 else 0.1
+
+
+def _with_old_curvature(problem: Problem, beta: Floats, step: Floats, inverse: Inverse) -> tuple[Floats, float]:
+    """Extend a step by passes that find only the gradient, while that pays. Also gives the distance left."""
+    moved = left = reach(problem, beta, step)
+    while left > TOLERANCE:
+        point = problem.evaluate(beta + step, deviance=False)
+        if not point.valid:
+            break
+        more = inverse.times(point.gradient)
+        moved, before = reach(problem, beta, more), moved
+        if moved >= before:
+            break
+        step, left = step + more, 2 * moved * moved / before
+        if moved > 0.2 * before:
+            break
+    return step, left
+
+
+def _within_radius(problem: Problem, step: Floats, radius: float) -> tuple[Floats, float]:
+    """Shorten a step that would move some η further than the radius, which then grows."""
+    furthest = float(np.abs(problem.design.times(step)).max())
+    return (step * (radius / furthest), 2 * radius) if furthest > radius else (step, radius)
+
+
+def _descend(problem: Problem, point: Point, step: Floats, curvature: Curvature, trusted: bool) -> Point:
+    """Halve the step until the means are in range and, unless it is too small to tell, the deviance falls."""
+    for halvings in range(_MOST_HALVINGS):
+        trial = problem.evaluate(point.beta + step / 2**halvings, None if halvings else curvature)
+        if trial.valid and (trusted or trial.deviance <= point.deviance + 1e-12 * abs(point.deviance)):
+            return problem.evaluate(trial.beta, "expected") if halvings else trial
+    raise _failure(problem, "because no step improves it")
+
+
+def _failure(problem: Problem, when: str) -> NotConvergedError:
+    family = problem.family
+    usual = "logit" if family.is_binomial else "log"
+    way_out = (
+        "Look for extreme responses or predictors, and for levels with very few rows."
+        if family.link.name == usual or len(family.link.limits) == 2
+        else f'With the {family.link.name} link the best means may lie on the edge of their range. Try link="{usual}".'
+    )
+    return NotConvergedError(f"The {family.name} fit did not converge {when}. {way_out}")

@@ -1,0 +1,146 @@
+"""A whole fit: conditioning, starting, iterating, and any separation."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ratefit.arrays import Floats, Mask
+from ratefit.design.layout import Change
+from ratefit.solver.conditioning import Conditioned, NullSpace, condition, no_null_space, orthogonalised
+from ratefit.solver.inverse import Inverse, screen
+from ratefit.solver.newton import Optimum, minimise
+from ratefit.solver.problem import Point, Problem
+from ratefit.solver.separation import Separation, find_separation
+from ratefit.solver.start import mean_start, projected_start, sample_start, starts_at_mean
+from ratefit.threads import serial_blas
+
+# Working weights may spoil the conditioning that the prior weights had. Up to this, seven digits are left.
+_MOST_FINAL_INFLATION = 1e9
+
+
+@dataclass(frozen=True)
+class Unbounded:
+    """The separated `rows`, the coefficients that the other rows leave `open`, and the way they run off."""
+
+    rows: Mask
+    open: NullSpace
+    direction: Floats
+
+
+@dataclass(frozen=True)
+class Solution:
+    """In the model's basis. `beta` is zero where aliased, and large but finite where it has no finite estimate.
+
+    `inverse` is that of the expected information. `change` gives a basis in which it is well conditioned.
+    """
+
+    beta: Floats
+    inverse: Inverse
+    deviance: float
+    pearson: float
+    iterations: int
+    null: NullSpace
+    change: Change | None = None
+    unbounded: Unbounded | None = None
+
+
+class _SeparatedError(Exception):
+    def __init__(self, separation: Separation) -> None:
+        self.separation = separation
+
+
+def solve(problem: Problem, start: Floats | None = None, active: Mask | None = None) -> Solution:
+    """The maximum-likelihood fit of the `active` columns. `start`, in the model's basis, is a neighbouring fit."""
+    width = problem.design.layout.width
+    active = np.ones(width, bool) if active is None else active
+    if not len(problem.y):
+        null = replace(no_null_space(width), empty=active)
+        return Solution(np.zeros(width), Inverse(np.zeros(width), np.zeros((width, 0))), 0.0, 0.0, 0, null)
+    with serial_blas():
+        conditioned, point = _first_point(problem, start, active)
+        try:
+            optimum, conditioned = _iterate(problem, conditioned, point)
+        except _SeparatedError as found:
+            return _solve_separated(problem, conditioned, found.separation)
+    layout = conditioned.design.layout
+    pearson = optimum.point.pearson if problem.family.power else optimum.deviance
+    inverse, beta = optimum.inverse.to_model(layout), layout.to_model(optimum.beta)
+    return Solution(beta, inverse, optimum.deviance, pearson, optimum.iterations, conditioned.null, layout.change)
+
+
+def _first_point(problem: Problem, start: Floats | None, active: Mask) -> tuple[Conditioned, Point]:
+    layout = problem.design.layout
+    if problem.family.is_least_squares:
+        point = problem.evaluate(np.zeros(layout.width), "expected")
+        conditioned = condition(problem, active, point.gram)
+        if conditioned.design is not problem.design:
+            point = replace(problem.with_design(conditioned.design).evaluate(point.beta), gram=conditioned.gram)
+        return conditioned, replace(point, curvature="expected")
+
+    sound = False
+    if start is None and active.all() and (sampled := sample_start(problem)):
+        start, sound = layout.to_model(sampled[0]), sampled[1]
+    if start is not None:
+        point = problem.evaluate(layout.to_working(start * active), "observed")
+        # Columns that are well conditioned at any positive weights are independent.
+        if point.valid and (sound or _is_sound(point, active)):
+            return Conditioned(problem.design, active, no_null_space(layout.width), None), point
+    elif starts_at_mean(problem) and active[0]:
+        point = problem.evaluate(mean_start(problem), "expected")
+        if point.valid and _is_sound(point, active):
+            return Conditioned(problem.design, active, no_null_space(layout.width), None), point
+
+    conditioned = condition(problem, active)
+    problem = problem.with_design(conditioned.design)
+    if start is not None:
+        start = problem.design.layout.to_working(start * active - conditioned.null.through(start))
+    elif starts_at_mean(problem) and conditioned.active[0]:
+        start = mean_start(problem)
+    if start is None or not (point := problem.evaluate(start * conditioned.active, "expected")).valid:
+        point = projected_start(problem, conditioned.active)
+    return conditioned, point
+
+
+def _is_sound(point: Point, active: Mask) -> bool:
+    assert point.gram is not None
+    return bool((point.gram.squares()[active] > 0).all()) and not len(screen(point.gram, active).suspects)
+
+
+def _iterate(base: Problem, conditioned: Conditioned, point: Point) -> tuple[Optimum, Conditioned]:
+    problem, active = base.with_design(conditioned.design), conditioned.active
+    to_model = problem.design.layout.to_model
+
+    def look_for_separation(beta: Floats, step: Floats) -> None:
+        if separation := find_separation(base, active, to_model(beta), to_model(step)):
+            raise _SeparatedError(separation)
+
+    optimum = minimise(problem, point, active, look_for_separation if base.family.link.limits else None)
+    gram = optimum.point.gram
+    assert gram is not None
+    if (optimum.inverse.variances() * gram.squares())[gram.rest].max(initial=0) < _MOST_FINAL_INFLATION:
+        return optimum, conditioned
+    screening = screen(gram, active)
+    if not len(screening.suspects):
+        return optimum, conditioned
+    design = orthogonalised(base.design, problem.design, Change(screening.suspects, screening.vectors))
+    problem = base.with_design(design)
+    point = problem.evaluate(design.layout.to_working(to_model(optimum.beta)) * active, "expected")
+    return minimise(problem, point, active), replace(conditioned, design=design)
+
+
+def _solve_separated(problem: Problem, conditioned: Conditioned, separation: Separation) -> Solution:
+    """In the limit the separated rows fit exactly, so the other rows decide all that can be decided."""
+    others = np.flatnonzero(~separation.rows)
+    rest = solve(problem.take(others), active=conditioned.active)
+    rows, direction, open_space = separation.rows.copy(), separation.direction, rest.null
+    if rest.unbounded is not None:
+        rows[others] = rest.unbounded.rows
+        direction = np.where(direction == 0, rest.unbounded.direction, direction)
+        more = rest.unbounded.open
+        columns, vectors = (
+            np.concatenate([rest.null.columns, more.columns]),
+            np.hstack([rest.null.vectors, more.vectors]),
+        )
+        open_space = NullSpace(rest.null.empty | more.empty, columns, vectors)
+    beta = separation.limit(problem, rest.beta)
+    return replace(rest, beta=beta, null=conditioned.null, unbounded=Unbounded(rows, open_space, direction))
