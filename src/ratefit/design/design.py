@@ -12,8 +12,8 @@ from ratefit.design.layout import Change, Layout
 from ratefit.threads import serial_blas, thread_map
 
 # A chunk's arrays should stay in cache, yet take long enough that threads seldom wait for the interpreter.
-_CHUNK_ROWS = 1 << 15
-_CHUNK_VALUES = 1 << 17
+_CHUNK_ROWS = 1 << 17
+_CHUNK_VALUES = 1 << 18
 
 
 def even_slices(start: int, stop: int, count: int) -> list[slice]:
@@ -66,7 +66,8 @@ class Design:
 
     def add_transposed(self, sums: list[Floats], rows: slice, values: Floats) -> None:
         self._run("scatter", rows, _plain(values)[None], sums[0][None])
-        sums[1] += self.dense[:, rows] @ values
+        # `@` would hold the interpreter's lock for so small a result.
+        sums[1] += np.einsum("ji,i->j", self.dense[:, rows], values)
 
     def gram_sums(self) -> list[Floats]:
         """Zeros for `add_gram`. `Layout.gram` turns the totals into X'WX."""
@@ -80,13 +81,17 @@ class Design:
     def add_gram(self, sums: list[Floats], rows: slice, weights: Floats) -> None:
         weights, dense = _plain(weights), self.dense[:, rows]
         self._run("cross", rows, self.layout.pairs, weights, sums[0])
-        if not self.layout.slots and len(dense) > 8 and weights.min(initial=0) >= 0:
-            rooted = dense * np.sqrt(weights)
-            sums[2] += rooted @ rooted.T  # BLAS halves the work for a matrix times its own transpose
-        elif len(dense):
+        if not len(dense):
+            return
+        symmetric = len(dense) > 3 and weights.min(initial=0) >= 0
+        if self.layout.slots or not symmetric:
             weighted = dense * weights
             self._run("scatter", rows, weighted, sums[1])
-            sums[2] += weighted @ dense.T
+        if symmetric:
+            rooted = dense * np.sqrt(weights)
+            sums[2] += np.dot(rooted, rooted.T)  # BLAS halves the work for a matrix times its own transpose
+        else:
+            sums[2] += np.dot(weighted, dense.T) if len(dense) > 3 else np.einsum("ji,ki->jk", weighted, dense)
 
     def each_chunk(self, work: Callable[[slice], None], width: int = 0) -> None:
         """Call `work` on all the chunks, on every core."""
@@ -95,7 +100,7 @@ class Design:
             for rows in self.chunks(partition, width):
                 work(rows)
 
-        partitions = even_slices(0, len(self), 2 * (len(self) // (8 * _CHUNK_ROWS) + 1) if len(self) > 4096 else 1)
+        partitions = even_slices(0, len(self), 2 * (len(self) // (2 * _CHUNK_ROWS) + 1) if len(self) > 4096 else 1)
         with serial_blas():
             list(thread_map(run, partitions, len(self) * max(1, width // 8)))
 

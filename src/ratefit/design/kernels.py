@@ -10,8 +10,11 @@ from typing import Any
 import numba
 import numpy as np
 
+# Neighbouring rows often share a cell. Giving each cell this many sums keeps one addition from waiting for the last.
+LANES = 4
 
-def _kernel(function: Callable[..., None]) -> Callable[..., None]:
+
+def _kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     options = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
     try:
         return numba.njit(cache=True, **options)(function)
@@ -46,44 +49,54 @@ def gather_rows(codes: Any, scales: Any, slots: Any, start: int, table: Any, out
 
 
 @_kernel
+def add_by_cell(code: Any, values: Any, out: Any) -> None:
+    """out[cell] += values[i]."""
+    lanes = np.zeros((len(out), LANES))
+    for step in range(len(values) // LANES):
+        for lane in range(LANES):
+            i = np.uint64(step * LANES + lane)
+            lanes[code[i], lane] += values[i]
+    for i in range(len(values) // LANES * LANES, len(values)):
+        lanes[code[i], 0] += values[i]
+    for cell in range(len(out)):
+        for lane in range(LANES):
+            out[cell] += lanes[cell, lane]
+
+
+@_kernel
+def times_scale(scales: Any, scale: int, start: int, values: Any) -> Any:
+    if scale < 0:
+        return values
+    factor, out = scales[scale, start:], np.empty(len(values))
+    for i in range(len(values)):
+        out[i] = values[i] * factor[i]
+    return out
+
+
+@_kernel
 def scatter(codes: Any, scales: Any, slots: Any, start: int, values: Any, out: Any) -> None:
     """out[j, cell] += values[j, i] · scale, over slots."""
-    rows = values.shape[1]
     for j in range(values.shape[0]):
-        value = values[j]
         for s in range(len(slots)):
-            code, sums = codes[slots[s, 0], start : start + rows], out[j, slots[s, 2] :]
-            if slots[s, 1] < 0:
-                for i in range(rows):
-                    sums[code[i]] += value[i]
-            else:
-                scale = scales[slots[s, 1], start : start + rows]
-                for i in range(rows):
-                    sums[code[i]] += value[i] * scale[i]
+            scaled = times_scale(scales, slots[s, 1], start, values[j])
+            add_by_cell(codes[slots[s, 0], start:], scaled, out[j, slots[s, 2] : slots[s, 2] + slots[s, 3]])
 
 
 @_kernel
 def cross(codes: Any, scales: Any, slots: Any, start: int, pairs: Any, weights: Any, out: Any) -> None:
-    """Weighted cross-tabulations. `pairs` holds two slots and where their table starts in `out`.
+    """Weighted cross-tabulations. `pairs` holds two slots, and where their table starts and ends in `out`.
 
     Two slots on one code have a diagonal table, and only the diagonal is kept.
     """
-    rows = len(weights)
-    stop = start + rows
-    scaled = np.empty(rows)
     for p in range(len(pairs)):
-        a, b, sums = pairs[p, 0], pairs[p, 1], out[pairs[p, 2] :]
-        weight = weights
-        for s in (a, b):
-            if slots[s, 1] >= 0:
-                scale = scales[slots[s, 1], start:stop]
-                for i in range(rows):
-                    scaled[i] = weight[i] * scale[i]
-                weight = scaled
-        first, second = codes[slots[a, 0], start:stop], codes[slots[b, 0], start:stop]
-        stride = np.uint64(0 if slots[a, 0] == slots[b, 0] else slots[b, 3])
-        for i in range(rows):
-            sums[first[i] * stride + second[i]] += weight[i]
+        a, b, sums = pairs[p, 0], pairs[p, 1], out[pairs[p, 2] : pairs[p, 3]]
+        weight = times_scale(scales, slots[b, 1], start, times_scale(scales, slots[a, 1], start, weights))
+        first, second, stride = codes[slots[a, 0], start:], codes[slots[b, 0], start:], np.uint64(slots[b, 3])
+        if slots[a, 0] == slots[b, 0]:
+            add_by_cell(first, weight, sums)
+        else:
+            for i in range(len(weight)):
+                sums[first[i] * stride + second[i]] += weight[i]
 
 
 @_kernel

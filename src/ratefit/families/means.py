@@ -1,5 +1,8 @@
 """A family at given values of the linear predictor: variances, deviances, scores and curvatures."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from ratefit.arrays import Floats
@@ -9,11 +12,16 @@ from ratefit.families.family import Family
 class Means:
     """Powers and logarithms cost most of a pass, so each is worked out once, and from η where the link is log."""
 
-    def __init__(self, family: Family, eta: Floats) -> None:
+    def __init__(self, family: Family, eta: Floats, *, rough: bool = False) -> None:
+        """`rough` takes exponentials in single precision, which most processors do several times as fast."""
         self.family = family
+        self._rough = rough and family.link.name in ("log", "logit")
         self.eta = family.link.clipped(eta)
-        self.mu = family.link.inverse(self.eta)
+        self.mu = self._at(family.link.inverse, self.eta)
         self._shrunk: Floats | None = None
+
+    def _at(self, function: Callable[[Any], Floats], values: Floats) -> Floats:
+        return function(values.astype(np.float32)).astype(np.float64) if self._rough else function(values)
 
     def in_range(self) -> bool:
         family, limits = self.family, self.family.link.limits
@@ -26,7 +34,7 @@ class Means:
         if self._shrunk is None:
             exponent = 1 - self.family.power
             by_log = self.family.link.name == "log" and not exponent.is_integer()
-            self._shrunk = np.exp(exponent * self.eta) if by_log else self.mu**exponent
+            self._shrunk = self._at(np.exp, exponent * self.eta) if by_log else self.mu**exponent
         return self._shrunk
 
     def slope(self) -> Floats | float:

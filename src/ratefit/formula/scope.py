@@ -50,7 +50,7 @@ class Scope:
         """A value for each row from each expression, worked out on every core."""
         self.table.columns(self.names(nodes))
         nodes = list(dict.fromkeys(nodes))
-        return dict(zip(nodes, thread_map(self._column, nodes, self.table.height)))
+        return dict(zip(nodes, thread_map(self._column, nodes, self.table.height * len(nodes) // 4)))
 
     def column(self, node: Node) -> Column:
         return self.columns([node])[node]
@@ -65,7 +65,7 @@ class Scope:
             if inner.kind == "name" and inner.value in self.table.names:
                 series = self.table[inner.value]
                 is_factor = wrapped or series.dtype in (pl.String, pl.Categorical, pl.Enum)
-                if is_factor and series.gather_every(len(series) // 500).n_unique() > 450:
+                if is_factor and len(set(series.slice(len(series) // 2, 200).to_list())) > 50:
                     sample = series.gather_every(len(series) // (3 * MAX_LEVELS))
                     check_level_count(node.text, sample.n_unique() - 1, self.table.height)
 

@@ -115,7 +115,8 @@ def from_series(series: pl.Series) -> Numbers | Factor:
 
 
 def _floats(series: pl.Series) -> Floats:
-    return series.cast(pl.Float64).to_numpy()
+    plain = series.dtype in (pl.Float64, pl.Int64, pl.Int32) and not series.null_count()
+    return series.to_numpy().astype(float, copy=False) if plain else series.cast(pl.Float64).to_numpy()
 
 
 def series_factor(series: pl.Series) -> Factor:
@@ -125,7 +126,7 @@ def series_factor(series: pl.Series) -> Factor:
         codes = series.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
         return Factor(codes.astype(code_type(len(levels))), levels)
     codes, rows = distinct(row_keys(series))
-    values = series.gather(rows).to_list()
+    values = [series[row] for row in rows.tolist()] if len(rows) < 100 else series.gather(rows).to_list()
     labels: list[Any] = [None if value is None or value != value else level_label(value) for value in values]
     present = [(value, label) for value, label in zip(values, labels) if label is not None]
     if series.dtype in (pl.String, pl.Categorical):

@@ -96,6 +96,10 @@ def with_bases_for(options: Options, new: Terms) -> Options:
 def fit_sample(sample: Sample, options: Options, start: np.ndarray | None = None) -> Model:
     family = options.make_family()
     _check_estimable(sample, family)
+    if options.method in ("rlm", "rq"):
+        from ratefit.model.robust import fit_robust  # it builds on this module
+
+        return fit_robust(sample, options)
     problem = sample.problem(family)
     if not options.estimates_shape:
         solution = solve(problem, start)

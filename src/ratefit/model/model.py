@@ -1,7 +1,7 @@
 """The fitted model."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
@@ -17,6 +17,7 @@ from ratefit.model.fit import Fit
 from ratefit.model.options import Options
 from ratefit.model.predictor import Predictor
 from ratefit.model.sample import Account
+from ratefit.model.smearing import original_mean, smearing_points
 from ratefit.model.summary import Summary, summarise
 
 
@@ -34,7 +35,8 @@ class Model:
     stored: dict[str, float]
     cautions: tuple[str, ...] = ()
     fit: Fit | None = None
-    steps: pl.DataFrame | None = field(default=None)
+    steps: pl.DataFrame | None = None
+    saved_smearing: Floats | None = None
 
     def __repr__(self) -> str:
         return f"<ratefit {self.options.method}: {self.formula}; {self.family}, {self.link} link>"
@@ -92,6 +94,11 @@ class Model:
         predictor = self.predictor
         variances = np.nan if predictor.covariance is None else predictor.covariance.variances()
         return np.sqrt(np.where(np.isfinite(predictor.estimates), variances, np.nan))
+
+    @cached_property
+    def smearing(self) -> Floats | None:
+        """The residuals, condensed for `predict(type="original")`."""
+        return smearing_points(self.fit) if self.fit and tables.is_least_squares(self) else self.saved_smearing
 
     def statistic(self, name: str) -> float:
         if name not in self.stored and self.fit is not None and self.options.method in ("lm", "glm"):
@@ -193,9 +200,14 @@ class Model:
         """The data with `fitted`, `residual` and, for a GLM, `deviance_residual`."""
         return tables.augment(self)
 
-    def predict(self, new: Data = None, *, type: Literal["response", "link"] = "response") -> Floats:
-        """The mean of each row's response, over its own exposure; NaN for a row with a gap or left out of the fit."""
-        check_choice("type", type, ("response", "link"))
+    def predict(self, new: Data = None, *, type: Literal["response", "link", "original"] = "response") -> Floats:
+        """The mean of each row's response, over its own exposure; NaN for a row with a gap or left out of the fit.
+
+        "link" gives the linear predictor, and "original" the mean of y in a model of log(y) or boxcox(y, power).
+        """
+        check_choice("type", type, ("response", "link", "original"))
+        if type == "original":
+            return original_mean(self.predictor.coding.terms.response, self.smearing, self.predict(new))
         return prediction.predict(self, new, type)
 
     def predict_interval(

@@ -97,6 +97,7 @@ def _document(model: Model) -> dict[str, Any]:
         "names": coding.names,
         **{name: getattr(predictor, name) for name in _VECTORS},
         "statistics": statistics,
+        "smearing": model.smearing,
         "rows": asdict(model.account),
         "cautions": model.cautions,
         "steps": None if steps is None else {c.name: {"type": str(c.dtype), "values": c.to_list()} for c in steps},
@@ -175,7 +176,10 @@ def _model(document: dict[str, Any]) -> Model:
             for name, column in document["steps"].items()
         ]
     )
-    return Model(options, predictor, Account(**document["rows"]), stored, tuple(document["cautions"]), None, steps)
+    smearing = None if document["smearing"] is None else _array(document["smearing"], 2, 2)
+    return Model(
+        options, predictor, Account(**document["rows"]), stored, tuple(document["cautions"]), None, steps, smearing
+    )
 
 
 def _step_values(column: dict[str, Any]) -> list[Any]:

@@ -14,6 +14,7 @@ MOST_ITERATIONS = 100
 # The last step may move the linear predictor by this much. Standard errors are taken before it, so this bounds
 # their relative error; the coefficients' own error is about its square.
 TOLERANCE = 1e-6
+_NEAR = 0.6
 _FIRST_RADIUS = 4.0
 _MOST_HALVINGS = 50
 
@@ -63,8 +64,9 @@ def minimise(
             continue
         is_newton = point.curvature == "observed" or problem.family.is_canonical
         left = moved * (moved if is_newton else 0.1)
-        if left > TOLERANCE and moved < _reuse_below(problem):
-            step, left = _with_old_curvature(problem, point.beta, step, inverse)
+        if left > TOLERANCE and moved < _NEAR / 2:
+            reached, left = approach(problem, point.beta, inverse, point.gradient)
+            step = reached - point.beta
         elif moved > radius and problem.family.link.limits:
             step, radius = _within_radius(problem, step, radius)
         curvature: Curvature = "observed" if left > TOLERANCE and moved < 2 else "expected"
@@ -93,27 +95,39 @@ def _inverted(problem: Problem, point: Point, active: Mask) -> tuple[Point, Inve
     return point, inverse, False
 
 
-def _reuse_below(problem: Problem) -> float:
-    """A pass without curvature is cheaper, the more so with many slots; but it gains fewer digits."""
-    layout = problem.design.layout
-    return 0.02 if len(layout.slots) + len(layout.dense) / 3 < 5 and len(layout.rest) < 300 else 0.1
+def approach(problem: Problem, beta: Floats, inverse: Inverse, gradient: Floats | None = None) -> tuple[Floats, float]:
+    """Go towards the optimum by cheap passes, while that pays. Gives the place reached, and the distance left.
 
-
-def _with_old_curvature(problem: Problem, beta: Floats, step: Floats, inverse: Inverse) -> tuple[Floats, float]:
-    """Extend a step by passes that find only the gradient, while that pays. Also gives the distance left."""
+    The curvature is an old one, or a sample's, corrected by the gradients met on the way (BFGS).
+    """
+    gradient = problem.evaluate(beta, rough=True).gradient if gradient is None else gradient
+    step, history = inverse.times(gradient), []
     moved = left = reach(problem, beta, step)
+    if not moved < _NEAR:
+        return beta, np.inf
     while left > TOLERANCE:
-        point = problem.evaluate(beta + step, deviance=False)
-        if not point.valid:
+        point = problem.evaluate(beta + step, rough=True)
+        change = gradient - point.gradient
+        if not point.valid or step @ change <= 0:
             break
-        more = inverse.times(point.gradient)
-        moved, before = reach(problem, beta, more), moved
+        history.append((step, change))
+        more = _corrected(inverse, history, point.gradient)
+        moved, before = reach(problem, point.beta, more), moved
         if moved >= before:
             break
-        step, left = step + more, 2 * moved * moved / before
-        if moved > 0.2 * before:
+        beta, gradient, step, left = point.beta, point.gradient, more, 3 * moved * moved / before
+        if moved > 0.3 * before:
             break
-    return step, left
+    return beta + step, left
+
+
+def _corrected(inverse: Inverse, history: list[tuple[Floats, Floats]], gradient: Floats) -> Floats:
+    if not history:
+        return inverse.times(gradient)
+    step, change = history[-1]
+    share = step @ gradient / (step @ change)
+    older = _corrected(inverse, history[:-1], gradient - share * change)
+    return older + (share - change @ older / (step @ change)) * step
 
 
 def _within_radius(problem: Problem, step: Floats, radius: float) -> tuple[Floats, float]:

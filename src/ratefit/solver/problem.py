@@ -15,7 +15,7 @@ from ratefit.families.means import Means
 from ratefit.threads import serial_blas, thread_map
 
 Curvature = Literal["expected", "observed"]
-_PARTITION_ROWS = 1 << 16
+_PARTITION_ROWS = 1 << 17
 
 
 def part(values: Floats | None, rows: slice | Ints) -> Floats | None:
@@ -23,7 +23,7 @@ def part(values: Floats | None, rows: slice | Ints) -> Floats | None:
 
 
 def weighted_sum(values: Floats, weights: Floats | None) -> float:
-    return float(values.sum() if weights is None else values @ weights)
+    return float(values.sum() if weights is None else np.dot(values, weights))
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class Problem:
         """They depend on the data alone, so the order of additions does not depend on the number of threads."""
         size = max(_PARTITION_ROWS, self.design.layout.crossed_cells // 2)
         rows = len(self.y)
-        return even_slices(0, rows, 2 * max(1, round(rows / size / 2)) if rows > size // 2 else 1)
+        return even_slices(0, rows, 2 * max(1, round(rows / size / 2)) if rows > size // 3 else 1)
 
     def total(self, zeros: Callable[[], list[Floats]], add: Callable[[list[Floats], slice], None]) -> list[Floats]:
         """In each partition, `add` each chunk's share to fresh `zeros`; then add up the partitions in order."""
@@ -85,7 +85,7 @@ class Problem:
                     total += more
         return totals
 
-    def means(self, beta: Floats) -> Callable[[slice], Means]:
+    def means(self, beta: Floats, *, rough: bool = False) -> Callable[[slice], Means]:
         """A function from a chunk of rows to their means at `beta`."""
         product = self.design.multiplier(beta)
 
@@ -93,7 +93,7 @@ class Problem:
             eta = product(rows)
             if self.offset is not None:
                 eta += self.offset[rows]
-            return Means(self.family, eta)
+            return Means(self.family, eta, rough=rough)
 
         return means
 
@@ -106,9 +106,12 @@ class Problem:
 
         return float(self.total(lambda: [np.zeros(())], add)[0])
 
-    def evaluate(self, beta: Floats, curvature: Curvature | None = None, *, deviance: bool = True) -> Point:
-        """One pass. Pearson's statistic comes with the expected curvature, where the dispersion is estimated."""
-        design, family, means_of = self.design, self.family, self.means(beta)
+    def evaluate(self, beta: Floats, curvature: Curvature | None = None, *, rough: bool = False) -> Point:
+        """One pass. Pearson's statistic comes with the expected curvature, where the dispersion is estimated.
+
+        A `rough` pass serves only to get near the optimum: it finds no deviance, and seven digits of each mean.
+        """
+        design, family, means_of = self.design, self.family, self.means(beta, rough=rough)
         if curvature and family.is_canonical:
             curvature = "expected"
         pearson = curvature == "expected" and family.estimates_dispersion and family.power != 0
@@ -124,7 +127,7 @@ class Problem:
             design.add_transposed(sums[1:3], rows, score)
             if not means.in_range():
                 sums[0][0] = np.nan
-            if deviance:
+            if not rough:
                 sums[0][0] += 2 * weighted_sum(means.half_deviance(y), weights)
             if pearson:
                 sums[0][1] += weighted_sum(means.pearson(y), weights)

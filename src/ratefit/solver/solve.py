@@ -11,7 +11,7 @@ from ratefit.solver.inverse import Inverse, screen
 from ratefit.solver.newton import Optimum, minimise
 from ratefit.solver.problem import Point, Problem
 from ratefit.solver.separation import Separation, find_separation
-from ratefit.solver.start import mean_start, projected_start, sample_start, starts_at_mean
+from ratefit.solver.start import Start, mean_start, projected_start, sample_start, starts_at_mean
 from ratefit.threads import serial_blas
 
 # Working weights may spoil the conditioning that the prior weights had. Up to this, seven digits are left.
@@ -77,13 +77,13 @@ def _first_point(problem: Problem, start: Floats | None, active: Mask) -> tuple[
             point = replace(problem.with_design(conditioned.design).evaluate(point.beta), gram=conditioned.gram)
         return conditioned, replace(point, curvature="expected")
 
-    sound = False
-    if start is None and active.all() and (sampled := sample_start(problem)):
-        start, sound = layout.to_model(sampled[0]), sampled[1]
-    if start is not None:
-        point = problem.evaluate(layout.to_working(start * active), "observed")
+    near = None if start is None else Start(layout.to_working(start * active))
+    if near is None and active.all():
+        near = sample_start(problem)
+    if near is not None:
+        start, point = layout.to_model(near.beta), problem.evaluate(near.beta, "expected" if near.final else "observed")
         # Columns that are well conditioned at any positive weights are independent.
-        if point.valid and (sound or _is_sound(point, active)):
+        if point.valid and (near.sound or _is_sound(point, active)):
             return Conditioned(problem.design, active, no_null_space(layout.width), None), point
     elif starts_at_mean(problem) and active[0]:
         point = problem.evaluate(mean_start(problem), "expected")

@@ -1,17 +1,26 @@
 """Where Newton's method starts."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ratefit.arrays import Floats, Mask
 from ratefit.errors import RatefitError
 from ratefit.solver.inverse import invert, screen
-from ratefit.solver.newton import reach
+from ratefit.solver.newton import TOLERANCE, approach, reach
 from ratefit.solver.problem import Point, Problem
 
 _SAMPLE_FROM_ROWS = 60_000
 _SAMPLE_STRIDE = 16
+
+
+@dataclass(frozen=True)
+class Start:
+    """In the working basis. `sound`: the columns are known to be well conditioned. `final`: one pass should do."""
+
+    beta: Floats
+    sound: bool = False
+    final: bool = False
 
 
 def starts_at_mean(problem: Problem) -> bool:
@@ -62,8 +71,8 @@ def projected_start(problem: Problem, active: Mask) -> Point:
     )
 
 
-def sample_start(problem: Problem) -> tuple[Floats, bool] | None:
-    """A rough fit to a sample, and whether the sample shows that all the columns are well conditioned."""
+def sample_start(problem: Problem) -> Start | None:
+    """Fit a sample of a large problem, and carry on from there with the sample's curvature."""
     rows, layout = len(problem.y), problem.design.layout
     if rows < max(_SAMPLE_FROM_ROWS, 200 * layout.width) or not problem.family.link.limits:
         return None
@@ -85,7 +94,10 @@ def sample_start(problem: Problem) -> tuple[Floats, bool] | None:
             break
         step = inverse.times(point.gradient)
         if (moved := reach(sample, point.beta, step)) < 0.2:
-            return point.beta + step, sound
+            if not sound or (undamped := invert(point.gram, every)) is None:
+                return Start(point.beta + step, sound)
+            beta, left = approach(problem, point.beta + step, undamped)
+            return Start(beta, sound, left <= TOLERANCE)
         for shortening in (max(1, moved / 3), max(4, moved)):
             trial = sample.evaluate(point.beta + step / shortening, "observed" if moved < 2 else "expected")
             if trial.valid and trial.deviance < point.deviance:
@@ -93,7 +105,7 @@ def sample_start(problem: Problem) -> tuple[Floats, bool] | None:
         else:
             break
         point = trial
-    return point.beta, sound
+    return Start(point.beta, sound)
 
 
 def _sample(problem: Problem) -> Problem:

@@ -1,0 +1,87 @@
+"""Duan's smearing: the mean of a logged or Box-Cox response on its original scale.
+
+It is the average over the fitted residuals e of g⁻¹(prediction + e). So that a saved model holds no row's residual,
+they are condensed to a few weighted points: one for a logarithm, and a Gauss quadrature rule for a power.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ratefit.arrays import Floats
+from ratefit.errors import RatefitError, counted
+from ratefit.formula.bases import Orthogonal
+from ratefit.formula.syntax import Node
+from ratefit.model.fit import Fit
+
+_MOST_POINTS = 24
+
+
+@dataclass(frozen=True)
+class Transform:
+    """The response is `shift` + `scale` · boxcox(y + `added`, `power`)."""
+
+    power: float
+    scale: float = 1
+    shift: float = 0
+    added: float = 0
+
+
+_FIXED = {
+    "log": Transform(0),
+    "log1p": Transform(0, added=1),
+    "log2": Transform(0, 1 / np.log(2)),
+    "log10": Transform(0, 1 / np.log(10)),
+    "sqrt": Transform(0.5, 0.5, 1),
+}
+
+
+def transform_of(response: Node | None) -> Transform | None:
+    if response is None or response.kind != "call":
+        return None
+    if len(response.args) == 1:
+        return _FIXED.get(response.value)
+    if response.calls("boxcox") and response.tags[0] in ("", "x"):
+        try:
+            return Transform(float(response.args[1].text))
+        except ValueError:
+            return None
+    return None
+
+
+def smearing_points(fit: Fit) -> Floats | None:
+    """The points and their weights as two rows, or None unless this is unweighted least squares on a transform."""
+    response, transform = fit.sample.response, transform_of(fit.sample.coding.terms.response)
+    if transform is None or not fit.family.is_least_squares or response.weights is not None:
+        return None
+    residuals = (response.y - fit.means.mu) / transform.scale
+    if not transform.power:
+        top = residuals.max()
+        return np.array([[top + np.log(np.average(np.exp(residuals - top), weights=response.repeats))], [1.0]])
+    count = min(_MOST_POINTS, len(np.unique(residuals[:100_000].round(10))) - 1)
+    if count < 1:
+        return np.array([[residuals.mean()], [1.0]])
+    recurrence = Orthogonal.learn(residuals, response.repeats, count)
+    points, vectors = np.linalg.eigh(np.diag(recurrence.centres) + np.diag(recurrence.norms[1:-1], -1))
+    return np.array([points, vectors[0] ** 2])
+
+
+def original_mean(response: Node | None, smearing: Floats | None, predictions: Floats) -> Floats:
+    transform = transform_of(response)
+    if transform is None or smearing is None:
+        raise RatefitError(
+            'type="original" is for an unweighted least-squares model of log(y), sqrt(y) or boxcox(y, power). For a '
+            'mean on the original scale otherwise, fit glm() with family="gamma".'
+        )
+    centres, power = (predictions - transform.shift) / transform.scale, transform.power
+    if not power:
+        return np.exp(centres + smearing[0, 0]) - transform.added
+    if power < 0 and (beyond := 1 + power * (centres + smearing[0].max()) <= 0).any():
+        raise RatefitError(
+            f"With a power of {power:g} the mean is infinite in {counted(beyond.sum())}, since the largest residuals "
+            "pass the transform's upper bound. Use log(y), or a gamma glm()."
+        )
+    total = np.zeros(len(centres))
+    for point, weight in smearing.T:
+        total += weight * np.maximum(1 + power * (centres + point), 0) ** (1 / power)
+    return total - transform.added
