@@ -33,6 +33,7 @@ answers <- list(
   paired = test(t.test(d$a, d$b, paired = TRUE)),
   shapiro = shapiro.test(d$a)[c("statistic", "p.value")],
   qq_correlation = with(qqnorm(log(d$loss), plot.it = FALSE), cor(x, y)),
+  boxcox = MASS::boxcox(loss ~ a + area * lawyer, data = d, lambda = seq(-2, 2, 0.5), plotit = FALSE),
   pca = list(sd = components$sdev, loadings = components$rotation, scores = components$x[1:3, ],
              unscaled = prcomp(x)$sdev),
   factanal = list(

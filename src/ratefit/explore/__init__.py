@@ -2,6 +2,7 @@
 
 from ratefit.explore.approximations import edgeworth, normal_percentile, simulate_mean
 from ratefit.explore.association import correlation, independence_test
+from ratefit.explore.box_cox import boxcox
 from ratefit.explore.components import pca
 from ratefit.explore.distributions import fit_distribution, rank_distributions
 from ratefit.explore.factors import factor_analysis
@@ -11,6 +12,7 @@ from ratefit.explore.summaries import describe
 from ratefit.explore.tables import crosstab, one_way
 
 __all__ = [
+    "boxcox",
     "correlation",
     "crosstab",
     "describe",
