@@ -4,6 +4,7 @@ import difflib
 import sys
 import warnings
 from collections.abc import Collection, Iterable
+from numbers import Integral
 from types import FrameType
 
 
@@ -50,3 +51,8 @@ def check_choice(option: str, value: object, choices: Collection[str]) -> None:
 def check_share(option: str, value: object) -> None:
     if not isinstance(value, float) or not 0 < value < 1:
         raise RatefitError(f"{option}={value!r} must be a share between 0 and 1, such as 0.75 or 0.95.")
+
+
+def check_count(option: str, value: object, least: int = 1) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise RatefitError(f"{option}={value!r} must be a whole number, {least} or more.")

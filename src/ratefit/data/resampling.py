@@ -7,8 +7,8 @@ import polars as pl
 
 from ratefit.arrays import Floats, Ints
 from ratefit.data.frames import Data, as_table
-from ratefit.data.splitting import check_count, column_names, complete_column, generator, value_codes
-from ratefit.errors import RatefitError, check_choice, counted, listed
+from ratefit.data.splitting import column_names, complete_column, generator, value_codes
+from ratefit.errors import RatefitError, check_choice, check_count, counted, listed
 
 RESAMPLE_WEIGHT = "resample_weight"
 

@@ -10,7 +10,7 @@ import polars as pl
 from ratefit.arrays import Ints, Mask
 from ratefit.data.frames import Data, as_table
 from ratefit.data.table import Table
-from ratefit.errors import RatefitError, check_share, counted
+from ratefit.errors import RatefitError, check_count, check_share, counted
 
 Columns: TypeAlias = str | Sequence[str] | None
 
@@ -50,11 +50,6 @@ def fold_numbers(table: Table, folds: int, seed: int, stratify: Columns = None, 
     """Each row's fold, from 0 to `folds` - 1. No fold is empty."""
     check_count("folds", folds, least=2)
     return _places(table, folds, generator(seed), stratify, group) % folds
-
-
-def check_count(option: str, value: object, least: int = 1) -> None:
-    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < least:
-        raise RatefitError(f"{option}={value!r} must be a whole number, {least} or more.")
 
 
 def generator(seed: int) -> np.random.Generator:

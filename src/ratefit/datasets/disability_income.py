@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from ratefit.data.splitting import check_count, generator
+from ratefit.data.splitting import generator
 from ratefit.datasets.drawing import FIRST_YEAR, draw_levels, grade, policy_years
 from ratefit.datasets.true_model import Slope, TrueModel
+from ratefit.errors import check_count
 
 DISABILITY_INCIDENCE = TrueModel(
     response="claims",

@@ -3,9 +3,10 @@
 import numpy as np
 import polars as pl
 
-from ratefit.data.splitting import check_count, generator
+from ratefit.data.splitting import generator
 from ratefit.datasets.drawing import FIRST_YEAR, draw_levels, grade, policy_years
 from ratefit.datasets.true_model import Slope, TrueModel
+from ratefit.errors import check_count
 
 _YOUTH = (30 - pl.col("driver_age")).clip(lower_bound=0)
 _GAMMA_SHAPE = 1.5

@@ -7,8 +7,7 @@ import numpy as np
 import polars as pl
 
 from ratefit.arrays import Floats
-from ratefit.data.splitting import check_count
-from ratefit.errors import check_share
+from ratefit.errors import check_count, check_share
 from ratefit.evaluate.inputs import Values, refuse_rows, totals
 from ratefit.evaluate.ranking import Pools, equal_bands
 

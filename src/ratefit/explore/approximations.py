@@ -9,10 +9,10 @@ import numpy as np
 import polars as pl
 
 from ratefit.arrays import Floats
-from ratefit.errors import RatefitError
+from ratefit.errors import RatefitError, check_count
 from ratefit.explore.distributions import Distribution
 from ratefit.explore.moments import sample_moments
-from ratefit.explore.samples import as_points, as_probabilities, as_sample, check_count, check_number
+from ratefit.explore.samples import as_points, as_probabilities, as_sample, check_number
 
 _BATCH = 1_000_000  # values drawn at a time
 _MOST_DRAWN = 2_000_000_000

@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 
 from ratefit.arrays import Floats
-from ratefit.errors import RatefitError, check_choice
+from ratefit.errors import RatefitError, check_choice, check_count
 from ratefit.explore.laws import LAWS
-from ratefit.explore.samples import Sample, as_points, as_probabilities, as_sample, check_count, refuse_rows
+from ratefit.explore.samples import Sample, as_points, as_probabilities, as_sample, refuse_rows
 
 # Whole numbers are taken for counts below this median, and for rounded amounts from it on.
 _LARGEST_TYPICAL_COUNT = 20

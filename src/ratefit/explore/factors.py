@@ -7,10 +7,9 @@ import polars as pl
 
 from ratefit.arrays import Floats
 from ratefit.data.frames import Data
-from ratefit.errors import RatefitError, check_choice, counted, listed, warn
+from ratefit.errors import RatefitError, check_choice, check_count, counted, listed, warn
 from ratefit.explore.association import variable_table
 from ratefit.explore.components import Scaling, standardise
-from ratefit.explore.samples import check_count
 from ratefit.explore.variables import Names
 from ratefit.significance import Test, chi_square_test
 

@@ -1,7 +1,7 @@
 """Checked arrays of numbers, from a column or from values passed by themselves."""
 
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -91,11 +91,6 @@ def as_repeats(series: pl.Series) -> Floats:
 def refuse_rows(name: str, bad: Mask, fault: str, way_out: str) -> None:
     if bad.any():
         raise RatefitError(f"{name!r} {fault} in {counted(int(bad.sum()))}. {way_out}")
-
-
-def check_count(option: str, value: object) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
-        raise RatefitError(f"{option}={value!r} must be a whole number, 1 or more.")
 
 
 def check_number(option: str, value: object) -> None:

@@ -94,12 +94,18 @@ def with_bases_for(options: Options, new: Terms) -> Options:
 
 
 def fit_sample(sample: Sample, options: Options, start: np.ndarray | None = None) -> Model:
-    family = options.make_family()
-    _check_estimable(sample, family)
+    _check_estimable(sample, options.make_family())
     if options.method in ("rlm", "rq"):
         from ratefit.model.robust import fit_robust  # it builds on this module
 
         return fit_robust(sample, options)
+    fit = fit_shape(sample, options, start)
+    return as_model(fit, options, fit.dispersion, {"deviance": fit.deviance, "dispersion": fit.dispersion})
+
+
+def fit_shape(sample: Sample, options: Options, start: np.ndarray | None = None) -> Fit:
+    """The coefficients, and theta or the power where it is to be estimated."""
+    family = options.make_family()
     problem = sample.problem(family)
     if not options.estimates_shape:
         solution = solve(problem, start)
@@ -107,8 +113,7 @@ def fit_sample(sample: Sample, options: Options, start: np.ndarray | None = None
         family, solution = estimate_power(problem, sample.likelihood(family))
     else:
         family, solution = estimate_theta(problem)
-    fit = Fit(sample, family, solution)
-    return as_model(fit, options, fit.dispersion, {"deviance": fit.deviance, "dispersion": fit.dispersion})
+    return Fit(sample, family, solution)
 
 
 def as_model(fit: Fit, options: Options, scale: float, statistics: dict[str, float]) -> Model:

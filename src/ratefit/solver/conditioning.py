@@ -54,7 +54,7 @@ class NullSpace:
         """One null vector that has a product of zero with a row only if all the others do."""
         if not self.empty.any() and not len(self.columns):
             return np.zeros(len(extent))
-        return self.through(_unrelated(len(extent)) / np.where(extent > 0, extent, 1))
+        return self.through(unrelated(len(extent)) / np.where(extent > 0, extent, 1))
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ def no_null_space(width: int) -> NullSpace:
     return NullSpace(np.zeros(width, bool), np.zeros(0, np.intp), np.zeros((width, 0)))
 
 
-def _unrelated(count: int) -> Floats:
+def unrelated(count: int) -> Floats:
     """Numbers of about the same size, of which no simple combination is zero."""
     return 1 + np.sin(np.arange(1.0, count + 1) ** 2) / 2
 
@@ -131,7 +131,7 @@ def orthogonalised(base: Design, current: Design, change: Change) -> Design:
 def _dependent(problem: Problem, screening: Screening, lengths: Floats) -> Mask:
     made_of = lengths @ np.abs(problem.design.layout.to_model(screening.vectors))
     floors = np.maximum(_ALIAS_SHARE * lengths[screening.suspects], _ROUNDING_SHARE * made_of)
-    scaled = screening.vectors * (_unrelated(len(floors)) / floors)
+    scaled = screening.vectors * (unrelated(len(floors)) / floors)
 
     def all_vanish(chosen: Ints) -> bool:
         left = problem.design.times(scaled[:, chosen].sum(axis=1))

@@ -1,0 +1,30 @@
+"""Tests, intervals, selection and diagnostics: functions from a model to a table."""
+
+from ratefit.inference.assumptions import breusch_pagan, durbin_watson, reset_test
+from ratefit.inference.collinearity import condition_number, vif
+from ratefit.inference.diagnostics import binned_residuals, dispersion_test, influence, outliers
+from ratefit.inference.profiles import confint
+from ratefit.inference.single_terms import add1, drop1
+from ratefit.inference.stepwise import step
+from ratefit.inference.tests import lr_test, score_test, wald_test
+from ratefit.inference.variance import anova
+
+__all__ = [
+    "add1",
+    "anova",
+    "binned_residuals",
+    "breusch_pagan",
+    "condition_number",
+    "confint",
+    "dispersion_test",
+    "drop1",
+    "durbin_watson",
+    "influence",
+    "lr_test",
+    "outliers",
+    "reset_test",
+    "score_test",
+    "step",
+    "vif",
+    "wald_test",
+]

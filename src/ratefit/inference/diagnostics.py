@@ -1,0 +1,136 @@
+"""Which rows fit badly, and which move the fit."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from ratefit.arrays import Floats
+from ratefit.errors import RatefitError, check_count, warn
+from ratefit.formula.weighted import quantiles
+from ratefit.model.fit import Fit
+from ratefit.model.model import Model, check_model
+from ratefit.model.residuals import residuals
+from ratefit.model.sandwich import leverage
+from ratefit.significance import Test, chi_square_test, two_sided_p
+
+
+def fit_of(model: Model, function: str) -> Fit:
+    check_model(model, f"{function}()")
+    return model.fitted(f"{function}()", likelihood=True)
+
+
+def _influence(model: Model, fit: Fit) -> dict[str, Floats]:
+    response, means = fit.sample.response, fit.means
+    hat = leverage(fit.sample, fit.solution, means)
+    pearson = residuals("pearson", means, response)
+    deviance = residuals("deviance", means, response) if fit.family.power else pearson
+    with np.errstate(all="ignore"):
+        inflation = np.where(hat < 1, 1 / (1 - hat), np.nan)
+        squares, pull = deviance * deviance, pearson * pearson * hat * inflation
+        student = squares + pull
+        if model.family not in ("binomial", "poisson"):
+            left = (model.deviance - squares * inflation) / (model.df_residual - 1)
+            student /= np.maximum(left, 0) if model.df_residual > 1 else np.nan
+        return {
+            "leverage": hat,
+            "std_residual": deviance * np.sqrt(inflation / model.dispersion),
+            "student_residual": np.copysign(np.sqrt(student), deviance),
+            "cooks_distance": pull * inflation / (model.dispersion * model.rank),
+        }
+
+
+def influence(model: Model) -> pl.DataFrame:
+    """For each row of the data: `leverage`, `std_residual`, `student_residual` and `cooks_distance`, as in R.
+
+    They are NaN for a row that was not fitted, and all but the leverage are for a row of leverage 1.
+    """
+    fit = fit_of(model, "influence")
+    return pl.DataFrame({name: fit.sample.spread(values) for name, values in _influence(model, fit).items()})
+
+
+def outliers(model: Model, *, residual: float = 3.0, cooks_distance: float = 0.5) -> pl.DataFrame:
+    """The rows whose studentised residual or Cook's distance passes its bound, or whose leverage is 1.
+
+    `row` counts from 0 in the data given, and the most influential come first. Least squares adds `p_bonferroni`:
+    the chance that any of this many normal errors would be so large.
+    """
+    fit = fit_of(model, "outliers")
+    columns = _influence(model, fit)
+    flagged = (np.abs(columns["student_residual"]) > residual) | (columns["cooks_distance"] > cooks_distance)
+    rows = np.flatnonzero(flagged | (columns["leverage"] == 1))
+    actual, fitted = _totals(fit)
+    table = {
+        "row": rows if fit.sample.rows is None else fit.sample.rows[rows],
+        "actual": actual[rows],
+        "fitted": fitted[rows],
+    }
+    table |= {name: values[rows] for name, values in columns.items()}
+    if fit.family.is_least_squares:
+        table["p_bonferroni"] = np.minimum(
+            model.nobs * two_sided_p(table["student_residual"], model.df_residual - 1), 1
+        )
+    return pl.DataFrame(table).sort("cooks_distance", descending=True, maintain_order=True)
+
+
+def _totals(fit: Fit) -> tuple[Floats, Floats]:
+    y, mu, scale = fit.sample.response.y, fit.means.mu, fit.sample.response.scale
+    return (y, mu) if scale is None else (y * scale, mu * scale)
+
+
+def binned_residuals(model: Model, *, bins: int = 50) -> pl.DataFrame:
+    """The mean `fitted` value and response `residual` in bins of about equal size, with `n` and `two_se`.
+
+    Equal fitted values share a bin, so there may be fewer than `bins`.
+    """
+    check_model(model, "binned_residuals()")
+    check_count("bins", bins)
+    fit = model.fitted("binned_residuals()")
+    (actual, fitted), repeats = _totals(fit), fit.sample.response.repeats
+    rows = model.nobs
+    firsts = np.unique(rows * np.arange(1, min(bins, rows)) // min(bins, rows))
+    # A quantile that falls a little short of a row separates it from those before, whatever the rounding.
+    edges = quantiles(fitted, np.maximum(firsts - 0.25, 0) / max(rows - 1, 1), repeats)
+    codes = np.searchsorted(edges, fitted, "right")
+    counts = np.bincount(codes, repeats)
+
+    def mean(values: Floats) -> Floats:
+        return np.bincount(codes, values if repeats is None else values * repeats) / np.maximum(counts, 1)
+
+    residual = mean(actual - fitted)
+    with np.errstate(all="ignore"):
+        two_se = 2 * np.sqrt(mean((actual - fitted - residual[codes]) ** 2) / (counts - 1))
+    table = pl.DataFrame({"fitted": mean(fitted), "residual": residual, "n": counts.astype(np.int64), "two_se": two_se})
+    return table.filter(counts > 0)
+
+
+@dataclass(frozen=True, repr=False)
+class DispersionTest(Test):
+    dispersion: float
+
+    def __repr__(self) -> str:
+        return f"{super().__repr__()}, dispersion = {self.dispersion:.5g}"
+
+
+def dispersion_test(model: Model) -> DispersionTest:
+    """Pearson's chi-square, against more variation than the family allows. `dispersion` is it over its `df`.
+
+    The p-value is NaN where the family estimates its dispersion, as there is then nothing to test.
+    """
+    fit = fit_of(model, "dispersion_test")
+    if model.df_residual < 1:
+        raise RatefitError("The model has no residual degrees of freedom, so its dispersion cannot be measured.")
+    response, family = fit.sample.response, fit.family
+    squares = residuals("pearson", fit.means, response) ** 2
+    statistic = float(squares.sum() if response.repeats is None else squares @ response.repeats)
+    p_value = np.nan if family.estimates_dispersion else chi_square_test("", statistic, model.df_residual).p_value
+    expected = np.minimum(fit.means.mu, 1 - fit.means.mu) if family.is_binomial else fit.means.mu
+    sparse = np.mean(expected * (1 if response.weights is None else response.weights) < 1)
+    if not family.estimates_dispersion and sparse > 0.2:
+        warn(
+            f"{sparse:.0%} of the rows expect less than one event, so Pearson's statistic is not chi-square and its "
+            "p-value is unreliable. Add up the rows into larger cells, or compare with a negative binomial fit."
+        )
+    return DispersionTest(
+        "Pearson dispersion test", statistic, model.df_residual, p_value, statistic / model.df_residual
+    )
