@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 
 import polars as pl
 
@@ -26,12 +27,20 @@ _MEANINGS = {
 }
 
 
-def typed_columns(grid: Grid, options: ReadOptions, notes: list[str]) -> dict[str, Outcome]:
+@dataclass(frozen=True)
+class Typed:
+    outcomes: dict[str, Outcome]
+    cells: dict[str, pl.Series]  # as the grid has them, for each name that one column alone bears
+    decimal: str  # a comma if the numbers show that mark and no other
+
+
+def typed_columns(grid: Grid, options: ReadOptions, notes: list[str]) -> Typed:
     named, outcomes = _named(grid, options, notes)
+    cells = {name: cells for name, cells in named.items() if name not in outcomes}
     for name in options.types:
         if name not in named:
-            raise RatefitError(f"It has no column {name!r}, which `types` names. {suggestion(name, named)}")
-    attempts = _attempts({name: cells for name, cells in named.items() if name not in outcomes}, grid, options)
+            raise RatefitError(f"It has no column {name!r}, which types= names. {suggestion(name, named)}")
+    attempts = _attempts(cells, grid, options)
     readings = {name: reading for name, reading in attempts.items() if isinstance(reading, Reading)}
     outcomes |= {name: doubt for name, doubt in attempts.items() if isinstance(doubt, str)}
     shown = {key for reading in readings.values() if len(reading.by_convention) == 1 for key in reading.by_convention}
@@ -46,14 +55,15 @@ def typed_columns(grid: Grid, options: ReadOptions, notes: list[str]) -> dict[st
         for note in reading.notes + ([f"In {{}} {_MEANINGS[convention]}."] if convention not in ("", ".") else []):
             said[note].append(repr(name))
     notes.extend(note.format(listed(names)) for note, names in said.items())
-    return {name: outcomes[name] for name in named}
+    decimal = options.decimal or ("," if shown & {".", ","} == {","} else ".")
+    return Typed({name: outcomes[name] for name in named}, cells, decimal)
 
 
 def _named(grid: Grid, options: ReadOptions, notes: list[str]) -> tuple[dict[str, pl.Series], dict[str, Outcome]]:
     """Cells by name, without the unnamed empty columns; and a message for each name that two columns share."""
     if max(options.names, default=0) > len(grid.header):
         raise RatefitError(
-            f"It has no column {max(options.names)}, which `names` names; the last is {len(grid.header)}."
+            f"It has no column {max(options.names)}, which names= names; the last is {len(grid.header)}."
         )
     named: dict[str, pl.Series] = {}
     clashes: dict[str, Outcome] = {}

@@ -38,25 +38,25 @@ class _Outline:
     head: list[Row]
     header: Header
 
-    def parse(self, source: bytes | Path, options: ReadOptions) -> pl.DataFrame | None:
+    def parse(self, source: bytes | Path, options: ReadOptions, as_text: bool) -> pl.DataFrame | None:
         _check_cells(source, len(self.header.names))
         # polars would keep quotation marks that follow a space, and see empty cells in a run of spaces.
         if self.separator == " " or f'{self.separator} "'.encode() in self.text[:_SAMPLE_BYTES]:
             return None
-        return parse_regular(source, self.separator, self.header, self.head, options)
+        return parse_regular(source, self.separator, self.header, self.head, options, as_text)
 
     def grid(self, cells: pl.DataFrame) -> Grid:
         first = self.header.start + 1
         return Grid(self.header.names, cells, range(first, first + cells.height), self.separator)
 
 
-def read_delimited(data: bytes, options: ReadOptions, notes: list[str]) -> Grid:
+def read_delimited(data: bytes, options: ReadOptions, notes: list[str], as_text: bool) -> Grid:
     outline = _outline(data, options, notes)
-    cells = outline.parse(outline.text, options)
+    cells = outline.parse(outline.text, options, as_text)
     return outline.grid(_by_records(outline.text, outline.separator, outline.header) if cells is None else cells)
 
 
-def read_in_place(path: Path, start: bytes, options: ReadOptions, notes: list[str]) -> Grid | None:
+def read_in_place(path: Path, start: bytes, options: ReadOptions, notes: list[str], as_text: bool) -> Grid | None:
     """As `read_delimited`, with no copy of the file in memory. None unless polars can parse it as it lies."""
     said: list[str] = []
     try:
@@ -65,7 +65,7 @@ def read_in_place(path: Path, start: bytes, options: ReadOptions, notes: list[st
         return None  # the fault may be only that `start` is not the whole
     if outline.text != start.removeprefix(codecs.BOM_UTF8) or len(outline.head) < head_rows(options):
         return None
-    if (cells := outline.parse(path, options)) is None:
+    if (cells := outline.parse(path, options, as_text)) is None:
         return None
     notes.extend(said)
     return outline.grid(cells)

@@ -41,7 +41,7 @@ def find_header(head: list[Row], options: ReadOptions, notes: list[str]) -> Head
         return Header([""] * max(map(len, head)), 0, 0)
     if options.header_row is not None:
         if options.header_row > len(head) or not any(head[options.header_row - 1]):
-            raise RatefitError(f"Row {options.header_row:,} is empty. Give header_row the row of column names.")
+            raise RatefitError(f"Row {options.header_row:,} is empty. Give header_row= the row of column names.")
         return Header(_names(head[options.header_row - 1]), options.header_row, options.header_row)
     rows = {number: row for number, row in enumerate(head, 1) if any(row) and number not in options.skip_rows}
     numeric = _numeric_columns(list(rows.values()))

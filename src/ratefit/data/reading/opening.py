@@ -14,6 +14,7 @@ from ratefit.data.reading.columns import Outcome, typed_columns
 from ratefit.data.reading.delimited import read_delimited, read_in_place
 from ratefit.data.reading.foot import data_rows
 from ratefit.data.reading.options import ReadOptions
+from ratefit.data.reading.original import Original
 from ratefit.data.reading.source import GZIP, OLD_EXCEL, PARQUET, ZIP, file_bytes, start_of_large_file
 from ratefit.data.reading.workbook import read_workbook
 from ratefit.data.table import Table
@@ -68,34 +69,46 @@ def read(
 
 def open_table(path: str | os.PathLike[str], options: ReadOptions | None = None) -> Table:
     """A snapshot of the file. An ambiguous column raises its error only when it is asked for."""
+    return _open(path, options, as_text=False).table
+
+
+def open_original(path: str | os.PathLike[str], options: ReadOptions | None = None) -> Original:
+    """As `open_table`, with the cells as they are written too."""
+    return _open(path, options, as_text=True)
+
+
+def _open(path: str | os.PathLike[str], options: ReadOptions | None, *, as_text: bool) -> Original:
     if not isinstance(path, str | os.PathLike):
         raise RatefitError(f"The path is a {type(path).__name__}. Give the name of a file.")
     file, options = Path(os.path.expanduser(path)), options or ReadOptions()
     notes: list[str] = []
     with _naming(file):
-        grid = _grid_or_table(file, options, notes)
+        grid = _grid_or_table(file, options, notes, as_text)
         if isinstance(grid, Table):
-            return grid
+            return Original(grid)
         grid = data_rows(grid, options, notes)
-        outcomes = typed_columns(grid, options, notes)
+        typed = typed_columns(grid, options, notes)
     if notes:
         warn(f"{file.name}: {' '.join(notes)}")
-    return Table(list(outcomes), grid.cells.height, lambda names: _values(outcomes, names, file), file.absolute())
+    outcomes = typed.outcomes
+    table = Table(list(outcomes), grid.cells.height, lambda names: _values(outcomes, names, file), file.absolute())
+    doubtful = frozenset(name for name, outcome in outcomes.items() if isinstance(outcome, str))
+    return Original(table, typed.cells, doubtful, grid.separator, typed.decimal if grid.separator else ".")
 
 
-def _grid_or_table(file: Path, options: ReadOptions, notes: list[str]) -> Grid | Table:
+def _grid_or_table(file: Path, options: ReadOptions, notes: list[str], as_text: bool) -> Grid | Table:
     start = start_of_large_file(file) if options.sheet is None and options.encoding is None else None
     is_text = start and not start.startswith((GZIP, PARQUET, ZIP, OLD_EXCEL))
-    if start and is_text and (grid := read_in_place(file.absolute(), start, options, notes)):
+    if start and is_text and (grid := read_in_place(file.absolute(), start, options, notes, as_text)):
         return grid
     data = file_bytes(file)
     if data.startswith((ZIP, OLD_EXCEL)):
         return read_workbook(data, options, notes)
     if options.sheet is not None:
-        raise RatefitError(f"It is not a workbook, so it has no sheet {options.sheet!r}. Leave `sheet` out.")
+        raise RatefitError(f"It is not a workbook, so it has no sheet {options.sheet!r}. Leave out sheet=.")
     if data.startswith(PARQUET) and b"\0" in data[:1000]:
         return _parquet_table(data, options, file)
-    return read_delimited(data, options, notes)
+    return read_delimited(data, options, notes, as_text)
 
 
 def _values(outcomes: dict[str, Outcome], names: list[str], file: Path) -> list[pl.Series]:
@@ -109,7 +122,7 @@ def _values(outcomes: dict[str, Outcome], names: list[str], file: Path) -> list[
 def _parquet_table(data: bytes, options: ReadOptions, file: Path) -> Table:
     """Parquet states its own types, so a column is taken as it is, and unpacked only when it is asked for."""
     if options.header_row is not None or options.skip_rows or options.totals or options.names:
-        raise RatefitError("header_row, skip_rows, totals and names do not apply to Parquet. Leave them out.")
+        raise RatefitError("header_row=, skip_rows=, totals= and names= do not apply to Parquet. Leave them out.")
     scan = pl.scan_parquet(io.BytesIO(data))
     schema, height = scan.collect_schema(), scan.select(pl.len()).collect().item()
 
@@ -124,7 +137,7 @@ def _parquet_table(data: bytes, options: ReadOptions, file: Path) -> Table:
     if retyped or options.types:
         Table(schema.names(), height, unpack).require(options.types)
         by_hand = replace(options, types=dict.fromkeys(retyped, "text") | dict(options.types))
-        outcomes = typed_columns(Grid(retyped, unpack(retyped), range(1, height + 1)), by_hand, [])
+        outcomes = typed_columns(Grid(retyped, unpack(retyped), range(1, height + 1)), by_hand, []).outcomes
 
     def load(names: list[str]) -> list[pl.Series]:
         with _naming(file):

@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from ratefit.errors import RatefitError, check_choice
+from ratefit.errors import RatefitError, check_choice, suggestion
 
 TYPES = ("text", "number", "integer", "date", "boolean")
 
@@ -61,7 +61,8 @@ class ReadOptions:
             if getattr(self, option) is not None:
                 check_choice(option, getattr(self, option), choices)
         for name, kind in self.types.items():
-            check_choice(f"types[{name!r}]", kind, TYPES)
+            if kind not in TYPES:
+                raise RatefitError(f"types= gives {name!r} the unknown type {kind!r}. {suggestion(kind, TYPES)}")
 
 
 def way_out(option: str, value: object) -> str:

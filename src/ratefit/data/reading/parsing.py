@@ -21,7 +21,7 @@ _MAYBE_THOUSANDS = re.compile(MAYBE_THOUSANDS)
 
 
 def parse_regular(
-    source: bytes | Path, separator: str, header: Header, head: list[Row], options: ReadOptions
+    source: bytes | Path, separator: str, header: Header, head: list[Row], options: ReadOptions, as_text: bool
 ) -> pl.DataFrame | None:
     """The cells below the header; None if the quoting is irregular or a row is longer than the header.
 
@@ -31,7 +31,8 @@ def parse_regular(
     parse = partial(_parse, source, separator, header, head)
     seen = [set(cells) - {""} for _, *cells in zip_longest(header.names, *body, fillvalue="")]
     promised = [
-        pl.String if name in options.types else _promised_type(cells) for name, cells in zip(header.names, seen)
+        pl.String if as_text or name in options.types else _promised_type(cells)
+        for name, cells in zip(header.names, seen)
     ]
     if set(promised) != {pl.String} and not (options.gaps or options.names or options.decimal == "," or not header.row):
         with ThreadPoolExecutor(1) as pool:

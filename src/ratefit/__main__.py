@@ -1,0 +1,6 @@
+"""`python -m ratefit`."""
+
+from ratefit.cli import main
+
+if __name__ == "__main__":
+    main()

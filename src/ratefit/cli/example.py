@@ -1,0 +1,51 @@
+"""`ratefit example`."""
+
+import filecmp
+from typing import Annotated
+
+import polars as pl
+from typer import Argument, Option
+
+from ratefit import datasets
+from ratefit.cli.console import show_note
+from ratefit.cli.output import TableFile, reserved, table_form, write_table
+from ratefit.errors import RatefitError, counted, suggestion
+
+_NAMES = ("motor", "disability", "galton")
+MOST_ROWS = 50_000_000
+
+
+def example(
+    name: Annotated[str, Argument(metavar="|".join(_NAMES), help="Two simulated portfolios, and Galton's heights.")],
+    output: TableFile = None,
+    rows: Annotated[int | None, Option(metavar="N", min=1, max=MOST_ROWS, help="How many rows to simulate.")] = None,
+    seed: Annotated[int | None, Option(metavar="N", min=0, help="Of the simulation. Without it, 1.")] = None,
+    force: Annotated[bool, Option("--force", help="Replace a file that holds something else.")] = False,
+) -> None:
+    """Write example data.
+
+    \b
+      ratefit example motor -o motor.csv --rows 100000
+    """
+    if name not in _NAMES:
+        raise RatefitError(f"There is no example {name!r}. {suggestion(name, _NAMES)}")
+    if name == "galton" and (rows is not None or seed is not None):
+        raise RatefitError("Galton's table is not simulated. Leave out --rows and --seed.")
+    form = table_form(output)
+    with reserved(output) as draft:
+        frame = _table(name, rows, 1 if seed is None else seed)
+        write_table(frame, draft, form)
+        # A command copied from the manual must not replace the user's own motor.csv.
+        is_taken = output is not None and output.expanduser().exists() and output.expanduser().stat().st_size > 0
+        if output and draft and is_taken and not force and not filecmp.cmp(draft, output.expanduser(), shallow=False):
+            raise RatefitError(f"{output} exists and holds something else. Choose another name, or add --force.")
+    if output is not None:
+        show_note(f"Wrote {counted(frame.height)} to {output}.")
+
+
+def _table(name: str, rows: int | None, seed: int) -> pl.DataFrame:
+    if name == "galton":
+        return datasets.galton()
+    simulate = datasets.motor if name == "motor" else datasets.disability
+    # `disability` counts policies, each of which has at least one row.
+    return simulate(seed=seed) if rows is None else simulate(rows, seed=seed).head(rows)

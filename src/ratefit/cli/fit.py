@@ -1,0 +1,112 @@
+"""`ratefit fit`."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from ratefit.cli.console import AsJson, kept_cautions, show, show_json, show_note
+from ratefit.cli.output import reserved
+from ratefit.cli.reading import DataFile
+from ratefit.cli.wording import in_flags
+from ratefit.data.reading import open_table
+from ratefit.errors import RatefitError
+from ratefit.families.family import FAMILIES
+from ratefit.families.links import LINKS
+from ratefit.formula.variables import Base
+from ratefit.model.fitting import fit_formula
+from ratefit.model.model import Model
+from ratefit.model.options import Options
+from ratefit.model.summary import Summary
+
+# The name may hold = inside brackets or backquotes, as cut(x, breaks=3) does, and the level anywhere, as >=65 does.
+_NAME_AND_LEVEL = re.compile(r"((?:`[^`]*`|\(.*?\)|[^=(`])+)=(.+)")
+
+
+def fit(
+    context: typer.Context,
+    data: DataFile,
+    formula: Annotated[str, Argument(metavar="FORMULA", help="In R's grammar, in quotation marks.")],
+    family: Annotated[
+        str | None, Option(metavar="NAME", help=f"{', '.join(FAMILIES)}. Without it, least squares.")
+    ] = None,
+    link: Annotated[str | None, Option(metavar="NAME", help=f"{', '.join(LINKS)}.")] = None,
+    exposure: Annotated[str | None, Option(metavar="COLUMN", help="What the response is a total over.")] = None,
+    weights: Annotated[str | None, Option(metavar="COLUMN", help="Prior weights.")] = None,
+    repeats: Annotated[str | None, Option(metavar="COLUMN", help="How many rows each row stands for.")] = None,
+    where: Annotated[str | None, Option(metavar="CONDITION", help='The rows to fit, as in "claims > 0".')] = None,
+    base: Annotated[
+        list[str] | None,
+        Option(metavar="largest|NAME=LEVEL", help="Base levels: those with most exposure, or by factor. Repeatable."),
+    ] = None,
+    power: Annotated[float | None, Option(metavar="NUMBER", help="Tweedie's power. Without it, estimated.")] = None,
+    theta: Annotated[
+        float | None, Option(metavar="NUMBER", help="The negative binomial's shape. Without it, estimated.")
+    ] = None,
+    save: Annotated[Path | None, Option(metavar="FILE", help="Save the model, for ratefit predict.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Fit a linear model or a GLM, and print its summary.
+
+    \b
+      ratefit fit motor.csv "claims ~ region + ns(driver_age, 4)" --family poisson --exposure exposure
+      ratefit fit galton.csv "child ~ parent" --repeats count --json
+    """
+    for flag, value in {"--link": link, "--exposure": exposure, "--power": power, "--theta": theta}.items():
+        if family is None and value is not None:
+            raise RatefitError(f"{flag} needs a family. Add --family with one of {', '.join(FAMILIES)}.")
+    options = Options(
+        "lm" if family is None else "glm",
+        "gaussian" if family is None else family,
+        link=link,
+        power=power,
+        theta=theta,
+        exposure=exposure,
+        weights=weights,
+        repeats=repeats,
+        where=where,
+        base=_bases(base or []),
+    )
+    options.make_family()  # a wrong option is named before any file is read
+    with reserved(save, [data]) as draft, kept_cautions() as cautions:
+        model = fit_formula(formula, open_table(data, context.obj), options)
+        result = _document(model) if as_json else _summary(model)
+        if draft is not None:
+            model.save(draft)
+    if isinstance(result, dict):
+        show_json(result | {"cautions": cautions})
+    else:
+        show(result)
+    if save is not None:
+        show_note(f"Saved the model as {save}.")
+
+
+def _bases(texts: list[str]) -> Base:
+    if texts == ["largest"]:
+        return "largest"
+    bases: dict[str, str] = {}
+    for text in texts:
+        if (pair := _NAME_AND_LEVEL.fullmatch(text)) is None:
+            raise RatefitError(f"--base takes largest, alone, or a factor and its level, as in area=C; not {text!r}.")
+        name, level = pair[1].strip(), pair[2].strip()
+        if bases.setdefault(name, level) != level:
+            raise RatefitError(f"--base gives {name!r} two levels, {bases[name]!r} and {level!r}. Keep one.")
+    return bases or None
+
+
+def _document(model: Model) -> dict[str, Any]:
+    terms = model.tidy()
+    by_term = {
+        key: dict(zip(terms["term"], terms[column]))
+        for key, column in {"coef": "estimate", "se": "std_error", "t": "statistic", "p": "p_value"}.items()
+    }
+    heading = {"formula": model.formula, "family": model.family, "link": model.link}
+    return heading | by_term | {"deviance": model.deviance} | model.glance().row(0, named=True)
+
+
+def _summary(model: Model) -> str:
+    """Only sentences are respelt: the heading and the tables hold the user's own formula and levels."""
+    heading, *sections = model.summary().sections
+    return Summary.of([heading, *(in_flags(part) if isinstance(part, str) else part for part in sections)])

@@ -1,0 +1,98 @@
+"""Files that a command writes, and tables on standard output."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import polars as pl
+import typer
+
+from ratefit.cli.console import standard_output
+from ratefit.data.writing import check_output, replacing
+from ratefit.errors import RatefitError, counted, listed, warn
+
+TableFile = Annotated[
+    Path | None,
+    typer.Option(
+        "--output", "-o", metavar="FILE", help="A .csv, .tsv or .parquet file. Without it, CSV on standard output."
+    ),
+]
+
+_FORMS = {".csv": "csv", ".tsv": "tsv", ".parquet": "parquet", ".pq": "parquet"}
+_FORMULA = r"^\s*[-+=@]"
+_SIGNED_NUMBER = r"^\s*[-+][\d\s.,'’%$€£¥]*([eE][-+]?\d+|(?i:inf))?\s*$"
+_BATCH_ROWS = 100_000
+
+
+def table_form(path: Path | None) -> str:
+    """The format that a name asks for."""
+    if path is not None and path.suffix.lower() not in _FORMS:
+        raise RatefitError(f"Cannot tell which format to give {path}. End its name in .csv, .tsv or .parquet.")
+    return "csv" if path is None else _FORMS[path.suffix.lower()]
+
+
+@contextmanager
+def reserved(path: Path | None, inputs: Sequence[Path] = ()) -> Iterator[Path | None]:
+    """A draft of the output, made before the work so that a refusal comes first. It is kept only if all goes well."""
+    if path is None:
+        yield None
+        return
+    inputs = [Path(os.path.expanduser(source)) for source in inputs]
+    check_output(path, inputs)
+    if os.path.exists(path) and not os.access(path, os.W_OK):
+        raise RatefitError(f"Cannot write {path}: it is read-only. Choose another name.")
+    with replacing(path, inputs) as draft:
+        yield draft
+
+
+def check_fits(frame: pl.DataFrame, form: str) -> None:
+    unfit = [name for name, kind in frame.schema.items() if kind.is_nested() or kind in (pl.Binary, pl.Duration)]
+    if unfit and form != "parquet":
+        raise RatefitError(f"CSV cannot hold the values of {listed(map(repr, unfit))}. Use -o with a .parquet file.")
+
+
+def write_table(
+    frame: pl.DataFrame, draft: Path | None, form: str, *, separator: str = ",", decimal: str = "."
+) -> None:
+    """To the draft or, without one, to standard output. Text is always UTF-8."""
+    if draft is not None and form == "parquet":
+        frame.write_parquet(draft)
+        return
+    batches = _lines(frame, "\t" if form == "tsv" else separator, decimal)
+    if draft is not None:
+        with draft.open("wb") as file:
+            file.writelines(batches)
+    else:
+        with standard_output() as stream:
+            stream.buffer.writelines(batches)
+
+
+def _lines(frame: pl.DataFrame, separator: str, decimal: str) -> Iterator[bytes]:
+    header = pl.DataFrame([frame.columns], orient="row")
+    for part in _as_text(header, frame):
+        for batch in part.iter_slices(_BATCH_ROWS):
+            yield batch.write_csv(include_header=False, separator=separator, decimal_comma=decimal == ",").encode()
+
+
+def _as_text(*frames: pl.DataFrame) -> list[pl.DataFrame]:
+    """With an apostrophe before each cell that a spreadsheet would run as a formula."""
+    marked, results = 0, []
+    for frame in frames:
+        columns = frame.get_columns()
+        for position, column in enumerate(columns):
+            if isinstance(column.dtype, pl.String | pl.Categorical | pl.Enum):
+                text = column.cast(pl.String)
+                if len(rows := _formulas(text)):
+                    columns[position] = text.scatter(rows, "'" + text.gather(rows))
+                    marked += len(rows)
+        results.append(pl.DataFrame(columns))
+    if marked:
+        warn(f"Put an apostrophe before {counted(marked, 'cell')} that a spreadsheet would run as a formula.")
+    return results
+
+
+def _formulas(text: pl.Series) -> pl.Series:
+    rows = text.str.contains(_FORMULA).arg_true()
+    return rows.filter(~text.gather(rows).str.contains(_SIGNED_NUMBER))
