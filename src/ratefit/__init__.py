@@ -5,7 +5,7 @@ from ratefit.data.reading import read
 from ratefit.data.resampling import resample
 from ratefit.data.splitting import split
 from ratefit.errors import RatefitError, RatefitWarning
-from ratefit.evaluate import calibration, confusion, double_lift, gini, lift, lorenz, roc
+from ratefit.evaluate import calibration, confusion, cross_validate, double_lift, gini, lift, lorenz, roc
 from ratefit.explore import (
     correlation,
     crosstab,
@@ -60,6 +60,7 @@ __all__ = [
     "confint",
     "confusion",
     "correlation",
+    "cross_validate",
     "crosstab",
     "datasets",
     "describe",

@@ -3,6 +3,18 @@
 from ratefit.evaluate.bands import calibration, double_lift, lift
 from ratefit.evaluate.concentration import gini, lorenz
 from ratefit.evaluate.confusion_matrix import Confusion, confusion
+from ratefit.evaluate.folds import cross_validate
 from ratefit.evaluate.roc_curve import Roc, roc
 
-__all__ = ["Confusion", "Roc", "calibration", "confusion", "double_lift", "gini", "lift", "lorenz", "roc"]
+__all__ = [
+    "Confusion",
+    "Roc",
+    "calibration",
+    "confusion",
+    "cross_validate",
+    "double_lift",
+    "gini",
+    "lift",
+    "lorenz",
+    "roc",
+]

@@ -26,7 +26,8 @@ def _least_squares(model: Model, function: str) -> tuple[Fit, Floats]:
     fit = fit_of(model, function)
     if not fit.family.is_least_squares:
         raise RatefitError(
-            f'{function}() is for least squares. For a GLM, see dispersion_test(), binned_residuals() and m.residuals("quantile").'
+            f"{function}() is for least squares. For a GLM, see dispersion_test(), binned_residuals() and "
+            'm.residuals("quantile").'
         )
     if model.df_residual < 2 or model.deviance <= 1e-24 * model.null_deviance:
         raise RatefitError(f"The model fits exactly, or has too few rows, so {function}() has no residuals to test.")

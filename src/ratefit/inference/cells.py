@@ -40,7 +40,8 @@ class Cells:
     def merged(self, nodes: Iterable[Node]) -> "Cells | None":
         """The cells of just these variables, if they are much fewer."""
         nodes, count = list(nodes), len(self.totals)
-        keys, size = np.zeros(count, np.intp), 1
+        keys: Ints = np.zeros(count, np.intp)
+        size = 1
         for codes, levels in (self.codes[node] for node in nodes):
             if size * levels > 8 * count:
                 keys, size = _renumbered(keys, size)
@@ -51,7 +52,7 @@ class Cells:
             size *= levels
         if size > count:
             keys, size = _renumbered(keys, size)
-        weights = np.bincount(keys, self.weights, size)
+        weights: Floats = np.bincount(keys, self.weights, size).astype(float, copy=False)
         filled = np.flatnonzero(weights)
         if len(filled) > _WORTHWHILE * count:
             return None
@@ -60,7 +61,7 @@ class Cells:
         member = member[filled]
         codes_by_cell = {node: (self.codes[node][0][member], self.codes[node][1]) for node in nodes}
         rows = member if self.rows is None else self.rows[member]
-        return Cells(codes_by_cell, rows, np.bincount(keys, self.totals, size)[filled], weights[filled])
+        return Cells(codes_by_cell, rows, np.bincount(keys, self.totals, size)[filled].astype(float), weights[filled])
 
 
 def _renumbered(keys: Ints, size: int) -> tuple[Ints, int]:

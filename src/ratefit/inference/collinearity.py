@@ -20,6 +20,10 @@ def full_root(inverse: Inverse) -> Floats:
     return np.hstack([inverse.root, extra])
 
 
+def _triangle(columns: Floats) -> Floats:
+    return np.asarray(np.linalg.qr(columns, "r"))
+
+
 def vif(model: Model) -> pl.DataFrame:
     """Fox and Monette's generalised variance inflation factor of each term, as R's `car::vif`.
 
@@ -37,11 +41,11 @@ def vif(model: Model) -> pl.DataFrame:
     if not np.isfinite(root).all() or not model.dispersion:
         raise RatefitError("The model fits exactly, so its coefficients have no variance to be inflated.")
     # With V = T'T, a term's GVIF is det(V's block) · det(V⁻¹'s block). Working on T keeps the digits that V loses.
-    triangle = np.linalg.qr((root / np.linalg.norm(root, axis=1, keepdims=True)).T, "r")
+    triangle = _triangle((root / np.linalg.norm(root, axis=1, keepdims=True)).T)
     inverse = np.linalg.inv(triangle).T
 
     def log_volume(columns: Floats) -> float:
-        return float(2 * np.log(np.abs(np.linalg.qr(columns, "r").diagonal())).sum())
+        return float(2 * np.log(np.abs(_triangle(columns).diagonal())).sum())
 
     places = [slice(block.columns.start - 1, block.columns.stop - 1) for block in coding.blocks[1:]]
     with np.errstate(over="ignore"):

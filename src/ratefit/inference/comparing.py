@@ -24,8 +24,8 @@ def check_same_data(first: Fit, second: Fit) -> None:
             f"{s.size:,} rows" + (f" (left out: {'; '.join(r)})" if (r := s.account.reasons()) else "") for s in (a, b)
         ]
         raise RatefitError(
-            f"The models {names} were fitted to different rows: {counts[0]} and {counts[1]}. Fit both to the same rows, "
-            "with where= or by dropping the gaps first."
+            f"The models {names} were fitted to different rows: {counts[0]} and {counts[1]}. Fit both to the same "
+            "rows, with where= or by dropping the gaps first."
         )
     if not _same(a.response.y, b.response.y):
         differ = "responses" if a.coding.terms.response != b.coding.terms.response else "rows or values of the response"

@@ -46,11 +46,10 @@ def restrictions(model: Model, hypothesis: str | Sequence[str]) -> Restrictions:
         else:
             rows += _equations(text, model)
     both = np.array(rows)
-    if (unknown := np.flatnonzero(both[:, :-1].any(axis=0) & aliased)).size:
+    used = np.flatnonzero(both[:, :-1].any(axis=0))
+    if (unknown := used[aliased[used]]).size:
         raise RatefitError(f"{names[unknown[0]]} is aliased, so nothing can be tested about it.")
-    if not both[:, :-1].any(axis=1).all() or np.linalg.matrix_rank(
-        both[:, both[:, :-1].any(axis=0).nonzero()[0]]
-    ) < len(both):
+    if not len(used) or np.linalg.matrix_rank(both[:, used]) < len(both):
         raise RatefitError(
             "The hypothesis repeats or contradicts itself, or names no coefficient. State each part once."
         )

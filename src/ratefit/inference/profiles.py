@@ -56,7 +56,8 @@ def _columns(model: Model, terms: str | Sequence[str] | None) -> list[int]:
     names = model.predictor.coding.names
     if terms is None:
         return list(range(len(names)))
-    places, columns = {squeezed(name): k for k, name in enumerate(names)}, []
+    places = {squeezed(name): k for k, name in enumerate(names)}
+    columns: list[int] = []
     for term in [terms] if isinstance(terms, str) or not isinstance(terms, Sequence) else terms:
         text = str(term)
         found = [places[squeezed(text)]] if squeezed(text) in places else term_columns(model, text)
@@ -153,8 +154,8 @@ class _Profile:
                 limit = float(brentq(excess, inside, inside + stride, xtol=1e-7 * abs(stride)))
                 if abs(excess(limit)) > 1e-3 * self.bound:
                     raise RatefitError(
-                        f"The profile of {fit.sample.coding.names[column]} cannot be followed beyond {limit:g}, where the "
-                        'model no longer fits. Use method="wald", or the family\'s default link.'
+                        f"The profile of {fit.sample.coding.names[column]} cannot be followed beyond {limit:g}, "
+                        'where the model no longer fits. Use method="wald", or the family\'s default link.'
                     )
                 return limit
             # A coefficient with no finite estimate starts on the flat, which ends once it has come back from afar.

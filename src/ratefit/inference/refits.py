@@ -19,6 +19,8 @@ from ratefit.solver.inverse import Inverse
 from ratefit.solver.problem import Problem, weighted_sum
 from ratefit.solver.solve import Solution, solve
 
+Key = frozenset[frozenset[object]]
+
 
 @dataclass(frozen=True)
 class Trial:
@@ -55,18 +57,18 @@ class Refits:
     def __init__(self, sample: Sample, family: Family, own: Fit | None = None) -> None:
         """`own` is a fit to this sample, whose design then serves for any model made of its columns."""
         self.sample, self.family, self.own = replace(sample, idle=None), family, own
-        self._done: dict[frozenset[frozenset[object]], Trial] = {}
+        self._done: dict[Key, Trial] = {}
         if own is not None:
-            self._done[_key(own.sample.coding.terms)] = Trial.of(own.sample.coding, own.solution)
+            self._done[key(own.sample.coding.terms)] = Trial.of(own.sample.coding, own.solution)
 
     @cached_property
     def _collapser(self) -> Collapser:
         return Collapser(self.sample, self.family)
 
     def fit(self, terms: Terms, near: Trial | None = None) -> Trial:
-        if _key(terms) not in self._done:
-            self._done[_key(terms)] = self._fit(self.sample.coding.with_terms(terms), near)
-        return self._done[_key(terms)]
+        if key(terms) not in self._done:
+            self._done[key(terms)] = self._fit(self.sample.coding.with_terms(terms), near)
+        return self._done[key(terms)]
 
     def _fit(self, coding: Coding, near: Trial | None) -> Trial:
         start = None
@@ -112,7 +114,8 @@ class Refits:
         return solve(problem, None if trial.inverse is None else trial.beta).pearson / spare
 
 
-def _key(terms: Terms) -> frozenset[frozenset[object]]:
+def key(terms: Terms) -> Key:
+    """The same for any order of the terms and of their variables."""
     return frozenset(map(frozenset, terms.terms))
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from ratefit.errors import RatefitError, check_choice, check_share, warn
 from ratefit.formula.terms import Term, label
 from ratefit.inference.diagnostics import fit_of
-from ratefit.inference.refits import Trial
+from ratefit.inference.refits import Key, Trial, key
 from ratefit.inference.scope import Scope, addable, beyond, common_sample, droppable, scope_terms
 from ratefit.inference.single_terms import Standard, standard_for, table, toggled
 from ratefit.model.fitting import fit_sample, with_bases_for
@@ -109,7 +109,7 @@ def step(
     likelihood = sample.likelihood(standard.refits.family)
     while True:
         terms = standard.trial.terms
-        visited.add(_key(standard.trial))
+        visited.add(key(terms))
         moves = [("drop", term) for term in beyond(droppable(terms.terms), forced)] if direction != "forward" else []
         moves += [("add", term) for term in addable(upper, terms.terms)] if direction != "backward" else []
         shown = with_progress(moves, f"Step {len(visited)}", elapsed=time.monotonic() - began)
@@ -140,13 +140,7 @@ def _rule(criterion: str, rows: int, enter: float | None, remove: float | None) 
     return _Rule(criterion, float(np.log(rows)) if criterion == "bic" else 2, enter, remove)
 
 
-def _key(trial: Trial) -> frozenset[frozenset[object]]:
-    return frozenset(map(frozenset, trial.terms.terms))
-
-
-def _try(
-    standard: Standard, action: str, term: Term, rule: _Rule, visited: set[frozenset[frozenset[object]]]
-) -> _Candidate:
+def _try(standard: Standard, action: str, term: Term, rule: _Rule, visited: set[Key]) -> _Candidate:
     own = standard.trial
     terms = toggled(own.terms, term)
     try:
@@ -161,7 +155,7 @@ def _try(
         return replace(candidate, obstacle="adds no degree of freedom")
     if standard.refits.family.estimates_dispersion and trial.rank >= standard.refits.sample.nobs:
         return replace(candidate, obstacle="leaves no residual degree of freedom")
-    return replace(candidate, obstacle="leads back to an earlier model") if _key(trial) in visited else candidate
+    return replace(candidate, obstacle="leads back to an earlier model") if key(terms) in visited else candidate
 
 
 def _record(

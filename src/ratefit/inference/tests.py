@@ -66,8 +66,8 @@ def _pair(first: Model, second: Model | Hypothesis, function: str) -> _Pair:
         found = restrictions(first, second)
         if ((found.matrix != 0).sum(axis=1) > 1).any():
             raise RatefitError(f"{function}() holds single coefficients at values. For a combination, use wald_test().")
-        held = found.matrix.any(axis=0)
-        solution = Restricted(fit, held).fit(np.linalg.solve(found.matrix[:, held], found.values))
+        held = np.count_nonzero(found.matrix, axis=0) > 0
+        solution = Restricted(fit, held).fit(np.linalg.solve(found.matrix[:, held], found.values).astype(float))
         fall = max(solution.deviance - fit.deviance, 0)
         return _Pair(first, Fit(fit.sample, fit.family, solution), int(held.sum()), fall)
     check_same_data(fit, fit_of(second, function))

@@ -76,9 +76,7 @@ def _between(models: list[Model]) -> pl.DataFrame:
             fall = small.deviance - large.deviance if reason else deviance_fall(small, large)
             change = (df, fall if df >= 0 else -fall)
             if reason:
-                warn(
-                    f"{before.formula!r} and {model.formula!r} get no p-value, as they are {reason}. Compare AIC or BIC."
-                )
+                warn(f"{before.formula!r} and {model.formula!r} get no p-value: they are {reason}. Compare AIC or BIC.")
             elif df:
                 # As in R, the largest model gives the dispersion for every test.
                 alike = (m for m in models if m.predictor.family == large.predictor.family)

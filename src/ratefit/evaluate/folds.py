@@ -1,0 +1,140 @@
+"""Cross-validation: a model's deviance on rows that it was not fitted to."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from ratefit.arrays import Floats, Ints
+from ratefit.data.splitting import Columns, fold_numbers, generator
+from ratefit.errors import RatefitError, check_count, counted, listed, warn
+from ratefit.families.means import Means
+from ratefit.formula.columns import subset
+from ratefit.model.fit import Fit
+from ratefit.model.model import Model, check_model
+from ratefit.model.predictor import Rows
+from ratefit.model.sample import Sample
+from ratefit.progress import with_progress
+from ratefit.solver.problem import Problem, weighted_sum
+from ratefit.solver.solve import Solution, solve
+
+
+@dataclass(frozen=True, repr=False)
+class CrossValidation:
+    """`deviance` is the held-out total, and `mean_deviance` that for a row, with its `std_error` between folds.
+
+    `folds` has `fold`, `n`, `deviance` and `mean_deviance`. `predictions` are each row's, from the fit without it.
+    """
+
+    deviance: float
+    mean_deviance: float
+    std_error: float
+    folds: pl.DataFrame
+    predictions: Floats
+
+    def __repr__(self) -> str:
+        return (
+            f"{self.folds.height}-fold cross-validation: deviance = {self.deviance:.8g}, "
+            f"{self.mean_deviance:.6g} a row (standard error {self.std_error:.3g})"
+        )
+
+
+def cross_validate(
+    model: Model, *, folds: int = 10, seed: int = 1, stratify: Columns = None, group: Columns = None
+) -> CrossValidation:
+    """Refit the model without each fold in turn, and score that fold. For `lm` the deviance is the squared error.
+
+    `stratify` and `group` are as in `split`. Models of the same rows get the same folds from the same seed. The terms,
+    their knots, and theta or the power stay as they are in the model.
+    """
+    check_model(model, "cross_validate()")
+    check_count("folds", folds, least=2)
+    fit = model.fitted("cross_validate()", likelihood=True)
+    if fit.sample.account.resampled:
+        raise RatefitError(
+            "The model was fitted to resampled rows, so a row and its copies would be on both sides of a fold. "
+            "Cross-validate a fit to the original rows."
+        )
+    sample, numbers = _in_folds(fit.sample, folds, seed, stratify, group)
+    problem, predictions, deviances = sample.problem(fit.family), np.empty(sample.size), np.zeros(folds)
+    start = None if fit.solution.unbounded else fit.solution.beta
+    unbounded: list[str] = []
+    for fold in with_progress(range(folds), "Folds"):
+        held = np.flatnonzero(numbers == fold)
+        solution = solve(problem.take(np.flatnonzero(numbers != fold)), start)
+        predictions[held], deviances[fold] = _score(problem.take(held), solution, fit, unbounded)
+    if unbounded:
+        warn(
+            f"The held-out deviance is infinite: without some fold, {listed(dict.fromkeys(unbounded))} has no finite "
+            "estimate, and rules out what happened in that fold. Merge thin levels with group_levels()."
+        )
+    counts = np.bincount(numbers, sample.response.repeats, folds)
+    with np.errstate(invalid="ignore"):
+        means, mean = deviances / counts, deviances.sum() / counts.sum()
+        error = np.sqrt(np.average((means - mean) ** 2, weights=counts) / (folds - 1))
+    table = {
+        "fold": np.arange(1, folds + 1),
+        "n": counts.astype(np.int64),
+        "deviance": deviances,
+        "mean_deviance": means,
+    }
+    return CrossValidation(
+        float(deviances.sum()), float(mean), float(error), pl.DataFrame(table), _by_row(sample, predictions)
+    )
+
+
+def _in_folds(sample: Sample, folds: int, seed: int, stratify: Columns, group: Columns) -> tuple[Sample, Ints]:
+    """The rows that one row with repeats stands for are dealt to the folds like any others."""
+    repeats = sample.response.repeats
+    if repeats is None or group is not None:
+        chosen = np.isfinite(sample.spread(np.zeros(sample.size)))
+        table = sample.table if sample.rows is None else subset(sample.table, chosen)
+        return sample, fold_numbers(table, folds, seed, stratify, group)
+    if sample.nobs < folds:
+        raise RatefitError(f"Cannot divide {counted(sample.nobs)} into {folds} folds. Each needs at least one.")
+    if stratify is not None:
+        raise RatefitError("stratify= does not apply to a model with repeats=, whose rows are each dealt to all folds.")
+    dealt = generator(seed).multinomial(repeats.astype(np.int64), np.full(folds, 1 / folds))
+    if not dealt.any(axis=0).all():
+        raise RatefitError(f"{counted(sample.nobs)} leave one of {folds} folds empty. Use fewer folds.")
+    rows, numbers = np.nonzero(dealt)
+    sample = sample.take(rows)
+    return replace(sample, response=replace(sample.response, repeats=dealt[rows, numbers].astype(float))), numbers
+
+
+def _score(held: Problem, solution: Solution, fit: Fit, unbounded: list[str]) -> tuple[Floats, float]:
+    """The held-out means and deviance. Adds to `unbounded` the coefficients that make it infinite."""
+    layout, names = held.design.layout, np.array(fit.sample.coding.names)
+    rows, extent = Rows(held.design, held.offset, None, len(held.y), None), layout.extent + np.abs(layout.centres)
+    if (unseen := rows.along(solution.null.probe(extent))).any():
+        lost = names[solution.null.aliased & ~fit.solution.null.aliased]
+        raise RatefitError(
+            f"{counted(unseen.sum())} of one fold cannot be predicted, since the other folds say nothing of "
+            f"{listed(lost)}. Merge thin levels with group_levels(), or spread them over the folds with stratify=."
+        )
+    with np.errstate(all="ignore"):
+        eta = rows.times(solution.beta)
+        means = Means(held.family, eta if held.offset is None else eta + held.offset)
+        halves = means.half_deviance(held.y)
+    if not means.in_range():
+        raise RatefitError(
+            f"The {held.family.link.name} link takes some held-out predictions outside the range of a "
+            f"{held.family.name} mean, where they have no deviance. Use the family's default link."
+        )
+    if solution.unbounded is not None:
+        open_space = solution.unbounded.open
+        if (halves[rows.along(open_space.probe(extent))] > 1e-6).any():
+            unbounded.extend(names[open_space.involved])
+            return means.mu, np.inf
+    return means.mu, 2 * weighted_sum(halves, held.weights)
+
+
+def _by_row(sample: Sample, means: Floats) -> Floats:
+    """Totals for the rows of the data. A row with repeats gets the average over the rows that it stands for."""
+    scale, repeats = sample.response.scale, sample.response.repeats
+    totals = means if scale is None else means * scale
+    if repeats is None or sample.rows is None:
+        return sample.spread(totals)
+    with np.errstate(invalid="ignore"):
+        height = sample.table.height
+        return np.bincount(sample.rows, totals * repeats, height) / np.bincount(sample.rows, repeats, height)
