@@ -4,7 +4,9 @@ from ratefit.explore.approximations import edgeworth, normal_percentile, simulat
 from ratefit.explore.association import correlation, independence_test
 from ratefit.explore.box_cox import boxcox
 from ratefit.explore.components import pca
+from ratefit.explore.deviation import deviations
 from ratefit.explore.distributions import fit_distribution, rank_distributions
+from ratefit.explore.explanation.explain import explain
 from ratefit.explore.factors import factor_analysis
 from ratefit.explore.means import t_test
 from ratefit.explore.normality import ladder, normality_test, power_transform
@@ -16,7 +18,9 @@ __all__ = [
     "correlation",
     "crosstab",
     "describe",
+    "deviations",
     "edgeworth",
+    "explain",
     "factor_analysis",
     "fit_distribution",
     "independence_test",
