@@ -1,0 +1,39 @@
+"""Rows collapsed to cells."""
+
+import polars as pl
+
+from ratefit.actuarial.experience.columns import numbers
+from ratefit.data.frames import Data, as_table
+from ratefit.data.table import Table
+from ratefit.explore.variables import Names, aggregate, as_names, check_headings, group_key, variable
+
+
+def group(data: Data, by: Names, sums: Names) -> pl.DataFrame:
+    """A row for each combination of `by`, sorted, with the totals of `sums` and the count of rows, `n`.
+
+    A gap in `by` makes a cell of its own, so no row is lost. To group cells again, list `n` among the sums.
+    """
+    table, by, sums = as_table(data), as_names("by", by), as_names("sums", sums)
+    count = [] if "n" in sums else [pl.len().cast(pl.Int64).alias("n")]
+    check_headings([*by, *sums, *["n"] * len(count)])
+    return totals([group_key(table, name) for name in by], [_summable(table, name) for name in sums], count)
+
+
+def totals(keys: list[pl.Series], values: list[pl.Series], more: list[pl.Expr] | None = None) -> pl.DataFrame:
+    """The sums of `values` in each cell of `keys`; one row if there are no keys."""
+    # By position, since polars would read a name such as "*" as a pattern.
+    numbered = [series.alias(f"value {position}") for position, series in enumerate(values)]
+    summaries = [*(pl.col(series.name).sum() for series in numbered), *(more or [])]
+    if keys:
+        cells, sums = aggregate(keys, numbered, summaries)
+    else:
+        cells, sums = [], pl.DataFrame(numbered).select(summaries).to_dict()
+    return pl.DataFrame([*cells, *(sums.pop(n.name).alias(v.name) for n, v in zip(numbered, values)), *sums.values()])
+
+
+def _summable(table: Table, name: str) -> pl.Series:
+    """Wide enough not to overflow, and without gaps, which a sum would take for zeros."""
+    series = variable(table, name)
+    if (series.dtype.is_integer() or series.dtype == pl.Boolean) and not series.has_nulls():
+        return series.cast(pl.Int64)
+    return pl.Series(name, numbers(table, name))

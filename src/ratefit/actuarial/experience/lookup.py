@@ -1,0 +1,82 @@
+"""Finding each row's rate in a table, by its keys and by whole numbers such as the age."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import polars as pl
+
+from ratefit.arrays import Floats, Ints, Mask
+from ratefit.errors import RatefitError, counted, listed
+from ratefit.explore.variables import level_labels
+
+# The whole numbers of a key, plus one for a gap, are all below this.
+_RADIX = 4096
+
+
+def key_codes(rates: pl.DataFrame, keys: Mapping[str, pl.Series], owner: str) -> tuple[Ints, Ints]:
+    """A number for each combination of keys: those of the table's rows, then those of the data's."""
+    ours, theirs = np.zeros(rates.height, np.int64), np.zeros(1, np.int64)
+    for name, values in keys.items():
+        labels = pl.Series(level_labels(rates[name]), dtype=pl.String)
+        levels = pl.Enum(labels.unique(maintain_order=True))
+        codes = _as_text(values).cast(levels, strict=False)
+        if codes.has_nulls():
+            unknown = values.filter(codes.is_null()).unique(maintain_order=True)
+            raise RatefitError(
+                f"{owner} has no {name} {listed(map(repr, unknown.head(9)), 8)}, which {values.name!r} has in "
+                f"{counted(codes.null_count())}. It has {listed(map(repr, levels.categories))}. Recode those rows or "
+                "leave them out."
+            )
+        size = len(levels.categories)
+        ours = ours * size + labels.cast(levels).to_physical().to_numpy()
+        theirs = theirs * size + codes.to_physical().to_numpy()
+    return ours, theirs
+
+
+def _as_text(values: pl.Series) -> pl.Series:
+    if isinstance(values.dtype, pl.String | pl.Categorical | pl.Enum | pl.Null):
+        return values.cast(pl.String)
+    distinct = values.unique()
+    return values.replace_strict(distinct, level_labels(distinct), return_dtype=pl.String)
+
+
+def cell_codes(keys: Ints, numbers: Sequence[Ints]) -> Ints:
+    """One number for a combination of keys and whole numbers, where -1 stands for a gap."""
+    for values in numbers:
+        keys = keys * _RADIX + (values + 1)
+    return keys
+
+
+def filled(values: pl.Series) -> Ints:
+    return values.fill_null(-1).to_numpy()
+
+
+def look_up(cells: Ints, values: Floats, wanted: Ints) -> Floats:
+    """NaN where the table has no such cell."""
+    return pl.Series(wanted).replace_strict(cells, values, default=None, return_dtype=pl.Float64).to_numpy()
+
+
+def refuse_cells(bad: Mask, cell: Mapping[str, pl.Series | Ints], fault: str, way_out: str) -> None:
+    """Raise an error that names the cells of the bad rows."""
+    if bad.any():
+        cells = pl.DataFrame(dict(cell)).filter(bad).unique().sort(list(cell))
+        first = "; ".join(map(cell_label, cells.head(6).iter_rows(named=True)))
+        more = f"; and {cells.height - 6:,} more" if cells.height > 6 else ""
+        raise RatefitError(f"{fault} {first}{more} ({counted(bad.sum())}). {way_out}")
+
+
+def cell_label(cell: Mapping[str, object]) -> str:
+    return ", ".join(f"{name} {value}" for name, value in cell.items() if value is not None)
+
+
+def check_distinct(cells: pl.DataFrame, way_out: str) -> None:
+    """`cells` holds the keys of a table's rates and the `row` that each came from."""
+    keys = [name for name in cells.columns if name != "row"]
+    twice = cells.filter(cells[keys].is_duplicated())
+    if twice.height:
+        first = twice.group_by(keys, maintain_order=True).agg("row").row(0, named=True)
+        rows = listed(first.pop("row"))
+        raise RatefitError(
+            f"The table has more than one rate for {cell_label(first)} (rows {rows}); {twice.height:,} of its rates "
+            f"share their key. {way_out}"
+        )
