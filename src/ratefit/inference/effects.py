@@ -1,0 +1,250 @@
+"""What one term does to the mean: a factor's relativities, or a number's curve."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from ratefit.arrays import Floats, Ints, Mask
+from ratefit.data.frames import as_series, as_table
+from ratefit.design.build import build_design
+from ratefit.design.design import even_slices
+from ratefit.errors import RatefitError, check_share, suggestion
+from ratefit.formula.levels import level_label
+from ratefit.formula.scope import Scope
+from ratefit.formula.syntax import Node, column_node
+from ratefit.formula.values import Column, Curve, Factor, Numbers, from_series, to_series
+from ratefit.formula.variables import conform
+from ratefit.model.model import Model, check_model
+from ratefit.model.predictor import Rows
+from ratefit.model.response import product
+from ratefit.significance import critical_value
+from ratefit.threads import thread_map
+
+# The links under which exp(effect) is a ratio, and of what.
+RATIOS = {"log": "relativity", "logit": "odds ratio", "cloglog": "hazard ratio"}
+NO_ESTIMATE, ALIASED = "no finite estimate", "aliased"
+
+_POINTS = 101
+_CHUNK = 1 << 17
+_MOST_CELLS = 100_000
+_HEADINGS = ("relativity", "effect", "lower", "upper", "exposure", "note", "held")
+
+
+@dataclass(frozen=True)
+class _Axis:
+    """The `points` that one predictor runs through, the `values` that its variables take there, and its fitted rows."""
+
+    name: str
+    points: Numbers | Factor
+    values: dict[Node, Column]
+    rows: Numbers | Factor | None
+
+    def __len__(self) -> int:
+        return len(self.points.levels if isinstance(self.points, Factor) else self.points.values)
+
+    def nearest(self, chunk: slice) -> Ints:
+        """The point that each of these fitted rows counts towards."""
+        if isinstance(self.rows, Factor):
+            return self.rows.codes[chunk]
+        assert isinstance(self.points, Numbers) and self.rows is not None
+        points, numbers = self.points.values, self.rows.values[chunk]
+        steps = np.diff(points)
+        if len(steps) and np.allclose(steps, steps[0], atol=0):
+            return ((numbers - points[0]) / steps[0] + 0.5).clip(0, len(steps)).astype(np.intp)
+        return np.searchsorted(points[:-1] + steps / 2, numbers, "right")
+
+
+def relativities(model: Model, term: str, *, at: object = None, level: float = 0.95) -> pl.DataFrame:
+    """A row for each level of a factor, or each point of a number's curve, against the base.
+
+    `term` is a term's label, a column, or an interaction of two, which is given with its main effects. The columns are
+    the term's own, then `relativity` (for a link that is not log, logit or cloglog: `effect`, a difference on the link
+    scale), Wald limits `lower` and `upper`, `exposure`, `note` and `held`. `note` is "base", "no finite estimate" or
+    "aliased". `held` says where any other predictor that interacts with this one is fixed.
+
+    A number's base is its point of median exposure; `at` gives the points.
+    """
+    check_model(model, "relativities()")
+    check_share("level", level)
+    axes = _axes(model, term, at)
+    shape = [len(axis) for axis in axes]
+    if np.prod(shape) > _MOST_CELLS:
+        raise RatefitError(f"{term} has over {_MOST_CELLS:,} combinations. Ask for one of its predictors.")
+    places = np.indices(shape).reshape(len(axes), -1)
+    exposure = _exposure(model, axes)
+    base = int(np.ravel_multi_index([_base(model, axis, exposure, k) for k, axis in enumerate(axes)], shape))
+    varied = {node: value.take(place) for axis, place in zip(axes, places) for node, value in axis.values.items()}
+    rows, held = _rows(model, varied, places.shape[1])
+    effect, errors, notes = _contrasts(model, rows, base)
+    margin = critical_value(level, model.df_residual if model.options.method == "lm" else np.inf) * errors
+    results = {"effect": effect, "lower": effect - margin, "upper": effect + margin}
+    if model.link in RATIOS:
+        with np.errstate(over="ignore"):
+            results = dict(zip(("relativity", "lower", "upper"), map(np.exp, results.values())))
+    results["exposure"] = np.full(len(effect), np.nan) if exposure is None else exposure.ravel()
+    keys = [to_series(axis.points.take(place), axis.name) for axis, place in zip(axes, places)]
+    return pl.DataFrame(
+        [
+            *(key.alias(f"{key.name}_level") if key.name in _HEADINGS else key for key in keys),
+            *(pl.Series(name, values, nan_to_null=True) for name, values in results.items()),
+            pl.Series("note", notes, pl.String),
+            pl.Series("held", [held] * len(effect), pl.String),
+        ]
+    )
+
+
+def _axes(model: Model, term: str, at: object) -> list[_Axis]:
+    """A number comes before a factor."""
+    nodes = sorted(_named(model, term), key=lambda node: bool(model.predictor.coding.variables[node].levels))
+    axes = [_axis(model, node, None if position else at) for position, node in enumerate(nodes)]
+    if len(axes) > 2 or (len(axes) == 2 and not isinstance(axes[1].points, Factor)):
+        raise RatefitError(f"{term} has no simple table: two factors, or a number and a factor, do. Name one of them.")
+    if at is not None and isinstance(axes[0].points, Factor):
+        raise RatefitError(f"at= gives the points of a number, and {axes[0].name} is a factor. Leave it out.")
+    return axes[:1] if len(axes) == 2 and nodes[1] in axes[0].values else axes
+
+
+def _named(model: Model, text: str) -> tuple[Node, ...]:
+    terms, squeezed = model.predictor.coding.terms, "".join(str(text).split())
+    for term in (*terms.terms, *((node,) for node in terms.variables)):
+        if any("".join(":".join(node.text for node in order).split()) == squeezed for order in (term, term[::-1])):
+            return term
+    using = [node for node in terms.variables if node.columns == [text]]
+    if not using:
+        hint = suggestion(text, terms.labels) if terms.labels else "It has none at all."
+        raise RatefitError(f"The model has no term {text!r}. {hint}")
+    return (min(using, key=lambda node: bool(model.predictor.coding.variables[node].levels)),)
+
+
+def _axis(model: Model, node: Node, at: object) -> _Axis:
+    coding, sample = model.predictor.coding, model.fit and model.fit.sample
+    name, variable = node.value if node.kind == "name" else node.text, coding.variables[node]
+    own = sample.values[node] if sample else None
+    own = own.x if isinstance(own, Curve) else own
+    if variable.levels:
+        levels = Factor(np.arange(len(variable.levels)), variable.levels)
+        return _Axis(name, levels, {node: levels}, own)
+    source, span = _source(model, node)
+    if source is None:  # such as I(a / b), which is varied as a whole
+        if variable.width > 1:
+            raise RatefitError(f"{name} is a curve in an expression. Make that a column, and refit.")
+        points = _points(name, own, variable.range, at)
+        return _Axis(name, points, {node: points}, own)
+    column = column_node(source)
+    rows = own if column == node or not sample else from_series(sample.table[source])
+    rows = rows.take(sample.rows) if rows and rows is not own and sample and sample.rows is not None else rows
+    points = _points(source, rows, span, at)
+    # All the variables made from the column move together, as age and I(age^2) must.
+    nodes = [other for other in coding.terms.variables if other.columns == [source]]
+    values = Scope(as_table({source: to_series(points)}), coding.learnt, frozen=True).columns(nodes)
+    if any(value.gaps() is not None for value in values.values()):
+        raise RatefitError(f"{name} has no value at some points of {source}. Choose others with at=.")
+    return _Axis(source, points, {n: conform(n, coding.variables[n], value) for n, value in values.items()}, rows)
+
+
+def _source(model: Model, node: Node) -> tuple[str | None, tuple[float, float] | None]:
+    """The one column of numbers behind a variable, and its range if the model stores that."""
+    if len(node.columns) != 1:
+        return None, None
+    (name,), coding = node.columns, model.predictor.coding
+    if model.fit:
+        dtype = model.fit.sample.table[name].dtype
+        return name if dtype.is_numeric() or dtype.is_temporal() else None, None
+    for other, variable in coding.variables.items():
+        if column_node(name) == (other.args[0] if variable.width > 1 else other):
+            return name, variable.range
+    return name, None
+
+
+def _points(name: str, rows: Numbers | Factor | None, span: tuple[float, float] | None, at: object) -> Numbers:
+    """Every whole number in the range if the values are few and whole, and else even steps."""
+    if at is not None:
+        given = from_series(as_series(list(at) if isinstance(at, range) else at, "at"))
+        if isinstance(given, Factor) or not len(given.values) or not np.isfinite(given.values).all():
+            raise RatefitError(f"at= takes values of {name}, with no gaps.")
+        return Numbers(np.unique(given.values), given.kind)
+    span = rows.range if isinstance(rows, Numbers) else span
+    if span is None or not np.isfinite(span).all():
+        raise RatefitError(f"The model does not hold the range of {name}. Give the points with at=.")
+    some = rows.values[:: len(rows.values) // 5_000 | 1] if isinstance(rows, Numbers) else np.zeros(1)
+    whole = span[1] - span[0] <= 120 and all((np.floor(values) == values).all() for values in (some, np.array(span)))
+    whole = whole and (rows is not None or span[1] - span[0] >= 10)
+    points = np.arange(span[0], span[1] + 1) if whole else np.unique(np.linspace(*span, _POINTS))
+    return Numbers(points, rows.kind if isinstance(rows, Numbers) else "number")
+
+
+def _exposure(model: Model, axes: list[_Axis]) -> Floats | None:
+    """Exposure times prior weights in each cell."""
+    if model.fit is None:
+        return None
+    sample, shape = model.fit.sample, [len(axis) for axis in axes]
+    offsets = [offset.args[0] for offset in sample.coding.terms.offsets]
+    logged = len(offsets) == 1 and offsets[0].calls("log") and len(offsets[0].args) == 1
+
+    def add(chunk: slice) -> Floats:
+        cells = axes[0].nearest(chunk).astype(np.intp)
+        cells = cells * shape[1] + axes[1].nearest(chunk) if len(axes) == 2 else cells
+        part = sample.response.take(chunk)  # type: ignore[arg-type]
+        time = np.exp(part.offset) if logged and part.exposure is None else part.exposure  # type: ignore[arg-type]
+        return np.bincount(cells, product(part.total_weights, time if part.scale is None else None), np.prod(shape))
+
+    chunks = even_slices(0, sample.size, sample.size // _CHUNK + 1)
+    return sum(thread_map(add, chunks, sample.size), np.zeros(np.prod(shape))).reshape(shape)
+
+
+def _base(model: Model, axis: _Axis, exposure: Floats | None, position: int) -> int:
+    if isinstance(axis.points, Factor):
+        return model.predictor.coding.variables[next(iter(axis.values))].base
+    if exposure is None:
+        return (len(axis) - 1) // 2
+    running = np.moveaxis(exposure, position, 0).reshape(len(axis), -1).sum(axis=1).cumsum()
+    return int(running.searchsorted(running[-1] / 2))
+
+
+def _rows(model: Model, varied: dict[Node, Column], count: int) -> tuple[Rows, str | None]:
+    """Rows in which only `varied` changes, and words for where the predictors that it interacts with are held."""
+    coding, values, held = model.predictor.coding, dict(varied), []
+    partners = {node for term in coding.terms.terms if not varied.keys().isdisjoint(term) for node in term}
+    for node in coding.terms.variables:
+        if node in values:
+            continue
+        variable = coding.variables[node]
+        if node in partners:
+            axis = _axis(model, node, None)
+            first = np.full(count, _base(model, axis, _exposure(model, [axis]), 0))
+            values |= {other: value.take(first) for other, value in axis.values.items() if other not in varied}
+            point = to_series(axis.points.take(first[:1]))[0]
+            held.append(f"{axis.name} = {f'{point:g}' if isinstance(point, float) else level_label(point)}")
+        elif variable.levels:
+            values[node] = Factor(np.full(count, variable.base), variable.levels)
+        else:  # any constant cancels against the base
+            x, basis = Numbers(np.full(count, (variable.range or (0.0,))[0])), coding.learnt.get(node.text)
+            values[node] = Curve(x, basis) if callable(basis) else x  # type: ignore[arg-type]
+    return Rows(build_design(coding, values, count, centre=False), None, None, count, None), ", ".join(held) or None
+
+
+def _contrasts(model: Model, rows: Rows, base: int) -> tuple[Floats, Floats, list[str | None]]:
+    """Each row's linear predictor less the base's, its standard error, and a note."""
+    predictor, extent = model.predictor, rows.design.layout.extent
+
+    def against_base(coefficients: Floats) -> Floats:
+        products = rows.times(coefficients)
+        return products - products[base]
+
+    def along(probe: Floats) -> Mask:
+        return np.abs(against_base(probe)) > 1e-7 * (np.abs(probe) * extent).max()
+
+    effect = against_base(predictor.beta)
+    variance = np.full(len(effect), np.nan)
+    if (covariance := predictor.covariance) is not None:
+        variance = (against_base(covariance.root) ** 2).sum(axis=1)
+        # The diagonal covers one factor's dummies, and cancels where a row has the base's level of that factor.
+        own, numbered = rows.times(covariance.diagonal), np.cumsum(covariance.diagonal > 0) * (covariance.diagonal > 0)
+        variance += np.where(np.abs(against_base(numbered * 1.0)) > 0.5, own + own[base], 0)
+    aliased, unbounded = along(predictor.aliasing), along(predictor.separation)
+    effect[unbounded] = np.copysign(np.inf, effect[unbounded])
+    effect[aliased] = variance[aliased | unbounded] = np.nan
+    notes = [ALIASED if a else NO_ESTIMATE if u else None for a, u in zip(aliased, unbounded)]
+    notes[base] = "base"
+    return effect, np.sqrt(variance), notes

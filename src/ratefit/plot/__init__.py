@@ -1,0 +1,39 @@
+"""Pictures of data and of models. Each function returns its matplotlib figure, and draws on `ax=` if given."""
+
+from ratefit.plot.checks import binned_residuals, diagnostics, residual_histogram, residual_order, residuals
+from ratefit.plot.curves import boxcox, density, families, sample_means, scree
+from ratefit.plot.factors import observed_fitted, one_way, relativities
+from ratefit.plot.quantiles import box, pp, qq
+from ratefit.plot.ranking import calibration, double_lift, lift, lorenz, roc
+from ratefit.plot.relations import correlation, fitted_line, scatter, scatter_matrix
+from ratefit.plot.shapes import histogram, ladder
+
+__all__ = [
+    "binned_residuals",
+    "box",
+    "boxcox",
+    "calibration",
+    "correlation",
+    "density",
+    "diagnostics",
+    "double_lift",
+    "families",
+    "fitted_line",
+    "histogram",
+    "ladder",
+    "lift",
+    "lorenz",
+    "observed_fitted",
+    "one_way",
+    "pp",
+    "qq",
+    "relativities",
+    "residual_histogram",
+    "residual_order",
+    "residuals",
+    "roc",
+    "sample_means",
+    "scatter",
+    "scatter_matrix",
+    "scree",
+]

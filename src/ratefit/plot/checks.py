@@ -1,0 +1,233 @@
+"""Pictures of a model's residuals."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+from ratefit import explore, inference
+from ratefit.arrays import Floats, Ints
+from ratefit.errors import RatefitError, check_choice, check_count
+from ratefit.evaluate.by_factor import variable_of
+from ratefit.evaluate.ranking import equal_bands
+from ratefit.families.means import Means
+from ratefit.formula.values import Factor, Numbers
+from ratefit.model import residuals as kinds
+from ratefit.model.fit import Fit
+from ratefit.model.model import Model, check_model
+from ratefit.plot import canvas, marks
+from ratefit.plot.canvas import BLUE, GREY, INK, ORANGE, PALE, Panels
+from ratefit.plot.clouds import Scale, draw_cloud, draw_trend
+from ratefit.plot.inputs import MOST_LEVELS, Groups, as_groups, grouping
+from ratefit.plot.pooling import EXACT_ROWS, over_chunks, pool, sampled
+from ratefit.plot.quantiles import draw_boxes, draw_qq
+from ratefit.plot.relations import mark_dates
+from ratefit.plot.shapes import bin_edges, draw_histogram
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_TYPES = (*kinds.KINDS, "standardized")
+
+
+def diagnostics(model: Model, *, ax: Panels = None) -> Figure:
+    """R's four: residuals against fitted values, normal qq, scale against location, and residuals against leverage.
+
+    The three rows of largest residual, and of largest Cook's distance, carry their place in the data, from 0.
+    """
+    fit, table = _fit(model, "diagnostics"), inference.influence(model)
+    hat, standard, cooks = (_fitted_rows(fit, table[name]) for name in ("leverage", "std_residual", "cooks_distance"))
+    if np.isnan(standard).all():
+        raise RatefitError("The model fits every row exactly, so it has no residuals to check. Use fewer terms.")
+    linear = model.family == "gaussian" and model.link == "identity"
+    location, kind = "Fitted value" if linear else "Linear predictor", "" if linear else "deviance "
+    x, size = Scale.of(fit.means.eta, location), np.abs(standard)
+    largest, axes = _largest(size), canvas.panels(ax, 4, size=(9, 7.2))
+    # Cook's distance is a function of leverage and the Pearson residual, so its contours need that one.
+    pearson = _residuals(model, "pearson")
+    pulled = standard if linear else np.copysign(_unlevered(cooks, hat, model.rank), pearson)
+
+    _draw_residuals(axes[0], fit, x, pearson, largest)
+    canvas.label(axes[0], location, _name(model, "pearson"), "Residuals against fitted", room=44)
+    draw_qq(axes[1], _groups(fit, standard, "residual").samples[0])
+    canvas.label(axes[1], "Normal quantile", f"Standardized {kind}residual", "Normal qq", room=44)
+    _draw_residuals(axes[2], fit, x, np.sqrt(size, out=size), largest, zero=False)
+    canvas.label(axes[2], location, f"√|Std. {kind}residual|", "Scale against location", room=44)
+    _draw_residuals(axes[3], fit, Scale.of(hat, "leverage"), pulled, _largest(cooks))
+    _draw_cooks_contours(axes[3], model.rank)
+    pearsons = "" if linear else "Pearson "
+    canvas.label(axes[3], "Leverage", f"Standardized {pearsons}residual", "Residuals against leverage", room=44)
+    return canvas.figure_of(axes[0])
+
+
+def residuals(
+    model: Model, against: str | None = None, *, type: str = "deviance", seed: int = 1, ax: Axes | None = None
+) -> Figure:
+    """Residuals against the fitted values, or against any column or expression; for a factor, as boxes.
+
+    `type` is one of `model.residuals`, or "standardized". `seed` is for quantile residuals.
+    """
+    fit = _fit(model, "residuals")
+    x = Numbers(fit.means.mu) if against is None else variable_of(fit.sample, against)
+    values, name = _residuals(model, type, seed), _name(model, type)
+    x_name = against or ("Fitted value" if fit.sample.response.scale is None else "Fitted rate")
+    if isinstance(x, Factor) or x.kind == "condition":
+        frame = draw_boxes(ax, _groups(fit, values, name, x_name, grouping(x, x_name, 2, MOST_LEVELS)))
+        marks.rule(frame.ax, 0, upright=frame.sideways)
+        frame.label(x_name, name, f"Residuals by {x_name}")
+        return canvas.figure_of(frame.ax)
+    scale, ax = Scale.of(x.values, x_name), canvas.single(ax)
+    _draw_residuals(ax, fit, scale, values)
+    mark_dates(ax, x)
+    canvas.label(ax, x_name, name, f"Residuals against {against or 'fitted'}")
+    return canvas.figure_of(ax)
+
+
+def residual_order(model: Model, *, type: str = "deviance", seed: int = 1, ax: Axes | None = None) -> Figure:
+    """Residuals against each row's place in the data, from 0. A drift or a wave means that rows are not independent."""
+    fit = _fit(model, "residual_order")
+    places = np.arange(fit.sample.size, dtype=float) if fit.sample.rows is None else fit.sample.rows.astype(float)
+    values, ax = _residuals(model, type, seed), canvas.single(ax)
+    _draw_residuals(ax, fit, Scale.of(places, "row"), values)
+    canvas.number_axis(ax.xaxis, whole=True)
+    canvas.label(ax, "Row", _name(model, type), "Residuals in the order of the rows")
+    return canvas.figure_of(ax)
+
+
+def residual_histogram(
+    model: Model, *, type: str = "deviance", bins: int | None = None, seed: int = 1, ax: Axes | None = None
+) -> Figure:
+    """The residuals under their normal curve. For counts and events, only type="quantile" should look normal."""
+    groups = _groups(_fit(model, "residual_histogram"), _residuals(model, type, seed), _name(model, type))
+    (sample,), (low, high) = groups.samples, groups.range
+    law = explore.fit_distribution(sample.values, "normal", repeats=sample.repeats) if high > low else None
+    edges, ax = bin_edges(groups, bins), canvas.single(ax)
+    draw_histogram(ax, sample, edges, law)
+    canvas.label(ax, groups.name, "Share of rows", "Distribution of residuals")
+    return canvas.figure_of(ax)
+
+
+def binned_residuals(model: Model, *, bins: int = 50, ax: Axes | None = None) -> Figure:
+    """`rf.binned_residuals`: about 95% of the bins' mean residuals should lie within two standard errors of zero."""
+    fit = _fit(model, "binned_residuals")
+    check_count("bins", bins)
+    table = inference.binned_residuals(model, bins=bins) if fit.sample.size <= EXACT_ROWS else _pooled_bins(fit, bins)
+    x, y, margin = (table[name].to_numpy() for name in ("fitted", "residual", "two_se"))
+    ax, outside = canvas.single(ax), np.abs(y) > margin
+    band = ax.fill_between(x, -margin, margin, color=PALE, linewidth=0, gid="band")
+    marks.rule(ax, 0)
+    within = marks.dots(ax, x[~outside], y[~outside], "within", BLUE)
+    beyond = marks.dots(ax, x[outside], y[outside], "beyond", ORANGE)
+    canvas.label(ax, "Mean fitted value", "Mean residual", "Binned residuals")
+    entries = [
+        (band, "±2 standard errors"),
+        (within, f"{(~outside).sum()} within"),
+        (beyond, f"{outside.sum()} beyond"),
+    ]
+    canvas.legend(ax, entries, "above")
+    return canvas.figure_of(ax)
+
+
+def _pooled_bins(fit: Fit, bins: int) -> pl.DataFrame:
+    """The table of `rf.binned_residuals`, from pools of nearly equal fitted value in place of a sort."""
+    response = fit.sample.response
+
+    def read(rows: slice) -> tuple[Floats, list[Floats | None]]:
+        fitted, residual = fit.means.mu[rows], response.y[rows] - fit.means.mu[rows]
+        if response.scale is not None:
+            fitted, residual = fitted * response.scale[rows], residual * response.scale[rows]
+        counts = None if response.repeats is None else response.repeats[rows]
+        return fitted, [counts, *(v if counts is None else v * counts for v in (residual, residual * residual))]
+
+    (pooled,) = pool(read, fit.sample.size, ranks=True)
+    bands = equal_bands(pooled.keys, pooled.sums[0], bins)
+    n, total, squares, fitted = map(bands.sums, (*pooled.sums, pooled.keys * pooled.sums[0]))
+    with np.errstate(all="ignore"):
+        two_se = 2 * np.sqrt((squares - total * total / n) / (n - 1) / n)
+    return pl.DataFrame({"fitted": fitted / n, "residual": total / n, "two_se": two_se})
+
+
+def _fit(model: Model, function: str) -> Fit:
+    check_model(model, f"{function}()")
+    return model.fitted(f"{function}()")
+
+
+def _name(model: Model, kind: str) -> str:
+    plain = model.family == "gaussian" and kind in ("deviance", "pearson")
+    weighted = model.fit is not None and model.fit.sample.response.weights is not None
+    return ("Weighted residual" if weighted else "Residual") if plain else f"{kind.capitalize()} residual"
+
+
+def _fitted_rows(fit: Fit, values: pl.Series | Floats) -> Floats:
+    return np.asarray(values) if fit.sample.rows is None else np.asarray(values)[fit.sample.rows]
+
+
+def _residuals(model: Model, kind: str, seed: int = 1) -> Floats:
+    """For the fitted rows, a chunk at a time on every core."""
+    check_choice("type", kind, _TYPES)
+    fit = model.fitted("A residual plot")
+    if kind == "standardized":
+        return _fitted_rows(fit, inference.influence(model)["std_residual"])
+    if kind == "quantile":  # one stream of random numbers serves all rows
+        return _fitted_rows(fit, model.residuals("quantile", seed=seed))
+    result, eta = np.empty(fit.sample.size), fit.means.eta
+
+    def fill(rows: slice) -> None:
+        result[rows] = kinds.residuals(kind, Means(fit.family, eta[rows]), fit.sample.response.take(rows))  # type: ignore[arg-type]
+
+    list(over_chunks(fill, len(result)))
+    return result
+
+
+def _unlevered(cooks: Floats, hat: Floats, rank: int) -> Floats:
+    """The size of the standardized Pearson residual, from D = r² h / (rank (1 - h))."""
+    with np.errstate(all="ignore"):
+        return np.sqrt(cooks * rank * (1 - hat) / hat)
+
+
+def _groups(fit: Fit, values: Floats, name: str, by: str | None = None, factor: Factor | None = None) -> Groups:
+    repeats = fit.sample.response.repeats
+    pools = pool(lambda rows: (values[rows], [None if repeats is None else repeats[rows]]), len(values), factor)
+    return as_groups(name, pools, by, factor)
+
+
+def _largest(values: Floats, count: int = 3) -> Ints:
+    some = np.sort(np.nan_to_num(values[sampled(len(values))]))
+    rows = np.flatnonzero(values >= some[-min(count, len(some))])
+    return rows[np.argsort(values[rows])[-count:]]
+
+
+def _draw_residuals(
+    ax: Axes, fit: Fit, x: Scale, values: Floats, named: Ints | None = None, *, zero: bool = True
+) -> None:
+    y, repeats = Scale.of(values, "residual", 100), fit.sample.response.repeats
+    draw_cloud(ax, x, y, repeats)
+    draw_trend(ax, x, y, repeats)
+    if zero:
+        marks.rule(ax, 0)
+    placed: list[Floats] = []
+    for row in [] if named is None else named[::-1]:
+        spot = np.array([x.codes[row] / x.steps, y.codes[row] / y.steps])
+        crowd = sum(bool((np.abs(spot - other) < (0.2, 0.05)).all()) for other in placed)
+        side, place = -1 if spot[0] > 0.7 else 1, row if fit.sample.rows is None else fit.sample.rows[row]
+        marks.dots(ax, x.values[[row]], values[[row]], "named", INK, 3.6)
+        words = ax.annotate(str(place), (x.values[row], values[row]), (4 * side, -8 * crowd), "data", "offset points")
+        words.set(ha="left" if side > 0 else "right", va="center", size=7.5, color=INK, in_layout=False)
+        placed.append(spot)
+
+
+def _draw_cooks_contours(ax: Axes, rank: int) -> None:
+    (left, right), (low, high) = ax.get_xlim(), ax.get_ylim()
+    hat = np.linspace(max(left, right / 1000), min(right, 1), 100)
+    entries = []
+    for distance, style in ((0.5, ":"), (1, "-.")):
+        size = np.sqrt(distance * rank * (1 - hat) / hat)
+        if size.min() < max(-low, high):
+            contour = marks.line(ax, [*hat, np.nan, *hat], [*size, np.nan, *-size], "cooks", GREY, 1, style)
+            entries.append((contour, f"Cook's distance {distance}"))
+    ax.set(xlim=(left, right), ylim=(low, high))
+    if entries:
+        canvas.legend(ax, entries)

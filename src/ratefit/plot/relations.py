@@ -1,0 +1,197 @@
+"""How variables go together: scatter plots, a fitted line with its bands, and correlations."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+from ratefit import explore
+from ratefit.data.frames import Data, as_table
+from ratefit.errors import RatefitError, check_share, listed
+from ratefit.evaluate.by_factor import variable_of
+from ratefit.explore.variables import Names, as_names, numeric_names, repeats_of
+from ratefit.formula.columns import rows_where
+from ratefit.formula.distinct import tally
+from ratefit.formula.scope import Scope
+from ratefit.formula.syntax import column_node
+from ratefit.formula.values import Numbers, to_series
+from ratefit.model.model import Model, check_model
+from ratefit.plot import canvas, marks
+from ratefit.plot.canvas import INK, ORANGE, SKY, Panels
+from ratefit.plot.clouds import Scale, draw_cloud, draw_trend
+from ratefit.plot.inputs import MOST_LEVELS, numbers
+from ratefit.plot.words import distinct_labels, literal
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_MOST_PAIRED = 8
+
+
+def scatter(
+    data: Data,
+    x: str,
+    y: str,
+    *,
+    trend: bool = False,
+    repeats: str | None = None,
+    where: str | None = None,
+    ax: Axes | None = None,
+) -> Figure:
+    """One column or expression against another, on request with a smooth `trend`. For a model, see `fitted_line`."""
+    table = rows_where(as_table(data), where)
+    across, up, counts = numbers(table, x), numbers(table, y), repeats_of(table, repeats)
+    scales = Scale.of(across.values, x), Scale.of(up.values, y)
+    ax = canvas.single(ax)
+    draw_cloud(ax, *scales, counts)
+    if trend:
+        draw_trend(ax, *scales, counts)
+    mark_dates(ax, across, up)
+    canvas.label(ax, x, y, f"{y} against {x}")
+    return canvas.figure_of(ax)
+
+
+def fitted_line(model: Model, *, level: float = 0.95, ax: Axes | None = None) -> Figure:
+    """The rows of a model in one number, with its line or curve, the band for the mean and that for a new row.
+
+    With exposure or weights, the points are rates and the prediction band is for one unit.
+    """
+    check_model(model, "fitted_line()")
+    check_share("level", level)
+    sample, coding = model.fitted("fitted_line()").sample, model.predictor.coding
+    nodes, response = coding.terms.variables, sample.response
+    columns = Scope(sample.table).names([*nodes, *coding.terms.offsets])
+    source = variable_of(sample, columns[0]) if len(columns) == 1 else None
+    if not isinstance(source, Numbers) or source.kind == "condition":
+        raise RatefitError(
+            f"fitted_line() draws a model in one number, and this one reads {listed(columns) or 'none'}. Use "
+            "observed_fitted() or relativities()."
+        )
+    # log(y) ~ log(x) is drawn on the scale where it is straight.
+    node = nodes[0] if len(nodes) == 1 and isinstance(sample.values[nodes[0]], Numbers) else column_node(columns[0])
+    across, x_name = variable_of(sample, node.text), node.value if node.kind == "name" else node.text
+    assert isinstance(across, Numbers) and coding.terms.response is not None
+    y_name = coding.terms.response.text + (f" / {model.options.exposure}" if model.options.exposure else "")
+    rates = response.y if response.exposure is None or response.scale is not None else response.y / response.exposure
+    new = _even_rows(model, columns[0], source)
+    x = Scope(as_table(new), coding.learnt, frozen=True).column(node)
+    assert isinstance(x, Numbers)
+    scales = Scale.of(across.values, x_name), Scale.of(rates, y_name)
+    ax = canvas.single(ax)
+    draw_cloud(ax, *scales, response.repeats)
+    _draw_bands(ax, model, new[np.argsort(x.values)], Numbers(np.sort(x.values)), level)
+    mark_dates(ax, across)
+    canvas.label(ax, x_name, y_name, model.formula)
+    return canvas.figure_of(ax)
+
+
+def _even_rows(model: Model, name: str, source: Numbers) -> pl.DataFrame:
+    """Rows across the fitted range, each of one unit of exposure and weight."""
+    (low, high), table = source.range, model.fitted("fitted_line()").sample.table
+    points = np.linspace(low, high, 100)
+    if low > 0:
+        points = np.union1d(points, np.geomspace(low, high, 30))
+    roles = [role for role in (model.options.exposure, model.options.weights) if role in table.names and role != name]
+    rows = to_series(Numbers(points, source.kind), name).to_frame()
+    return rows.with_columns(pl.lit(1.0).alias(role) for role in set(roles) if role)
+
+
+def _draw_bands(ax: Axes, model: Model, new: pl.DataFrame, x: Numbers, level: float) -> None:
+    entries: list[tuple[object, str]] = []
+    fitted = marks.line(ax, x.values, model.predict(new), "fit", ORANGE)
+    if model.predictor.covariance is not None:
+        mean = model.predict_interval(new, level=level)
+        band = ax.fill_between(x.values, mean["lower"], mean["upper"], color=ORANGE, alpha=0.25, lw=0, gid="confidence")
+        band.set_zorder(2)
+        entries.append((band, f"{100 * level:g}% for the mean"))
+    if model.options.method in ("lm", "glm") and not model.predictor.family.is_binomial:
+        row = model.predict_interval(new, "prediction", level=level)
+        limits = [
+            marks.line(ax, x.values, row[end], f"prediction {end}", ORANGE, 1.1, "--") for end in ("lower", "upper")
+        ]
+        unit = "one unit" if model.options.exposure or model.options.weights else "a new row"
+        entries.append((limits[0], f"{100 * level:g}% for {unit}"))
+    canvas.label(ax, title=model.formula)
+    canvas.legend(ax, [(fitted, "Fitted"), *entries], "above")
+
+
+def scatter_matrix(
+    data: Data, columns: Names | None = None, *, repeats: str | None = None, where: str | None = None, ax: Panels = None
+) -> Figure:
+    """Each pair of up to eight numbers, with histograms on the diagonal. `ax` is a square of axes."""
+    table = rows_where(as_table(data), where)
+    names = [n for n in numeric_names(data, table) if n != repeats] if columns is None else as_names("columns", columns)
+    if not 2 <= len(names) <= _MOST_PAIRED:
+        raise RatefitError(
+            f"A scatterplot matrix takes 2 to {_MOST_PAIRED} columns, and has {len(names)}. Name them; correlation() "
+            "shows more."
+        )
+    values, counts, size = [numbers(table, name) for name in names], repeats_of(table, repeats), len(names)
+    scales = [Scale.of(value.values, name, 60) for value, name in zip(values, names)]
+    side = min(2.3 * size + 0.6, 11.5)
+    axes, labels = canvas.panels(ax, size * size, columns=size, size=(side, side)), distinct_labels(names, 36)
+    for (row, column), panel in zip(np.ndindex(size, size), axes):
+        if row == column:
+            _draw_margin(panel, scales[row], counts)
+        elif row > column:
+            draw_cloud(panel, scales[column], scales[row], counts, 2.8)
+        else:
+            panel.set_visible(False)
+        mark_dates(panel, values[column], values[row] if row > column else None)
+        panel.tick_params(labelbottom=row == size - 1, labelleft=column == 0, labelsize=7.5)
+        canvas.label(panel, labels[column] if row == size - 1 else None, None if column else labels[row], room=24)
+    return canvas.figure_of(axes[0])
+
+
+def _draw_margin(ax: Axes, scale: Scale, repeats: np.ndarray | None) -> None:
+    counts = tally(scale.codes, scale.steps + 1, repeats)[:-1]
+    counts = counts.reshape(-1, 2 if len(scale.codes) > 500 else 5).sum(axis=1)
+    edges = np.linspace(scale.low, scale.high, len(counts) + 1)
+    marks.boxes(ax, (edges[:-1], edges[1:]), (0, counts), "bars", SKY, "white")
+    ax.set(yticks=[], ylim=(0, None))
+    ax.grid(False)
+
+
+def mark_dates(ax: Axes, x: Numbers, y: Numbers | None = None) -> None:
+    for axis, value in ((ax.xaxis, x), (ax.yaxis, y)):
+        if value is not None and value.kind == "date":
+            canvas.date_axis(axis)
+
+
+def correlation(
+    data: Data,
+    columns: Names | None = None,
+    *,
+    method: str = "pearson",
+    repeats: str | None = None,
+    where: str | None = None,
+    ax: Axes | None = None,
+) -> Figure:
+    """A heat map of `rf.correlation`, with the figures written in for up to 14 variables."""
+    from matplotlib import colormaps
+
+    table = explore.correlation(data, columns, method=method, repeats=repeats, where=where)
+    if table.height > MOST_LEVELS:
+        raise RatefitError(f"A heat map takes {MOST_LEVELS} variables, and has {table.height:,}. Name fewer columns.")
+    matrix, labels = table.drop("variable").to_numpy(), distinct_labels(table["variable"].to_list(), 36)
+    side = np.clip(0.5 * len(labels), 3.2, 7.5) + 0.062 * max(map(len, labels))
+    ax, unsigned = canvas.single(ax, (side + 1.3, side + 0.3)), method == "cramers_v"
+    colours = colormaps["Blues" if unsigned else "RdBu"].with_extremes(bad=canvas.PALE)
+    image = ax.imshow(matrix, colours, vmin=0 if unsigned else -1, vmax=1, origin="upper", interpolation="none")
+    ax.set_xticks(range(len(labels)), labels, rotation=45 if len(labels) <= 20 else 90, ha="right", va="center")
+    ax.set_yticks(range(len(labels)), labels)
+    for text in (*ax.get_xticklabels(), *ax.get_yticklabels()):
+        literal(text).set_rotation_mode("anchor")
+    ax.grid(False)
+    ax.spines[:].set_visible(False)
+    for (row, column), value in np.ndenumerate(matrix if len(labels) <= 14 else np.empty((0, 0))):
+        words = "" if np.isnan(value) else f"{round(value, 2) + 0.0:.2f}".replace("-", "−")
+        ax.text(column, row, words, ha="center", va="center", size=8.5, color="white" if abs(value) > 0.6 else INK)
+    key = ax.figure.colorbar(image, cax=ax.inset_axes((1.03, 0.15, 0.03, 0.7)), ticks=[-1, -0.5, 0, 0.5, 1])
+    key.ax.spines[:].set_visible(False)
+    key.ax.tick_params(length=0, labelsize=8.5, labelcolor=INK)
+    canvas.label(ax, title="Cramér's V" if unsigned else f"{method.capitalize()} correlation")
+    return canvas.figure_of(ax)
