@@ -161,7 +161,7 @@ def _slots(
 
 
 def _entries(parts: Sequence[Part], group: list[Node], values: Values) -> tuple[Ints, Floats]:
-    """For each cell of the group, the places among the parts' product columns that may be non-zero, and their values."""
+    """For each cell of the group, which of the parts' product columns may be non-zero, and their values."""
     cells = np.arange(_joint_cells(group, values))
     places, entries, stride = np.zeros((len(cells), 1), np.intp), np.ones((len(cells), 1)), 1
     for part in parts:
@@ -238,6 +238,7 @@ def _product(factors: list[Floats]) -> Floats:
 def _extent(part: Part, value: Column) -> Floats:
     if part.variable.range is None:
         return np.ones((len(part.kept), 1))
-    ends = np.array(part.variable.range)
-    spanned = value.basis(np.linspace(*ends, 8 * len(part.kept))).T if isinstance(value, Curve) else ends[None]
-    return np.abs(spanned).max(axis=1, keepdims=True)
+    low, high = part.variable.range
+    if not isinstance(value, Curve):
+        return np.array([[max(abs(low), abs(high))]])
+    return np.abs(value.basis(np.linspace(low, high, 8 * len(part.kept)))).max(axis=0)[:, None]

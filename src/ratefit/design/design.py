@@ -34,7 +34,7 @@ class Design:
         return int(self.dense.shape[1])
 
     def take(self, rows: Ints) -> "Design":
-        return Design(self.layout, *(array.take(rows, axis=1) for array in (self.codes, self.scales, self.dense)))
+        return Design(self.layout, self.codes.take(rows, 1), self.scales.take(rows, 1), self.dense.take(rows, 1))
 
     def chunks(self, rows: slice, width: int = 0) -> Iterator[slice]:
         size = min(_CHUNK_ROWS, max(256, _CHUNK_VALUES // max(len(self.dense), width, 1)))

@@ -56,8 +56,8 @@ def add_by_cell(code: Any, values: Any, out: Any) -> None:
         for lane in range(LANES):
             i = np.uint64(step * LANES + lane)
             lanes[code[i], lane] += values[i]
-    for i in range(len(values) // LANES * LANES, len(values)):
-        lanes[code[i], 0] += values[i]
+    for last in range(len(values) // LANES * LANES, len(values)):
+        lanes[code[last], 0] += values[last]
     for cell in range(len(out)):
         for lane in range(LANES):
             out[cell] += lanes[cell, lane]

@@ -82,6 +82,8 @@ def condition(problem: Problem, active: Mask, gram: Gram | None = None) -> Condi
     if not np.isfinite(gram.squares()).all():
         raise RatefitError("A column's values are too large to square. Divide it by a constant, as in I(x / 1e100).")
     layout = problem.design.layout
+    if ((layout.extent > 0) & (layout.extent < 1e-150)).any():
+        raise RatefitError("A column's values are too small to square. Multiply it by a constant, as in I(x * 1e100).")
     lengths = np.sqrt(gram.squares() + layout.centres**2 * (gram.squares()[0] if layout.intercept else 0))
     found = _search(problem, active, gram, lengths)
     if len(layout.wide) and len(found.null.columns):
@@ -110,7 +112,7 @@ def _search(base: Problem, active: Mask, gram: Gram, lengths: Floats) -> Conditi
         columns.extend(screening.suspects[dependent])
         vectors.extend(to_model(screening.vectors[:, dependent]).T)
         if dependent.all():
-            null = _cleaned(np.array(vectors).reshape(-1, len(active)).T, lengths)
+            null = _cleaned(np.array(vectors).reshape(len(columns), len(active)).T, lengths)
             return Conditioned(problem.design, active, NullSpace(empty, np.array(columns, np.intp), null), gram)
         change = Change(screening.suspects[~dependent], screening.vectors[:, ~dependent])
         problem = base.with_design(orthogonalised(base.design, problem.design, change))
@@ -139,7 +141,7 @@ def _dependent(problem: Problem, screening: Screening, lengths: Floats) -> Mask:
             return True
         # Part of what is left is only the error in the vectors, and lies along the trusted columns.
         along = problem.transposed(left if problem.weights is None else left * problem.weights)
-        return squares < 1e8 and squares - along @ screening.inverse.times(along) <= 1
+        return squares < 1e8 and squares - float(along @ screening.inverse.times(along)) <= 1
 
     dependent = np.zeros(len(floors), bool)
     dependent[_passing(np.arange(len(floors)), all_vanish)] = True

@@ -17,6 +17,8 @@ TOLERANCE = 1e-6
 _NEAR = 0.6
 _FIRST_RADIUS = 4.0
 _MOST_HALVINGS = 50
+# A fit that takes longer is a hard one, where rough passes and Fisher's scoring can stall or circle for ever.
+_HASTY_ITERATIONS = 8
 
 
 class NotConvergedError(RatefitError):
@@ -63,14 +65,16 @@ def minimise(
             point = replace(problem.evaluate(point.beta + step), gram=point.gram, curvature="expected")
             continue
         is_newton = point.curvature == "observed" or problem.family.is_canonical
+        hasty = iteration <= _HASTY_ITERATIONS
         left = moved * (moved if is_newton else 0.1)
-        if left > TOLERANCE and moved < _NEAR / 2:
+        if hasty and left > TOLERANCE and moved < _NEAR / 2:
             reached, left = approach(problem, point.beta, inverse, point.gradient)
             step = reached - point.beta
         elif moved > radius and problem.family.link.limits:
             step, radius = _within_radius(problem, step, radius)
-        curvature: Curvature = "observed" if left > TOLERANCE and moved < 2 else "expected"
-        point = _descend(problem, point, step, curvature, trusted=moved < 1e-4)
+        observed = (left > TOLERANCE and moved < 2) if hasty else (not is_newton or left > TOLERANCE)
+        trusted = moved < (0.02 if is_newton and not hasty else 1e-4)
+        point = _descend(problem, point, step, "observed" if observed else "expected", trusted, hasty)
     raise _failure(problem, f"after {MOST_ITERATIONS} iterations")
 
 
@@ -136,12 +140,12 @@ def _within_radius(problem: Problem, step: Floats, radius: float) -> tuple[Float
     return (step * (radius / furthest), 2 * radius) if furthest > radius else (step, radius)
 
 
-def _descend(problem: Problem, point: Point, step: Floats, curvature: Curvature, trusted: bool) -> Point:
+def _descend(problem: Problem, point: Point, step: Floats, curvature: Curvature, trusted: bool, hasty: bool) -> Point:
     """Halve the step until the means are in range and, unless it is too small to tell, the deviance falls."""
     for halvings in range(_MOST_HALVINGS):
         trial = problem.evaluate(point.beta + step / 2**halvings, None if halvings else curvature)
         if trial.valid and (trusted or trial.deviance <= point.deviance + 1e-12 * abs(point.deviance)):
-            return problem.evaluate(trial.beta, "expected") if halvings else trial
+            return problem.evaluate(trial.beta, "expected" if hasty else curvature) if halvings else trial
     raise _failure(problem, "because no step improves it")
 
 

@@ -23,7 +23,7 @@ class Separation:
         moves = problem.design.times(layout.to_working(self.direction))[self.rows]
         eta = problem.design.times(layout.to_working(beta))[self.rows]
         eta += 0 if problem.offset is None else problem.offset[self.rows]
-        low, high = link.link(np.array([1e-15 * np.abs(problem.y).mean(), 1 - 1e-15]))
+        low, high = link.link(np.array([1e-15 * (np.abs(problem.y).mean() or 1), 1 - 1e-15]))
         return beta + ((np.where(moves < 0, low, high) - eta) / moves).max() * self.direction
 
 

@@ -37,7 +37,7 @@ def _unbounded(problem: Problem) -> bool:
 def _typical_eta(problem: Problem) -> float:
     """The link of the mean response, less a typical offset."""
     family, weights = problem.family, problem.weights
-    mean = np.average(problem.y, weights=weights)
+    mean = float(np.average(problem.y, weights=weights))
     if family.link.name != "identity" and mean <= 0:
         mean = np.abs(problem.y).mean() or 1.0
     eta = float(family.link.link(np.asarray(min(mean, 1 - 1e-9) if family.is_binomial else mean)))
