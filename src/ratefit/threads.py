@@ -71,5 +71,12 @@ def serial_blas() -> Iterator[None]:
                 _blas_limit.restore_original_limits()
 
 
+def _after_fork() -> None:
+    """The child has none of the pool's threads, nor any thread that held the lock."""
+    global _blas_lock
+    _pool.cache_clear()
+    _blas_lock = threading.Lock()
+
+
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_pool.cache_clear)  # a pool has no threads after a fork
+    os.register_at_fork(after_in_child=_after_fork)

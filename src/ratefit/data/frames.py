@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import polars as pl
 
-from ratefit.data.table import Table
+from ratefit.data.table import Table, frame_table
 from ratefit.errors import RatefitError, listed
 
 # A polars DataFrame or LazyFrame, a pandas DataFrame, an Arrow table, a dict of arrays or a path.
@@ -24,8 +24,7 @@ def as_table(data: Data) -> Table:
         return open_table(data)
     if _is_pandas(data) and hasattr(data, "columns"):
         return _pandas_table(data)
-    frame = _polars_frame(data)
-    return Table(frame.columns, frame.height, lambda names: map(frame.get_column, names))
+    return frame_table(_polars_frame(data))
 
 
 def as_frame(data: Data) -> pl.DataFrame:
@@ -44,6 +43,8 @@ def as_series(values: Any, name: str) -> pl.Series:
             return _pandas_series(values, name)
         if isinstance(values, np.ma.MaskedArray) or (isinstance(values, np.ndarray) and values.dtype == object):
             values = values.tolist()
+        if isinstance(values, np.ndarray) and values.dtype.kind in "Mm" and values.dtype != "M8[D]":
+            values = values.astype(f"{values.dtype.kind}8[us]")  # polars takes few of NumPy's units
         if isinstance(values, list | tuple):
             return _list_series(list(values), name)
         return pl.Series(name, values.copy() if isinstance(values, np.ndarray) else values)
@@ -96,11 +97,20 @@ def _pandas_table(data: Any) -> Table:
     return Table(names, len(snapshot), lambda wanted: [as_series(snapshot[labels[name]], name) for name in wanted])
 
 
+def _category_label(level: object) -> str:
+    """As the same value is labelled in a plain column, so that either can be used to predict."""
+    if isinstance(level, float) and level.is_integer() and abs(level) < 1e15:
+        return str(int(level))
+    return str(level).upper() if isinstance(level, bool) else str(level)
+
+
 def _pandas_series(values: Any, name: str) -> pl.Series:
     """Converted by hand where polars would need pyarrow, or would lose the declared order of levels."""
     dtype = values.dtype
     if dtype.name == "category":
-        levels = [str(level).upper() if isinstance(level, bool) else str(level) for level in dtype.categories]
+        levels = [_category_label(level) for level in dtype.categories]
+        if len(set(levels)) < len(levels):
+            raise TypeError("two categories print alike")
         codes = pl.Series(np.asarray(values.array.codes))
         return pl.Series(name, levels, pl.Enum(levels)).gather(codes.set(codes < 0, None))
     if isinstance(dtype, np.dtype) and dtype.kind != "O":

@@ -2,7 +2,9 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -29,6 +31,13 @@ class Table:
         self._load = load
         self._loaded: dict[str, pl.Series] = {}
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """`load` cannot be pickled, so a pickle holds each column that can be read."""
+        for name in self.names:
+            with suppress(RatefitError):
+                self.columns([name])
+        return frame_table, (self.frame(name for name in self.names if name in self._loaded), self.path)
+
     def require(self, names: Iterable[str]) -> None:
         for name in names:
             if name not in self.names:
@@ -47,3 +56,7 @@ class Table:
 
     def frame(self, names: Iterable[str] | None = None) -> pl.DataFrame:
         return pl.DataFrame(self.columns(self.names if names is None else names))
+
+
+def frame_table(frame: pl.DataFrame, path: Path | None = None) -> Table:
+    return Table(frame.columns, frame.height, lambda names: map(frame.get_column, names), path)

@@ -8,6 +8,7 @@ from ratefit.errors import counted, listed
 from ratefit.formula.values import Factor
 from ratefit.model.fit import Fit
 from ratefit.model.options import Options
+from ratefit.solver.problem import part
 from ratefit.solver.shape import POWER_RANGE
 from ratefit.solver.solve import Unbounded
 
@@ -24,6 +25,20 @@ def cautions(fit: Fit, options: Options) -> Iterator[str]:
                 yield f'The Tweedie power ran to its limit of {edge}. State power=, or use family="{other}".'
     if family.estimates_dispersion and fit.sample.nobs <= fit.rank:
         yield "The model has as many coefficients as rows, so it fits exactly and has no standard errors."
+    elif family.estimates_dispersion and fit.solution.unbounded is None and _is_exact(fit):
+        yield (
+            "The model fits the response exactly, so its standard errors and p-values are rounding noise. Check that "
+            "the response varies, and that no term is computed from it."
+        )
+
+
+def _is_exact(fit: Fit) -> bool:
+    """Whether the residuals are no more than the rounding of the responses. A few rows show their size."""
+    response, family = fit.sample.response, fit.family
+    rows = slice(None, None, len(response.y) // 64 + 1)
+    weights = part(response.weights, rows)
+    size = np.abs(response.y[rows]) ** (2 - family.power) * (1 if weights is None else weights)
+    return bool(fit.dispersion <= 1e-29 * size.mean())
 
 
 def _separation(fit: Fit, unbounded: Unbounded) -> str:
@@ -34,7 +49,7 @@ def _separation(fit: Fit, unbounded: Unbounded) -> str:
     for node in sample.coding.terms.variables:
         if isinstance(factor := sample.values[node], Factor):
             rows, events = factor.counts(), factor.counts(sample.response.y)
-            whole = (rows > 0) & (factor.counts(unbounded.rows * 1.0) == rows)
+            whole = (rows > 0) & (factor.counts(unbounded.rows.astype(float)) == rows)
             base_too |= bool(whole[sample.coding.variables[node].base] and not whole.all())
             for outcome, chosen in (("no claims or events", events == 0), ("nothing but events", events == rows)):
                 if found := [repr(factor.levels[code]) for code in np.flatnonzero(whole & chosen)]:

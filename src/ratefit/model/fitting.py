@@ -71,6 +71,8 @@ def glm(
 
 def fit_formula(formula: str, data: Data, options: Options) -> Model:
     options.make_family()  # a wrong option is named before any file is read
+    if not isinstance(formula, str):
+        raise RatefitError(f'The formula comes first, as text such as "y ~ x"; this is a {type(formula).__name__}.')
     table = as_table(data)
     return fit_sample(make_sample(model_terms(formula, table, options), table, options), options)
 

@@ -10,7 +10,7 @@ import polars as pl
 
 from ratefit.arrays import Floats
 from ratefit.data.frames import Data
-from ratefit.errors import RatefitError, check_choice
+from ratefit.errors import RatefitError, check_choice, check_count
 from ratefit.families.means import Means
 from ratefit.model import covariance, prediction, residuals, tables
 from ratefit.model.fit import Fit
@@ -228,6 +228,7 @@ class Model:
     def residuals(self, type: residuals.Kind = "deviance", *, seed: int = 1) -> Floats:
         """`seed` is for quantile residuals, which are randomised where the response has jumps."""
         check_choice("type", type, residuals.KINDS)
+        check_count("seed", seed, 0)
         fit = self.fitted("residuals()")
         sample = fit.sample
         result = sample.spread(residuals.residuals(type, fit.means, sample.response, self.dispersion, seed))

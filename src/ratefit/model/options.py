@@ -27,6 +27,14 @@ class Options:
     psi: str | None = None
     tau: float | None = None
 
+    def __post_init__(self) -> None:
+        for name in ("exposure", "weights", "repeats"):
+            if not isinstance(value := getattr(self, name), str | None):
+                raise RatefitError(
+                    f"{name}= takes the name of a column, not a value of type {type(value).__name__}. Add the values "
+                    "to the data as a column, and give its name."
+                )
+
     def make_family(self) -> Family:
         family = make_family(self.family, self.link, self.power, self.theta)
         if self.exposure is not None and exposure_is_offset(family) and family.link.name not in ("log", "cloglog"):

@@ -8,10 +8,11 @@ from ratefit.arrays import Floats, Ints, Mask
 from ratefit.data.table import Table
 from ratefit.design.build import build_design
 from ratefit.design.design import Design
-from ratefit.errors import RatefitError, counted, listed, warn
+from ratefit.errors import RatefitError, counted, listed, suggestion, warn
 from ratefit.families.family import Family
 from ratefit.families.means import Means
 from ratefit.formula.coding import Coding
+from ratefit.formula.columns import named_node
 from ratefit.formula.scope import Scope
 from ratefit.formula.syntax import Node
 from ratefit.formula.values import Column
@@ -92,14 +93,14 @@ class Predictor:
         return Rows(design, roles.offset(values), scale, table.height, places)
 
     def _roles(self, scope: Scope) -> Roles:
-        if self.exposure is not None and self.exposure.replace(" ", "_").isidentifier():
+        if self.exposure is not None:
             try:
-                scope.table.require([self.exposure])
-            except RatefitError as error:
-                way_out = (
+                scope.names([named_node(scope.table, self.exposure)])
+            except RatefitError:
+                raise RatefitError(
+                    f"The data has no column {self.exposure!r}. {suggestion(self.exposure, scope.table.names)} "
                     "Predictions are totals over each row's exposure; for rates, add that column with the value 1."
-                )
-                raise RatefitError(f"{error} {way_out}") from None
+                ) from None
         return Roles.to_predict(scope, self.coding.terms, self.exposure, self.family)
 
     def _conformed(self, values: dict[Node, Column]) -> dict[Node, Column]:
@@ -114,14 +115,14 @@ class Predictor:
         """New rows, all of which the fit can speak for."""
         rows = self.rows(table, offsets=offsets)
         if (unknown := rows.along(self.aliasing)).any():
-            first = int(rows.spread(unknown * 1.0).tolist().index(1.0)) + 1
+            first = int(np.nanargmax(rows.spread(unknown.astype(float)))) + 1
             aliased = [
                 name for name, value in zip(self.coding.names, self.aliasing * np.isnan(self.estimates)) if value
             ]
             raise RatefitError(
-                f"The model cannot predict {counted(unknown.sum())} (the first is row {first:,}): the fitted data had no "
-                f"such combination of values, which left {listed(aliased, 4)} aliased. Drop or merge those terms and "
-                "refit, or filter the rows out."
+                f"The model cannot predict {counted(unknown.sum())} (the first is row {first:,}): the fitted data had "
+                f"no such combination of values, which left {listed(aliased, 4)} aliased. Drop or merge those terms "
+                "and refit, or filter the rows out."
             )
         if (unbounded := rows.along(self.separation)).any():
             warn(

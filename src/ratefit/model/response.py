@@ -143,7 +143,8 @@ def read_response(
         _notice_fractions(node, y, product(weights, trials), family, skipped)
     if roles.exposure is not None and exposure is not None:
         if not numbers(roles.exposure, values).range[0] > 0:
-            both = parse_expression(f"({node.text}) / {roles.exposure.text}")
+            total = node.text if node.kind == "name" else f"({node.text})"
+            both = parse_expression(f"{total} / {roles.exposure.text}")
             bad = (exposure == 0) & (y != 0)
             scope.refuse(both, bad, skipped, "is a claim on no exposure", _LEAVE_OUT)
         if not exposure_is_offset(family):
@@ -164,6 +165,8 @@ def _check_range(
     scope: Scope, node: Node, y: Numbers, family: Family, skipped: Mask | None, exposure: Floats | None
 ) -> None:
     low, high = y.range
+    if 1e150 < max(-low, high) < np.inf or 0 < max(-low, high) < 1e-150:
+        raise RatefitError(f"{node.text} is too large or too small to square. Change its units, as in I(y / 1e100).")
     if family.is_binomial and not 0 <= low <= high <= 1:
         way_out = f"A {family.name} response is an event or a share. For counts, write cbind(events, others) ~ ..."
         scope.refuse(node, (y.values < 0) | (y.values > 1), skipped, "is outside 0 to 1", way_out)

@@ -1,5 +1,7 @@
 """The saved model: versioned JSON with no row of data and no code. docs/formats.md describes it."""
 
+import copyreg
+import hashlib
 import json
 import math
 import os
@@ -14,6 +16,7 @@ import polars as pl
 from ratefit.arrays import Floats
 from ratefit.data.writing import replacing
 from ratefit.errors import RatefitError
+from ratefit.families.links import LINKS, Link
 from ratefit.formula.bases import Basis, Orthogonal, Powers, Spline
 from ratefit.formula.coding import Coding, Variable
 from ratefit.formula.levels import level_label
@@ -34,15 +37,38 @@ _STEP_TYPES = {str(dtype): dtype for dtype in (pl.Int64, pl.Float64, pl.String, 
 
 
 def save(model: Model, path: str | os.PathLike[str]) -> None:
-    text = json.dumps(_document(model), allow_nan=False, ensure_ascii=False)
-    with replacing(path, [model.fit and model.fit.sample.table.path]) as draft:
+    file, document = _as_path(path), _document(model)
+    text = json.dumps(document | {"checksum": _checksum(document)}, allow_nan=False, ensure_ascii=False)
+    with replacing(file, [model.fit.sample.table.path] if model.fit else []) as draft:
+        _check_replaceable(file)
         draft.write_text(text + "\n", encoding="utf-8")
+
+
+def _as_path(path: object) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise RatefitError(f'The path is a {type(path).__name__}. Give the name of a file, such as "model.json".')
+    return Path(path).expanduser()
+
+
+def _check_replaceable(file: Path) -> None:
+    """A data frame does not say which file it was read from, so no file that could be data is replaced."""
+    if file.exists() and file.suffix.lower() != ".json":
+        with file.open("rb") as stream:
+            start = stream.read(100)
+        if start and f'"{FORMAT}"'.encode() not in start:
+            raise RatefitError(f"{file} is not a saved model, and would be overwritten. Choose another name.")
+
+
+def _checksum(document: dict[str, Any]) -> str:
+    """Of the content, so that the layout and the order of keys do not matter."""
+    content = {key: value for key, value in document.items() if key != "checksum"}
+    return hashlib.sha256(json.dumps(content, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
 
 
 def load(path: str | os.PathLike[str]) -> Model:
     """Open a saved model. It predicts, with intervals, exactly as the original did."""
+    file = _as_path(path)
     try:
-        file = Path(path).expanduser()
         if file.stat().st_size > MAX_BYTES:
             raise RatefitError(f"{path} is over the limit of {MAX_BYTES:,} bytes for a saved model.")
         content = file.read_bytes()
@@ -58,9 +84,12 @@ def load(path: str | os.PathLike[str]) -> Model:
         found = document.get("version")
         raise RatefitError(f"{path} has format version {found}, and this ratefit reads {VERSION}. Upgrade ratefit.")
     try:
+        if document["checksum"] != _checksum(document):
+            raise ValueError("it has changed since it was saved")
         return _model(document)
-    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
-        raise RatefitError(f"{path} is damaged ({type(error).__name__}: {error}). Save the model again.") from error
+    except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
+        cause = f"it has no {error}" if isinstance(error, KeyError) else error
+        raise RatefitError(f"{path} is damaged: {cause}. Save the model again.") from error
 
 
 def _plain(values: Any) -> Any:
@@ -80,7 +109,6 @@ def _document(model: Model) -> dict[str, Any]:
     coding, terms = predictor.coding, predictor.coding.terms
     if isinstance(options.base, Mapping):
         options = replace(options, base={name: level_label(level) for name, level in options.base.items()})
-    used = {part.text for node in (terms.response, *terms.variables, *terms.offsets) if node for part in node.walk()}
     covariance, steps = predictor.covariance, model.steps
     statistics = {name: model.statistic(name) for name in (*model.stored, "null_deviance", "loglik")}
     return _plain({
@@ -93,7 +121,7 @@ def _document(model: Model) -> dict[str, Any]:
         "terms": [[node.text for node in term] for term in terms.terms],
         "offsets": [node.text for node in terms.offsets],
         "variables": {node.text: asdict(coding.variables[node]) for node in terms.variables},
-        "learnt": {text: _learnt(value) for text, value in sorted(coding.learnt.items()) if text in used or not _is_term(text, model)},
+        "learnt": {text: _learnt(coding.learnt[text]) for text in _learnt_in_use(model)},
         "names": coding.names,
         **{name: getattr(predictor, name) for name in _VECTORS},
         "statistics": statistics,
@@ -105,10 +133,12 @@ def _document(model: Model) -> dict[str, Any]:
     })  # fmt: skip
 
 
-def _is_term(text: str, model: Model) -> bool:
-    """Whether a learnt value can only have come from the formula, and not from exposure= or weights=."""
-    roles = (model.options.exposure, model.options.weights)
-    return not any(role and "".join(text.split()) in "".join(role.split()) for role in roles)
+def _learnt_in_use(model: Model) -> list[str]:
+    """The calls in the formula, exposure= and weights= that learnt something. Terms since dropped are left out."""
+    coding, terms = model.predictor.coding, model.predictor.coding.terms
+    used = {part.text for node in (terms.response, *terms.variables, *terms.offsets) if node for part in node.walk()}
+    roles = ["".join(role.split()) for role in (model.options.exposure, model.options.weights) if role]
+    return sorted(t for t in coding.learnt if t in used or any("".join(t.split()) in role for role in roles))
 
 
 def _learnt(value: Any) -> dict[str, Any]:
@@ -146,9 +176,7 @@ def _coding(document: dict[str, Any]) -> Coding:
     }
     for node, variable in variables.items():
         basis = learnt.get(node.text)
-        if variable.width != (basis.width if isinstance(basis, Basis) else variable.width) or variable.width > len(
-            document["names"]
-        ):
+        if variable.width > len(document["names"]) or (isinstance(basis, Basis) and basis.width != variable.width):
             raise ValueError(f"{node.text} has the wrong number of columns")
     coding = Coding(terms, variables, learnt)
     if coding.names != document["names"]:
@@ -184,3 +212,11 @@ def _model(document: dict[str, Any]) -> Model:
 
 def _step_values(column: dict[str, Any]) -> list[Any]:
     return [float(v) if column["type"] == "Float64" and v is not None else v for v in column["values"]]
+
+
+def _link_named(name: str) -> Link:
+    return LINKS[name]
+
+
+# A link holds functions, so it is pickled by name. Process pools pass models by pickling them.
+copyreg.pickle(Link, lambda link: (_link_named, (link.name,)))

@@ -9,10 +9,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from ratefit.arrays import Floats
+from ratefit.data.frames import as_table
 from ratefit.errors import RatefitError, counted
 from ratefit.formula.bases import Orthogonal
+from ratefit.formula.scope import Scope
 from ratefit.formula.syntax import Node
 from ratefit.model.fit import Fit
+from ratefit.model.response import numbers
 
 _MOST_POINTS = 24
 
@@ -43,8 +46,9 @@ def transform_of(response: Node | None) -> Transform | None:
         return _FIXED.get(response.value)
     if response.calls("boxcox") and response.tags[0] in ("", "x"):
         try:
-            return Transform(float(response.args[1].text))
-        except ValueError:
+            power = response.args[1]
+            return Transform(float(numbers(power, Scope(as_table({"": [0]})).columns([power])).values[0]))
+        except RatefitError:  # the power was learnt from the data
             return None
     return None
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ratefit.formula import weighted
 from ratefit.model import tables
 
 if TYPE_CHECKING:
@@ -76,7 +77,8 @@ def summarise(model: "Model") -> Summary:
     if model.options.method != "given":
         sections.append(_rows(model))
     if model.options.method in ("lm", "rlm") and model.fit is not None:
-        quartiles = np.nanquantile(model.fit.sample.spread(_own_residuals(model)), [0, 0.25, 0.5, 0.75, 1])
+        repeats = model.fit.sample.response.repeats
+        quartiles = weighted.quantiles(_own_residuals(model), [0, 0.25, 0.5, 0.75, 1], repeats)
         sections.append([["", "Min", "1Q", "Median", "3Q", "Max"], ["Residuals", *(_number(q, 4) for q in quartiles)]])
     sections.append(_coefficients(model))
     if model.predictor.covariance is not None:
@@ -130,7 +132,8 @@ def _coefficients(model: "Model") -> list[list[str]]:
     for (name, estimate, error, statistic, p_value), open_ in zip(model.tidy().rows(), predictor.separation != 0):
         if np.isfinite(estimate):
             stars = next((stars for bound, stars in _STARS if p_value < bound), "")
-            rows.append([name, _number(estimate), _number(error, 4), f"{statistic:.2f}", _p_value(p_value), stars])
+            ratio = f"{statistic:.2f}" if abs(statistic) < 1e6 else _number(statistic, 3)
+            rows.append([name, _number(estimate), _number(error, 4), ratio, _p_value(p_value), stars])
         else:
             shown = "NA" if np.isnan(estimate) else "Inf" if estimate > 0 else "-Inf"
             rows.append([name, shown, "", "", "", "no finite estimate" if open_ or np.isinf(estimate) else "aliased"])
@@ -171,4 +174,5 @@ def _deviances(model: "Model") -> Iterator[str]:
     yield f"Null deviance: {_number(model.null_deviance, 7)} on {null_df:,} degrees of freedom"
     yield f"Residual deviance: {_number(model.deviance, 7)} on {model.df_residual:,} degrees of freedom"
     if model.predictor.family.has_likelihood:
-        yield f"Log-likelihood: {_number(model.loglik, 7)},  AIC: {_number(model.aic, 7)},  BIC: {_number(model.bic, 7)}"
+        loglik, aic, bic = (_number(value, 7) for value in (model.loglik, model.aic, model.bic))
+        yield f"Log-likelihood: {loglik},  AIC: {aic},  BIC: {bic}"

@@ -19,7 +19,7 @@ class NotLeastSquaresError(RatefitError, AttributeError):
 
 def tidy(model: "Model", errors: Floats, level: float | None, exponentiate: bool) -> pl.DataFrame:
     estimates, response = model.predictor.estimates, model.predictor.coding.terms.response
-    logged = model.link == "identity" and response is not None and response.calls("log")
+    logged = model.link == "identity" and response is not None and response.calls("log") and len(response.args) == 1
     if exponentiate and model.link not in ("log", "logit", "cloglog") and not logged:
         raise RatefitError(f"With the {model.link} link, effects do not multiply. Leave out exponentiate=.")
     with np.errstate(all="ignore"):
