@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 
+import numpy as np
 import polars as pl
 
 GAP_WORDS = [
@@ -10,6 +11,8 @@ GAP_WORDS = [
     *("#n/a", "#na", "#nv", "#n/d", "#n/b", "#div/0!", "#value!", "#wert!", "#valeur!", "#ref!", "#name?", "#num!"),
     "#null!",
 ]
+NO_BREAK_SPACE = "[\xa0\u2007\u202f]"
+_JOINED_ROWS = 2**16
 _PADDING = " \t\r\n\0\x1a\xa0\u2007\u202f\u3000\u200b\ufeff"
 # Loose on purpose: it tells a row of data from a row of names, and gives no column its type.
 _VALUE = re.compile(
@@ -53,12 +56,19 @@ def is_blank(cells: pl.Series) -> pl.Series:
 
 
 def tidied(cells: pl.Series) -> pl.Series:
-    """Without padding, with accents composed so that equal words compare equal, and null where empty."""
-    text = cells.str.strip_chars(_PADDING)
+    """Without padding, and null where empty. Accents are composed and spaces plain, so equal words compare equal."""
+    text = cells if _is_bare(cells) else cells.str.strip_chars(_PADDING)
     sizes = text.str.len_bytes()
-    if sizes.sum() != text.str.len_chars().sum():
-        text = text.str.normalize("NFC")
+    if text is not cells and sizes.sum() != text.str.len_chars().sum():
+        text = text.str.normalize("NFC").str.replace_all(NO_BREAK_SPACE, " ")
     return text.set(sizes == 0, None) if sizes.min() == 0 else text
+
+
+def _is_bare(cells: pl.Series) -> bool:
+    """Whether the text is all ASCII, with no space: quicker to see in joined text than cell by cell."""
+    parts = (cells.slice(start, _JOINED_ROWS) for start in range(0, len(cells), _JOINED_ROWS))
+    # As signed bytes, those beyond ASCII are negative.
+    return all(np.frombuffer(part.str.join("").cast(pl.Binary)[0], np.int8).min(initial=127) > 32 for part in parts)
 
 
 def quoted(cell: object) -> str:

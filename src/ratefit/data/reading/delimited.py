@@ -4,25 +4,22 @@ import codecs
 import csv
 import io
 import re
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
-from ratefit.data.reading.cells import Grid, is_value, quoted
-from ratefit.data.reading.dates import date_parts
+from ratefit.data.reading.cells import Grid, quoted
 from ratefit.data.reading.header import Header, Row, find_header, head_rows
-from ratefit.data.reading.numbers import parse_numbers
 from ratefit.data.reading.options import ReadOptions, way_out
 from ratefit.data.reading.parsing import parse_regular
-from ratefit.data.reading.source import as_utf8, blocks
+from ratefit.data.reading.separator import find_separator
+from ratefit.data.reading.source import as_utf8
+from ratefit.data.reading.survey import count_lines
 from ratefit.errors import RatefitError
 
-SEPARATORS = "\t;|,"  # where two fit, the rarer in ordinary text is the separator
 # Short rows are filled with gaps, so a wide header could make a small file fill the memory.
 FREE_CELLS = 50_000_000
 MOST_CELLS_A_BYTE = 10
@@ -80,7 +77,7 @@ def _outline(data: bytes, options: ReadOptions, notes: list[str]) -> _Outline:
     separator = options.separator
     if declared := re.match(rb'"?sep=([^\r\n"\x80-\xff])"?[,;\t]*(?=[\r\n])', start):  # Excel's hint
         data, separator = data[declared.end() :], separator or declared[1].decode()
-    separator = separator or _find_separator(data[:_SAMPLE_BYTES].decode(errors="ignore"))
+    separator = separator or find_separator(data[:_SAMPLE_BYTES].decode(errors="ignore"), options, notes)
     head = list(islice(_records(data, separator, strict=False), head_rows(options)))
     return _Outline(data, separator, head, find_header(head, options, notes))
 
@@ -100,49 +97,11 @@ def _check_cells(source: bytes | Path, width: int) -> None:
     most = max(FREE_CELLS, MOST_CELLS_A_BYTE * size)
     if width <= 4 * MOST_CELLS_A_BYTE or width * size <= most:
         return
-    if width * sum(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")) for block in blocks(source)) > most:
+    if width * count_lines(source) > most:
         raise RatefitError(
             f"Its rows are far shorter than its header of {width:,} columns, and would make more than {most:,} cells, "
             "which is the limit. Delete the empty rows and columns."
         )
-
-
-def _find_separator(sample: str) -> str:
-    lines = re.sub(r'"[^"]*"', "", sample).split("\n")[:100]
-    is_one_column = not set(lines[0]) & set(SEPARATORS) and all(
-        is_value(line) and re.fullmatch(r"[^,\t]*,?[^,\t]*", line) for line in map(str.strip, lines[1:]) if line
-    )
-    marks = ["".join(mark for mark in SEPARATORS if mark in line) for line in lines]
-    counts = [sum(map(line.count, SEPARATORS)) for line in lines]
-    if not any(counts):
-        _check_not_spaced(lines)
-    if is_one_column or not any(counts):
-        return ";"  # not a comma, which here would be a decimal mark
-    # The sniffer wants every line alike. So it is not shown titles, nor how many cells each row has.
-    usual = sorted(filter(None, counts))[sum(map(bool, counts)) // 2]
-    commonest = set(Counter(held for held, count in zip(marks, counts) if count >= usual).most_common(1)[0][0])
-    shown = (held for held, count in zip(marks, counts) if 2 * count >= usual and commonest & set(held))
-    sniffer = csv.Sniffer()
-    sniffer.preferred = list(SEPARATORS)
-    try:
-        return sniffer.sniff("\n".join(shown), SEPARATORS).delimiter
-    except csv.Error as error:
-        raise RatefitError(
-            f"Cannot tell what separates its cells. Say so, as in {way_out('separator', ';')}."
-        ) from error
-
-
-def _check_not_spaced(lines: list[str]) -> None:
-    rows = [line.split() for line in lines[:10] if line.strip()]
-    is_grid = len(rows) > 1 and len(set(map(len, rows))) == 1 and len(rows[0]) > 1
-    # A name of two words above 1 200 or 12 EUR is one column.
-    if is_grid and not any(map(is_value, rows[0])) and all(any(map(is_value, row)) for row in rows[1:]):
-        cells = pl.Series([" ".join(row) for row in rows[1:]])
-        if parse_numbers(cells, ".").has_nulls() and date_parts(cells)["a"].has_nulls():
-            raise RatefitError(
-                f"Spaces may separate its cells. If so, use {way_out('separator', ' ')}; if it has one column, "
-                f"{way_out('separator', ',')}."
-            )
 
 
 def _records(data: bytes, separator: str, *, strict: bool) -> Iterator[Row]:

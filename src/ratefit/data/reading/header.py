@@ -5,7 +5,7 @@ import unicodedata
 from dataclasses import dataclass
 from itertools import pairwise, zip_longest
 
-from ratefit.data.reading.cells import is_value, is_word, quoted
+from ratefit.data.reading.cells import NO_BREAK_SPACE, is_value, is_word, quoted
 from ratefit.data.reading.options import ReadOptions, way_out
 from ratefit.errors import RatefitError
 
@@ -57,7 +57,7 @@ def find_header(head: list[Row], options: ReadOptions, notes: list[str]) -> Head
 
 
 def _names(row: Row) -> Row:
-    return [unicodedata.normalize("NFC", re.sub(r"\s*[\r\n]\s*", " ", cell)) for cell in row]
+    return [unicodedata.normalize("NFC", re.sub(rf"\s*[\r\n]\s*|{NO_BREAK_SPACE}", " ", cell)) for cell in row]
 
 
 def _filled(row: Row) -> int:

@@ -6,13 +6,13 @@ from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
 from ratefit.data.reading.header import Header, Row
 from ratefit.data.reading.numbers import MAYBE_THOUSANDS
 from ratefit.data.reading.options import ReadOptions
-from ratefit.data.reading.source import blocks
+from ratefit.data.reading.source import last_line
+from ratefit.data.reading.survey import count_lines, is_well_quoted, survey
 
 _LEADING_ZERO = r"(?:^|[\x00-,])0[0-9]"  # up to the comma lie line ends, tab, space, plus and the quotation mark
 _INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,17})")
@@ -27,6 +27,10 @@ def parse_regular(
 
     Numbers are parsed as they are read, where the first rows promise that. One misfit and all is read as text.
     """
+    if isinstance(source, bytes) and b'"' in source and not is_well_quoted(source, separator):
+        return None
+    if isinstance(source, Path) and last_line(source).count(b'"') % 2:
+        return None  # at a quotation opened by the last byte, polars prints a panic
     body = head[header.start :]
     parse = partial(_parse, source, separator, header, head)
     seen = [set(cells) - {""} for _, *cells in zip_longest(header.names, *body, fillvalue="")]
@@ -34,13 +38,18 @@ def parse_regular(
         pl.String if as_text or name in options.types else _promised_type(cells)
         for name, cells in zip(header.names, seen)
     ]
-    if set(promised) != {pl.String} and not (options.gaps or options.names or options.decimal == "," or not header.row):
-        with ThreadPoolExecutor(1) as pool:
-            zeros = pool.submit(_count_leading_zeros, source, separator)
-            cells = parse(promised)
-        if cells is not None and _holds_leading_zeros(cells, seen, zeros.result()):
-            return cells
-    return parse([pl.String] * len(header.names))
+    texts: list[type[pl.DataType]] = [pl.String] * len(header.names)
+    if options.gaps or options.names or options.decimal == "," or not header.row:
+        promised = texts
+    with ThreadPoolExecutor(1) as pool:
+        found = pool.submit(survey, source, separator)
+        cells = parse(promised)
+    if promised != texts and (cells is None or not _holds_leading_zeros(cells, seen, found.result().leading_zeros)):
+        cells = parse(texts)
+    if cells is None or isinstance(source, bytes) or not found.result().has_quotes:
+        return cells
+    # A quotation left open makes polars run rows together. In a large file, lines are quicker to count than marks.
+    return cells if count_lines(source) == header.start + cells.height or is_well_quoted(source, separator) else None
 
 
 def _holds_leading_zeros(cells: pl.DataFrame, seen: list[set[str]], in_file: int) -> bool:
@@ -72,8 +81,7 @@ def _parse(
             glob=False,
         )
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
-        # It panics at a quotation opened by the last byte, and takes text that starts with x^ for a packed file.
-        return None
+        return None  # among other things, it takes text that starts with x^ for a packed file
     if cells.width != len(dtypes) or not _agrees(cells, header, head):
         return None
     cells.columns = [str(i) for i in range(cells.width)]
@@ -96,18 +104,3 @@ def _promised_type(cells: set[str]) -> type[pl.DataType]:
         if all(map(_DECIMAL.fullmatch, cells)) and not all(map(_MAYBE_THOUSANDS.fullmatch, cells))
         else pl.String
     )
-
-
-def _count_leading_zeros(source: bytes | Path, separator: str) -> int:
-    """How often `_LEADING_ZERO` is found in the file's cells, at the speed of memory."""
-    count, carried = 0, b""
-    for block in blocks(source):
-        block = carried + block
-        codes, carried = np.frombuffer(block, np.uint8), block[-2:]
-        found = codes[:-2] <= ord(",")
-        if separator > ",":
-            found |= codes[:-2] == ord(separator)
-        found &= codes[1:-1] == ord("0")
-        found &= codes[2:] - np.uint8(ord("0")) <= 9
-        count += int(np.count_nonzero(found))
-    return count

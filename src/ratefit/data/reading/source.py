@@ -48,6 +48,12 @@ def blocks(source: bytes | Path) -> Iterator[bytes]:
             yield block
 
 
+def last_line(path: Path) -> bytes:
+    with path.open("rb") as stream:
+        stream.seek(max(path.stat().st_size - BLOCK_BYTES, 0))
+        return stream.read().rstrip(b"\r\n").rpartition(b"\n")[2]
+
+
 def check_growth(packed: int, unpacked: int) -> None:
     if unpacked > MOST_BYTES:
         raise RatefitError(f"It unpacks to more than {MOST_BYTES // 2**30} GB, which is the limit. Unpack it first.")
