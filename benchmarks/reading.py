@@ -1,5 +1,6 @@
-"""Reading files, beside polars' own reader, which types a column from 100 rows and checks nothing."""
+"""Reading files, beside polars' own reader, which types a column from 100 rows and checks nothing; and start-up."""
 
+import subprocess
 import sys
 import tempfile
 from functools import partial
@@ -33,6 +34,23 @@ def policies(rows):
     )
 
 
+def start_up(path):
+    """A small fit from the shell, where loading the libraries is nearly all of the time."""
+    policies(1000).write_csv(path)
+    formula = "claims ~ region + fuel + age"
+    ours = ["-m", "ratefit", "fit", path, formula, "--family", "poisson"]
+    script = (
+        "import sys, pandas, statsmodels.api as sm;"
+        "print(sm.GLM.from_formula(sys.argv[2], pandas.read_csv(sys.argv[1]), family=sm.families.Poisson())"
+        ".fit().summary())"
+    )
+    ours, peer = (
+        best_of(partial(subprocess.check_output, [sys.executable, *arguments]), budget=15)
+        for arguments in (ours, ["-c", script, path, formula])
+    )
+    compare("ratefit fit: 1,000 rows, from the shell", ours, {"statsmodels": peer}, 2)
+
+
 def main(rows):
     frame = policies(rows)
     policy = pl.col("policy")
@@ -47,12 +65,16 @@ def main(rows):
         ),
     }
     with tempfile.TemporaryDirectory() as folder:
+        start_up(Path(folder, "small.csv"))
         path = Path(folder, "policies.csv")
         for name, (data, told) in shapes.items():
             data.write_csv(path)
             assert read(path).equals(data)
             peer = best_of(partial(pl.read_csv, path, **told))
             compare(f"read: {name}, {rows:,} rows", best_of(partial(read, path)), {"polars": peer}, 1 / 1.5)
+        frame.write_csv(path, quote_style="non_numeric")
+        peer = best_of(partial(pl.read_csv, path))
+        compare(f"read: with quoted text, {rows:,} rows", best_of(partial(read, path)), {"polars": peer}, 1 / 1.5)
         path = Path(folder, "policies.parquet")
         frame.write_parquet(path)
         peer = best_of(partial(pl.read_parquet, path))

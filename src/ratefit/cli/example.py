@@ -1,6 +1,7 @@
 """`ratefit example`."""
 
 import filecmp
+from pathlib import Path
 from typing import Annotated
 
 import polars as pl
@@ -12,7 +13,7 @@ from ratefit.cli.output import TableFile, reserved, table_form, write_table
 from ratefit.errors import RatefitError, counted, suggestion
 
 _NAMES = ("motor", "disability", "galton")
-MOST_ROWS = 50_000_000
+MOST_ROWS = 10_000_000
 
 
 def example(
@@ -25,7 +26,7 @@ def example(
     """Write example data.
 
     \b
-      ratefit example motor -o motor.csv --rows 100000
+      ratefit example disability -o income.parquet --rows 10000
     """
     if name not in _NAMES:
         raise RatefitError(f"There is no example {name!r}. {suggestion(name, _NAMES)}")
@@ -36,11 +37,14 @@ def example(
         frame = _table(name, rows, 1 if seed is None else seed)
         write_table(frame, draft, form)
         # A command copied from the manual must not replace the user's own motor.csv.
-        is_taken = output is not None and output.expanduser().exists() and output.expanduser().stat().st_size > 0
-        if output and draft and is_taken and not force and not filecmp.cmp(draft, output.expanduser(), shallow=False):
+        if output and draft and not force and _holds_other(output.expanduser(), draft):
             raise RatefitError(f"{output} exists and holds something else. Choose another name, or add --force.")
     if output is not None:
         show_note(f"Wrote {counted(frame.height)} to {output}.")
+
+
+def _holds_other(path: Path, draft: Path) -> bool:
+    return path.exists() and path.stat().st_size > 0 and not filecmp.cmp(path, draft, shallow=False)
 
 
 def _table(name: str, rows: int | None, seed: int) -> pl.DataFrame:

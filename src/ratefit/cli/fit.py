@@ -98,10 +98,8 @@ def _bases(texts: list[str]) -> Base:
 
 def _document(model: Model) -> dict[str, Any]:
     terms = model.tidy()
-    by_term = {
-        key: dict(zip(terms["term"], terms[column]))
-        for key, column in {"coef": "estimate", "se": "std_error", "t": "statistic", "p": "p_value"}.items()
-    }
+    keys = {"estimate": "coef", "std_error": "se", "statistic": "statistics", "p_value": "p_values"}
+    by_term = {key: dict(zip(terms["term"], terms[column])) for column, key in keys.items()}
     heading = {"formula": model.formula, "family": model.family, "link": model.link}
     return heading | by_term | {"deviance": model.deviance} | model.glance().row(0, named=True)
 

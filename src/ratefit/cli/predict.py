@@ -56,7 +56,8 @@ def predict(
             )
         if gaps := columns["prediction"].null_count():
             warn(f"No prediction for {counted(gaps)} with a gap in a column that the model uses.")
-        separator = ";" if original.separator == ";" or original.decimal == "," else ","
+        has_semicolons = original.separator == ";" and frame.width > 1
+        separator = ";" if has_semicolons or original.decimal == "," else ","
         write_table(result, draft, form, separator=separator, decimal=original.decimal)
     if output is not None:
         show_note(f"Wrote {counted(result.height)} to {output}.")

@@ -50,7 +50,7 @@ def _read_options(
     separator: Annotated[str | None, Option(metavar="MARK", help="One character, or tab.")] = None,
     decimal: Annotated[str | None, Option(metavar="MARK", help="The decimal mark: '.' or ','.")] = None,
     header_row: Annotated[int | None, Option(metavar="ROW", help="The row of column names; 0 for none.")] = None,
-    skip_rows: Annotated[list[int] | None, Option(metavar="ROW", help="A row to leave out. Repeatable.")] = None,
+    skip_rows: Annotated[list[int] | None, Option(metavar="ROW", min=1, help="A row to leave out. Repeatable.")] = None,
     totals: Annotated[bool | None, Option(help="Whether the last row holds totals, and so is left out.")] = None,
     names: Annotated[list[str] | None, Option(metavar="POSITION=NAME", help="A column's name. Repeatable.")] = None,
     types: Annotated[

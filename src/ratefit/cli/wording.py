@@ -14,8 +14,8 @@ _QUOTED = r"""'[^'\n]*'|"[^"\n]*\""""
 _PYTHON = re.compile(
     rf"(?P<dropped>rf\.read\(\.\.\., .*?\) or (?=--)|save\(\) or (?=--))"
     rf"|(?<![\w./\\-])(?P<option>{'|'.join(_OPTIONS)})(?:=(?!=)(?P<value>{_QUOTED}|(?=[^\s.,;:)]))?|(?<=^base)(?=:))"
-    # The user's own words stay: a line that repeats the formula, a call such as log(x, base=2), and a quotation.
-    rf"|^ +.*|\w\((?:[^()\n]|\([^()\n]*\))*\)|(?<!\w)(?:{_QUOTED})",
+    # The user's own words stay: a line that repeats the formula, --types level=text, log(x, base=2), a quotation.
+    rf"|^ +.*|--[\w-]+ \w+=|\w\((?:[^()\n]|\([^()\n]*\))*\)|(?<!\w)(?:{_QUOTED})",
     re.MULTILINE,
 )
 
