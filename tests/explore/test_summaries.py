@@ -109,3 +109,22 @@ def test_expressions_conditions_and_pandas(claims):
 def test_bad_input(claims, options, message):
     with pytest.raises(RatefitError, match=message):
         describe(claims, **options)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda random, n: random.normal(size=n),
+        lambda random, n: random.gamma(random.poisson(0.3, n)),
+        lambda random, n: random.integers(4, size=n) * 1.0,
+        lambda random, n: np.arange(n) * 1.0,
+        lambda random, n: np.arange(n) // (n // 2) * 1.0,
+        *(lambda random, n, k=k: np.arange(n) % k + random.random(n) for k in (35, 73)),  # in step with the sample
+    ],
+)
+@pytest.mark.parametrize("rows", [20_000, 140_001])
+def test_percentiles_of_long_columns_are_exact(make, rows):
+    values, shares = make(np.random.default_rng(1), rows), [0, 0.25, 0.5, 0.75, 1, 1e-5, 0.74, 0.9999]
+    row = describe({"x": values}, percentiles=shares[5:]).row(0, named=True)
+    found = [row[name] for name in ("min", "q25", "median", "q75", "max", "q0.001", "q74", "q99.99")]
+    np.testing.assert_allclose(found, np.quantile(values, shares), 1e-12)

@@ -82,3 +82,28 @@ def test_headings():
         crosstab(data, "a", "c")
     with pytest.raises(RatefitError, match="band"):
         crosstab({"x": np.arange(3000)}, "x", "x")
+
+
+@pytest.mark.parametrize("rows", [20_000, 300_000])
+@pytest.mark.parametrize(
+    "levels",
+    [
+        pl.Series([-3, 0, 7], dtype=pl.Int8),
+        pl.Series([2**62, 2**62 + 1, 2**62 + 9]),
+        pl.Series([1, 2, 10**9]),
+        pl.Series(["a", "B", None]),
+        pl.Series(["a", "B", None], dtype=pl.Categorical),
+        pl.Series(["low", "high", None], dtype=pl.Enum(["low", "mid", "high"])),
+    ],
+)
+def test_long_tables_add_up_exactly(levels, rows):
+    random = np.random.default_rng(1)
+    which = np.append(random.integers(2, size=rows - 1), 2)  # the last level is in the last row alone
+    cents = random.integers(10**13, size=rows)
+    found = one_way(
+        {"g": levels.gather(which), "cents": cents, "years": cents / 8}, "g", amount="cents", exposure="years"
+    )
+    assert found["g"].equals(levels, check_dtypes=True)
+    assert found["n"].to_list() == np.bincount(which).tolist()
+    assert found["amount"].to_list() == [cents[which == level].sum() for level in range(3)]
+    assert_allclose(found["exposure"], found["amount"] / 8)

@@ -1,6 +1,7 @@
 """The mean, spread and shape of each run of an array, all runs at once."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -45,8 +46,6 @@ class Moments:
 
 def moments(values: Floats, runs: Runs, weights: Floats | None = None) -> Moments:
     """Two passes: powers are taken about a first mean, and then corrected for that mean's rounding error."""
-    if weights is None and len(values) > _BLOCK:
-        values, runs, weights = _without_repetition(values, runs)
     with np.errstate(all="ignore"):  # a constant or infinite run has NaN for what is undefined
         total = runs.sizes if weights is None else runs.sum(weights)
         centre = runs.sum(values if weights is None else values * weights) / total
@@ -65,19 +64,10 @@ def sample_moments(sample: Sample) -> Moments:
     return moments(sample.values, Runs.of(np.array([len(sample.values)])), sample.repeats)
 
 
-def _without_repetition(values: Floats, runs: Runs) -> tuple[Floats, Runs, Floats | None]:
-    """Equal neighbours as one value and a count, where that leaves far fewer values."""
-    fresh = np.empty(len(values), dtype=bool)
-    np.not_equal(values[1:], values[:-1], out=fresh[1:])
-    fresh[runs.starts] = True
-    if np.count_nonzero(fresh) > len(values) // 4:
-        return values, runs, None
-    firsts = np.flatnonzero(fresh)
-    sizes = np.diff(firsts.searchsorted(runs.starts), append=len(firsts))
-    return values[firsts], Runs.of(sizes), np.diff(firsts, append=len(values)).astype(np.float64)
-
-
 def _power_sums(values: Floats, runs: Runs, centre: Floats, weights: Floats | None) -> Floats:
+    if len(centre) == 1 and weights is None:
+        blocks = (values[start : start + _BLOCK] for start in range(0, len(values), _BLOCK))
+        return reduce(np.add, (_plain_sums(block - centre) for block in blocks))
     sums = np.zeros((4, len(centre)))
     for start in range(0, len(values), _BLOCK):
         rows = slice(start, start + _BLOCK)
@@ -89,6 +79,13 @@ def _power_sums(values: Floats, runs: Runs, centre: Floats, weights: Floats | No
             power *= deviation
             sums[order, which] += block.sum(power)
     return sums
+
+
+def _plain_sums(deviation: Floats) -> Floats:
+    """With no array of cubes or fourth powers. `@` would start BLAS's own threads."""
+    square = deviation * deviation
+    third, fourth = np.einsum("i,i", square, deviation), np.einsum("i,i", square, square)
+    return np.array([[deviation.sum()], [square.sum()], [third], [fourth]])
 
 
 def _runs_within(runs: Runs, rows: slice) -> tuple[slice, Runs]:

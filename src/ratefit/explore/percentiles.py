@@ -5,20 +5,26 @@ import numpy as np
 from ratefit.arrays import Floats
 from ratefit.explore.moments import Runs
 
-_SORT_UP_TO = 4096  # in longer runs it is quicker to select the few values that are needed
+_SORT_UP_TO = 8192  # in longer runs it is quicker to select the few values that are needed
+_MOST_SELECTED = 16
+_BLOCK = 1 << 17  # values that stay in the processor's cache
 
 
 def plain_percentiles(values: Floats, runs: Runs, probabilities: Floats) -> Floats:
-    """A row for each probability and a column for each run. It rearranges `values` within their runs."""
+    """A row for each probability and a column for each run."""
     position = probabilities[:, None] * (runs.sizes - 1)
     below, above = position.astype(np.intp), np.ceil(position).astype(np.intp)
-    for run, (start, size) in enumerate(zip(runs.starts.tolist(), runs.sizes.tolist())):
-        part = values[start : start + size]
-        if size <= _SORT_UP_TO or _has_many_ties(part):
-            part.sort()
-        else:
-            _place(part, sorted({*below[:, run].tolist(), *above[:, run].tolist()}))
-    return _between(values[runs.starts + below], values[runs.starts + above], position - below)
+    spans = list(zip(runs.starts.tolist(), (runs.starts + runs.sizes).tolist()))
+    longest = _SORT_UP_TO if len(probabilities) <= _MOST_SELECTED else len(values)
+    short = [(start, stop) for start, stop in spans if stop - start <= longest]
+    values = values.copy() if short else values
+    for start, stop in short:
+        values[start:stop].sort()
+    low, high = values[runs.starts + below], values[runs.starts + above]
+    for run, (start, stop) in enumerate(spans):
+        if stop - start > longest:
+            low[:, run], high[:, run] = _select(values[start:stop], below[:, run].tolist(), above[:, run].tolist())
+    return _between(low, high, position - below)
 
 
 def weighted_percentiles(values: Floats, runs: Runs, probabilities: Floats, rows: Floats) -> Floats:
@@ -54,22 +60,40 @@ def _between(low: Floats, high: Floats, share: Floats) -> Floats:
     return np.where(low == high, low, (1 - share) * low + share * high)
 
 
-def _has_many_ties(run: Floats) -> bool:
-    """Ties, such as the zeros among claims, make NumPy's selection many times slower and its sort faster."""
-    sample = np.sort(run[:: len(run) // 256 | 1])
-    return bool(np.count_nonzero(sample[1:] == sample[:-1]) > len(sample) // 8)
+def _select(run: Floats, below: list[int], above: list[int]) -> Floats:
+    """The values of these ranks, as two rows. A sorted sample brackets each pair, as Floyd and Rivest proposed."""
+    sample = np.sort(run[:: int(len(run) ** 0.36) | 1])
+    found = []
+    for first, second in zip(below, above):
+        if first == second and first in (0, len(run) - 1):
+            found.append([run.max() if first else run.min()] * 2)
+            continue
+        share = first / len(run)
+        centre, reach = int(share * len(sample)), int(3.5 * (len(sample) * share * (1 - share)) ** 0.5) + 4
+        low = sample[centre - reach] if centre >= reach else -np.inf
+        high = sample[centre + reach] if centre + reach < len(sample) else np.inf
+        pair = _bracketed(run, low, high, [first, second])
+        found.append(pair or np.partition(run, [first, second])[[first, second]].tolist())
+    return np.array(found).T
 
 
-def _place(run: Floats, ranks: list[int]) -> None:
-    """Put the values of these ranks where sorting would. NumPy's selection is vectorised for one rank only."""
-    if not ranks:
-        return
-    middle = (len(ranks) - 1) // 2
-    rank = ranks[middle]
-    if rank in (0, len(run) - 1):
-        extreme = run.argmax() if rank else run.argmin()
-        run[rank], run[extreme] = run[extreme], run[rank]
-    else:
-        run.partition(rank)
-    _place(run[:rank], ranks[:middle])
-    _place(run[rank + 1 :], [later - rank - 1 for later in ranks[middle + 1 :]])
+def _bracketed(run: Floats, low: float, high: float, ranks: list[int]) -> list[float] | None:
+    """None unless the values lie from `low` to `high`. Ties with those, as of zero claims, are only counted."""
+    before, pieces = len(run), []
+    for start in range(0, len(run), _BLOCK):
+        block = run[start : start + _BLOCK]
+        inside = block > low
+        before -= int(np.count_nonzero(inside))
+        if low < high:
+            inside &= block < high
+            pieces.append(block.take(np.flatnonzero(inside)))
+    between = np.concatenate([run[:0], *pieces])
+    if ranks[0] < before and ranks[0] < np.count_nonzero(run < low):
+        return None
+    if ranks[-1] >= before + len(between) and ranks[-1] >= np.count_nonzero(run <= high):
+        return None
+    places = [rank - before for rank in ranks]
+    if wanted := [place for place in places if 0 <= place < len(between)]:
+        between.partition(wanted[0])  # NumPy's selection is vectorised for one rank only
+        between[wanted[-1]] = between[wanted[-1] :].min()
+    return [low if place < 0 else between[place] if place < len(between) else high for place in places]

@@ -65,7 +65,7 @@ def floats(series: pl.Series) -> Floats:
             'one_way, crosstab or correlation with method="cramers_v"; otherwise convert it to numbers.'
         )
     if isinstance(series.dtype, pl.Int64 | pl.Int32) and not series.has_nulls():
-        return series.to_numpy().astype(np.float64)  # a fresh array, which callers need not copy again
+        return series.to_numpy().astype(np.float64)
     return series.cast(pl.Float64).to_numpy()
 
 

@@ -22,6 +22,7 @@ from ratefit.explore.variables import (
     group_key,
     numeric_names,
     repeats_of,
+    result_columns,
     variable,
 )
 from ratefit.formula.columns import rows_where
@@ -66,9 +67,7 @@ def describe(
         names = [name for name in numeric_names(data, whole) if name not in (*groups, repeats, weights)]
     if not names:
         raise RatefitError("There is no numeric column to describe. To count the levels of a factor, use one_way.")
-    further = {f"q{100 * p:.10g}": p for p in as_probabilities(percentiles).ravel().tolist()}
-    if not all(np.isfinite(p) for p in further.values()):
-        raise RatefitError("percentiles has a gap. Give probabilities, such as 0.95.")
+    further = _further(percentiles)
     headings = list(dict.fromkeys([*_HEADINGS, *further]))
     check_headings([*groups, "variable", "n", "missing", *headings])
 
@@ -76,16 +75,24 @@ def describe(
     keys, layout = _lay_out(table, groups, repeats, weights)
     summarise = partial(_summarise, layout=layout, percentiles=_PERCENTILES | further, headings=headings)
     cells = list(thread_map(summarise, [variable(table, name) for name in names], table.height))
-    n, missing, *statistics = np.stack(cells, axis=-1).reshape(2 + len(headings), -1)
+    found = np.array(cells).transpose(1, 2, 0).reshape(2 + len(headings), -1)
     return pl.DataFrame(
         [
             *(key.gather(np.arange(len(key)).repeat(len(names))) for key in keys),
             pl.Series("variable", names * len(layout.sizes), pl.String),
-            pl.Series("n", n.astype(np.int64)),
-            pl.Series("missing", missing.astype(np.int64)),
-            *(pl.Series(heading, values, nan_to_null=True) for heading, values in zip(headings, statistics)),
+            *result_columns(["n", "missing"], found[:2].astype(np.int64)),
+            *result_columns(headings, found[2:]),
         ]
     )
+
+
+def _further(percentiles: Sequence[float]) -> dict[str, float]:
+    if isinstance(percentiles, tuple) and not percentiles:
+        return {}
+    probabilities = as_probabilities(percentiles).ravel()
+    if np.isnan(probabilities).any():
+        raise RatefitError("percentiles has a gap. Give probabilities, such as 0.95.")
+    return {f"q{100 * p:.10g}": p for p in probabilities.tolist()}
 
 
 def _lay_out(
@@ -106,8 +113,6 @@ def _summarise(series: pl.Series, layout: _Layout, percentiles: dict[str, float]
     values = floats(series)
     if layout.order is not None:
         values = values.take(layout.order)
-    elif isinstance(series.dtype, pl.Float64) or not values.flags.writeable:
-        values = values.copy()  # it will be rearranged, and may be the user's own
     sizes, repeats, weights = layout.sizes, layout.repeats, layout.weights
     found = np.full((2 + len(headings), len(sizes)), np.nan)
     found[:2] = 0
@@ -142,7 +147,7 @@ def _statistics(
             points = plain_percentiles(values, runs, probabilities)
         else:
             points = weighted_percentiles(values, runs, probabilities, rows)
-    shape = moments(values, runs, rows)  # second, since it gains from the ties that sorting has brought together
+    shape = moments(values, runs, rows)
     found = {"n": n, "mean": shape.mean, "sd": shape.sd(effective), "skewness": shape.skewness}
     return found | {"kurtosis": shape.kurtosis} | dict(zip(percentiles, points))
 

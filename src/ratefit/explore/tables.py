@@ -10,6 +10,7 @@ from ratefit.data.frames import Data, as_table
 from ratefit.data.table import Table
 from ratefit.errors import RatefitError, check_choice
 from ratefit.explore.samples import as_weights, finite_floats, refuse_rows
+from ratefit.explore.totals import totals_by
 from ratefit.explore.variables import (
     Names,
     aggregate,
@@ -51,17 +52,14 @@ def one_way(
         raise RatefitError("by is empty. Name the factor whose levels are to be compared.")
     asked = {"exposure": exposure, "claims": claims, "amount": amount}
     sources = {role: variable(table, text) for role, text in asked.items() if text is not None}
-    values = [_addable(series).alias(role) for role, series in sources.items()]
-    keys, cells = aggregate(
-        [group_key(table, name) for name in groups], values, [pl.len(), *(pl.col(role).sum() for role in sources)]
-    )
-    totals = {role: cells[role].to_numpy() for role in sources}
+    values = [_addable(series) for series in sources.values()]
+    keys, (n, *sums) = totals_by([group_key(table, name) for name in groups], values)
+    totals = dict(zip(sources, sums))
     for role, series in sources.items():
-        if series.has_nulls() or not np.isfinite(totals[role]).all():
+        if not np.isfinite(totals[role]).all():
             _refuse_gaps(series)
     if exposure is not None and table.height and values[0].min() < 0:  # type: ignore[operator]
         as_weights(sources["exposure"])
-    n = cells["len"].to_numpy().astype(np.int64)
     known: dict[str, Any] = {"exposure": n} | totals
     ratios = {name: _ratio(known[a], known[b]) for name, (a, b) in _RATIOS.items() if a in known and b in known}
     results = {"n": n} | totals | ratios
@@ -136,6 +134,8 @@ def _grids(table: Table, rows: str, columns: str, measures: list[Floats]) -> tup
 
 def _addable(series: pl.Series) -> pl.Series:
     """In 64 bits, since polars would add narrow integers until they overflow and single precision until it blurs."""
+    if series.has_nulls():
+        _refuse_gaps(series)
     if isinstance(series.dtype, pl.Int64 | pl.Float64):
         return series
     if isinstance(series.dtype, pl.Boolean) or series.dtype.is_integer():

@@ -76,7 +76,7 @@ def aggregate(
     """The keys of each group, in the order of their levels with gaps last, and each group's summaries of `values`."""
     labels = [f"key {position}" for position in range(len(keys))]  # a key may share its name with a value
     cells = pl.DataFrame([*map(pl.Series.alias, keys, labels), *values]).group_by(labels).agg(summaries)
-    order = np.lexsort([_level_ranks(cells.get_column(label)) for label in reversed(labels)])
+    order = np.lexsort([level_ranks(cells.get_column(label)) for label in reversed(labels)])
     ordered = cells[order].get_columns()
     return [s.alias(key.name) for s, key in zip(ordered, keys)], {s.name: s for s in ordered[len(keys) :]}
 
@@ -84,11 +84,17 @@ def aggregate(
 def levels_of(key: pl.Series) -> pl.Series:
     """The distinct values in level order, a gap last."""
     distinct = key.unique()
-    return distinct.gather(_level_ranks(distinct).argsort())
+    return distinct.gather(level_ranks(distinct).argsort())
 
 
 def level_labels(levels: pl.Series) -> list[str | None]:
     return [None if level is None else level_label(level) for level in levels]
+
+
+def result_columns(names: Sequence[str], rows: np.ndarray) -> list[pl.Series]:
+    """A column from each row, with null for NaN. Slicing one series is several times quicker than making each."""
+    whole, height = pl.Series(rows.ravel(), nan_to_null=True), rows.shape[-1]
+    return [whole.slice(place * height, height).alias(name) for place, name in enumerate(names)]
 
 
 def check_headings(headings: Iterable[str]) -> None:
@@ -97,7 +103,7 @@ def check_headings(headings: Iterable[str]) -> None:
             raise RatefitError(f"The result would have two columns named {heading!r}. Rename that column or level.")
 
 
-def _level_ranks(key: pl.Series) -> Floats:
+def level_ranks(key: pl.Series) -> Floats:
     """Numbers that sort as the levels do; NaN, which sorts last, for gaps."""
     if isinstance(key.dtype, pl.String | pl.Categorical):
         labels = key.to_list()
