@@ -3,6 +3,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 
+import ratefit as rf
 from ratefit import RatefitError, RatefitWarning
 from ratefit.explore import pca
 
@@ -36,3 +37,14 @@ def test_expressions_do_not_learn_again_from_new_rows(claims):
 def test_constant_column(claims):
     with pytest.raises(RatefitError, match="no variation in 'b'"):
         pca(claims.with_columns(b=0.1), COLUMNS)
+
+
+def test_scores_serve_as_predictors():
+    random = np.random.default_rng(1)
+    common = random.normal(size=200)
+    data = pl.DataFrame({name: common + random.normal(size=200) for name in "abcy"})
+    scored = data.with_columns(pca(data, list("abc")).scores(data))
+    assert_allclose(rf.lm("y ~ PC1 + PC2 + PC3", scored).predict(), rf.lm("y ~ a + b + c", data).predict())
+    factors = rf.factor_analysis(data, list("abc"), factors=1)
+    model = rf.lm("y ~ Factor1", data.with_columns(factors.scores(data)))
+    assert_allclose(model.predict(factors.scores(data.head(3))), model.predict()[:3])
