@@ -28,7 +28,7 @@ def _series(term: Callable[[Floats, Ints], Floats], centre: Floats, spread: floa
         count = count + step[rows]
         going = count <= last[rows]
         rows, count = rows[going], count[going]
-    return total * step
+    return np.where(np.isfinite(centre), total * step, 0)
 
 
 def saturated_log_density(y: Floats, dispersion: Floats, power: float) -> Floats:

@@ -7,8 +7,8 @@ import numpy as np
 
 from ratefit.arrays import Floats, Mask
 from ratefit.formula.call import Call
-from ratefit.formula.levels import sort_levels
-from ratefit.formula.values import Curve, Factor, Numbers, Value, constant
+from ratefit.formula.levels import MAX_EXACT, sort_levels
+from ratefit.formula.values import Curve, Factor, Numbers, Value, constant, date_or_number
 
 MAX_SEQUENCE = 10_000
 
@@ -32,6 +32,8 @@ _COMPARISONS = {
 
 
 def unary(call: Call, operator: str, value: Value) -> Value:
+    if isinstance(value, list) and operator == "-":
+        return [-item for item in call.floats("c()", value)]
     x = call.numbers(value)
     if operator == "!":
         return _condition(x.values == 0, x)
@@ -46,13 +48,20 @@ def binary(call: Call, operator: str, left: Value, right: Value) -> Value:
     if operator == ":":
         start, end = call.number("each end of a range", left), call.number("each end of a range", right)
         return _sequence(call, start, end, 1 if end >= start else -1)
-    if isinstance(left, list) and operator in _ARITHMETIC:
-        return [call.number("each item", binary(call, operator, constant(x), right)) for x in call.floats("c()", left)]
+    if operator in _ARITHMETIC and (isinstance(left, list) or isinstance(right, list)):
+        return _item_by_item(call, operator, left, right)
     a, b = call.numbers(left), call.numbers(right)
     if operator in ("&", "|"):
         return _logic(operator == "|", a.values, b.values)
     stays_date = operator in ("+", "-") and (a.kind == "date") != (b.kind == "date")
     return Numbers(np.asarray(_ARITHMETIC[operator](a.values, b.values)), "date" if stays_date else "number")
+
+
+def _item_by_item(call: Call, operator: str, left: Value, right: Value) -> Value:
+    a, b = (np.array(call.floats("what goes with c()", side)) for side in (left, right))
+    if len(a) != len(b) and 1 not in (len(a), len(b)):
+        raise call.error(f"one side has {len(a)} values and the other {len(b)}.")
+    return _ARITHMETIC[operator](a, b).tolist()
 
 
 def _condition(holds: Mask, *inputs: Numbers) -> Numbers:
@@ -72,13 +81,31 @@ def _logic(decisive: bool, a: Floats, b: Floats) -> Numbers:
 def _compare(call: Call, operator: str, left: Value, right: Value) -> Numbers:
     if isinstance(left, list) or isinstance(right, list):
         raise call.error("to compare with several values, write x %in% c(...).")
+    if any(isinstance(side, Numbers) and _is_stated(side) and np.isnan(side.values) for side in (left, right)):
+        raise call.error("nothing compares with NA. To test for gaps, write is.na().")
     if any(isinstance(side, Numbers) and side.kind == "date" for side in (left, right)):
-        left, right = (constant(call.day(side)) if isinstance(side, str) else side for side in (left, right))
+        left, right = _dated(call, left), _dated(call, right)
     if operator in ("==", "!=") and (isinstance(left, Factor | str) or isinstance(right, Factor | str)):
         same = _same_text(call, left, right)
         return Numbers(same if operator == "==" else 1 - same, "condition")
     a, b = call.numbers(left), call.numbers(right)
-    return _condition(_COMPARISONS[operator](a.values, b.values), a, b)
+    if operator in ("==", "!="):
+        _check_exact(call, [float(side.values) for side in (a, b) if _is_stated(side)])
+    first, second = (other.stored(side.values) if _is_stated(side) else side.values for side, other in ((a, b), (b, a)))
+    return _condition(_COMPARISONS[operator](first, second), a, b)
+
+
+def _dated(call: Call, value: Value) -> Numbers:
+    """2024-12-31 without quotes is the number 1981, so a number never stands for a date."""
+    date = constant(call.day(value), "date") if isinstance(value, str) else call.numbers(value)
+    if date.kind != "date":
+        raise call.error('a date is compared with a number. Quote dates, as in "2024-12-31", or use as.numeric().')
+    return date
+
+
+def _check_exact(call: Call, numbers: list[float]) -> None:
+    if any(MAX_EXACT <= abs(number) < np.inf for number in numbers):
+        raise call.error('a number this long loses digits. Compare codes as text, as in factor(id) == "12345".')
 
 
 def _is_stated(value: Value) -> bool:
@@ -102,7 +129,9 @@ def _is_in(call: Call, left: Value, right: Value) -> Numbers:
     items = call.constants("the right side of %in%", right)
     lists_gap = any(item != item for item in items)
     if isinstance(left, Numbers) and not any(isinstance(item, str) for item in items):
-        return _condition(np.isin(left.values, np.array(items, dtype=float)) | (np.isnan(left.values) & lists_gap))
+        numbers = [float(item) for item in items]
+        _check_exact(call, numbers)
+        return _condition(np.isin(left.values, left.stored(numbers)) | (np.isnan(left.values) & lists_gap))
     factor, labels = call.factor(left), call.labels("the right side of %in%", right)
     call.notice_absent(labels, factor)
     wanted = set(labels)
@@ -116,14 +145,22 @@ def _sequence(call: Call, start: float, end: float, step: float) -> list[float |
     return [start + k * step for k in range(int(steps + 1e-10) + 1)]
 
 
-def seq(call: Call, from_: Value, to: Value, by: Value | None = None) -> Value:
+def seq(call: Call, from_: Value, to: Value, by: Value | None = None, length_out: Value | None = None) -> Value:
+    if length_out is not None:
+        if by is not None:
+            raise call.error("give by or length.out, not both.")
+        count = call.whole("length.out", length_out, 1, MAX_SEQUENCE)
+        return [*np.linspace(call.number("from", from_), call.number("to", to), count).tolist()]
     if by is None:
         return binary(call, ":", from_, to)
     return _sequence(call, call.number("from", from_), call.number("to", to), call.number("by", by))
 
 
 def combine(call: Call, *items: Value) -> Value:
-    return [value for item in items for value in call.constants("each item", item)]
+    values = [value for item in items for value in call.constants("each item", item)]
+    if len(values) > MAX_SEQUENCE:
+        raise call.error(f"there are {len(values):,} values, and the limit is {MAX_SEQUENCE:,}.")
+    return values
 
 
 def identity(call: Call, x: Value) -> Value:
@@ -145,8 +182,17 @@ def log(call: Call, x: Value, base: Value | None = None) -> Value:
 
 
 def rounded(call: Call, x: Value, digits: Value | None = None) -> Value:
-    places = 0 if digits is None else call.whole("digits", digits, -15, 15)
-    return elementwise(lambda values: np.round(values, places))(call, x)
+    """As R: the nearer of the two candidates in floating point, and the even one on a tie."""
+    scale = 10.0 ** (0 if digits is None else call.whole("digits", digits, -15, 15))
+
+    def nearest(values: Floats) -> Floats:
+        size = np.abs(values)
+        steps = np.floor(size * scale)
+        below, above = steps / scale, np.ceil(size * scale) / scale
+        down = (size - below < above - size) | ((size - below == above - size) & (steps % 2 == 0))
+        return np.copysign(np.where(down, below, above), values)
+
+    return elementwise(np.rint if scale == 1 else nearest)(call, x)
 
 
 def boxcox(call: Call, x: Value, power: Value) -> Value:
@@ -160,7 +206,8 @@ def boxcox(call: Call, x: Value, power: Value) -> Value:
 def extreme(pick: np.ufunc, pick_present: np.ufunc) -> Callable[..., Value]:
     def apply(call: Call, x: Value, *others: Value, na_rm: Value | None = None) -> Value:
         function = pick_present if call.flag("na.rm", na_rm, False) else pick
-        return Numbers(np.asarray(reduce(function, (call.numbers(value).values for value in (x, *others)))))
+        sides = [call.numbers(value) for value in (x, *others)]
+        return Numbers(np.asarray(reduce(function, (side.values for side in sides))), date_or_number(*sides))
 
     return apply
 
@@ -183,13 +230,29 @@ def as_numeric(call: Call, x: Value) -> Value:
     return Numbers(x.by_level(numbers))
 
 
+def as_integer(call: Call, x: Value) -> Value:
+    return elementwise(np.trunc)(call, as_numeric(call, x))
+
+
+def as_date(call: Call, x: Value) -> Value:
+    if isinstance(x, list):
+        return [float(call.numbers(as_date(call, label)).values) for label in call.labels("x", x)]
+    if isinstance(x, Factor):
+        days = x.by_level([call.day(level) for level in x.levels])
+    elif isinstance(x, Numbers) and x.kind != "date":
+        raise call.error('a number is not a date. Quote dates, as in "2024-12-31".')
+    else:
+        days = _dated(call, x).values
+    return Numbers(np.asarray(np.floor(days)), "date")
+
+
 def ifelse(call: Call, test: Value, yes: Value, no: Value) -> Value:
     condition = call.rows(test).values
     holds, unknown = condition != 0, np.isnan(condition)
     if not isinstance(yes, Factor | str) and not isinstance(no, Factor | str):
         a, b = call.numbers(yes), call.numbers(no)
         values = np.where(unknown, np.nan, np.where(holds, a.values, b.values))
-        return Numbers(values, a.kind if a.kind == b.kind else "number")
+        return Numbers(values, a.kind if a.kind == b.kind else date_or_number(a, b))
     first, second = _branch(call, yes), _branch(call, no)
     levels = sort_levels({*first.levels, *second.levels})
     codes = np.where(holds, first.recoded(levels).codes, second.recoded(levels).codes)

@@ -23,7 +23,8 @@ class Call:
     repeats: Floats | None
 
     def error(self, message: str) -> RatefitError:
-        return self.node.error(f"In {self.node.text}: {message}")
+        shown = self.node.text if len(self.node.text) <= 200 else f"{self.node.text[:200]}..."
+        return self.node.error(f"In {shown}: {message}")
 
     def learn(self, work_out: Callable[[], Any]) -> Any:
         if self.node.text not in self.learnt:

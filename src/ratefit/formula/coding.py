@@ -77,7 +77,7 @@ class Coding:
         """The intercept, as a term of no variables, and then each term.
 
         R's rule: a factor loses its base level in a term if the rest of that term is part of an earlier one.
-        With no intercept, the first factor that would lose it keeps it.
+        With no intercept, the first factor of all keeps it.
         """
         blocks = [Block((), (), range(1))] if self.terms.intercept else []
         constant_covered, start = self.terms.intercept, len(blocks)
@@ -88,10 +88,10 @@ class Coding:
                 variable = self.variables[node]
                 kept = tuple(range(len(variable.levels) or variable.width))
                 rest = frozenset(term) - {node}
-                if variable.levels and (
-                    not rest or any(rest <= other for other in earlier.get(min(rest, key=hash), []))
-                ):
-                    kept = tuple(k for k in kept if k != variable.base) if constant_covered else kept
+                if variable.levels:
+                    has_margin = not rest or any(rest <= other for other in earlier.get(min(rest, key=hash), []))
+                    if has_margin and constant_covered:
+                        kept = tuple(k for k in kept if k != variable.base)
                     constant_covered = True
                 parts.append(Part(node, variable, kept))
             for node in term:

@@ -9,7 +9,7 @@ from ratefit.formula import weighted
 from ratefit.formula.bases import Basis, Orthogonal, Powers, Spline
 from ratefit.formula.call import Call
 from ratefit.formula.distinct import distinct, mixed, tally
-from ratefit.formula.values import Curve, Numbers, Value, constant
+from ratefit.formula.values import Curve, Numbers, Value, constant, date_or_number
 
 MAX_DEGREE = 25
 MAX_KNOTS = 500
@@ -84,7 +84,8 @@ def _spline(call: Call, x: Value, bare: Spline, df: Value | None, knots: Value |
     """`bare` has no knots; each degree of freedom beyond its width adds one, at a quantile."""
 
     def learner(values: Floats, repeats: Floats | None) -> Basis:
-        boundary = [values.min(), values.max()] if ends is None else sorted(call.floats("Boundary.knots", ends))
+        stated = None if ends is None else sorted(call.floats("Boundary.knots", ends, call.rows(x)))
+        boundary = [values.min(), values.max()] if stated is None else stated
         if len(boundary) != 2 or not 0 < boundary[1] - boundary[0] < np.inf:
             raise call.error("a spline needs a range between two different, finite values.")
         low, high = map(float, boundary)
@@ -126,19 +127,20 @@ def scale(call: Call, x: Value, center: Value | None = None, scale: Value | None
     return Numbers((numbers.values - middle) / spread)
 
 
-def summary(statistic: Callable[[Floats, Floats | None], float]) -> Callable[..., Value]:
-    """A function of a whole column, frozen at the fit. Gaps are always skipped."""
+def summary(statistic: Callable[[Floats, Floats | None], float], *, spread: bool = False) -> Callable[..., Value]:
+    """A function of a whole column, frozen at the fit. Gaps are skipped. Dates give a date, but for a `spread`."""
 
     def apply(call: Call, x: Value, *others: Value, na_rm: Value | None = None) -> Value:
         if others:
             raise call.error("this summarises one whole column. To cap each row, use pmin() or pmax().")
-        return constant(call.learn(lambda: float(statistic(*call.sample(call.rows(x))))))
+        found = call.learn(lambda: float(statistic(*call.sample(call.rows(x)))))
+        return constant(found, "number" if spread else date_or_number(call.numbers(x)))
 
     return apply
 
 
-def quantile(call: Call, x: Value, probs: Value, na_rm: Value | None = None) -> Value:
-    shares = call.floats("probs", probs)
+def quantile(call: Call, x: Value, probs: Value | None = None, na_rm: Value | None = None) -> Value:
+    shares = [0, 0.25, 0.5, 0.75, 1] if probs is None else call.floats("probs", probs)
     if not all(0 <= share <= 1 for share in shares):
         raise call.error("probs must lie between 0 and 1.")
 
@@ -147,4 +149,8 @@ def quantile(call: Call, x: Value, probs: Value, na_rm: Value | None = None) -> 
         return weighted.quantiles(values, shares, repeats).tolist()
 
     found = call.learn(learn)
-    return constant(found[0]) if len(found) == 1 else found
+    return constant(found[0], date_or_number(call.numbers(x))) if len(found) == 1 else found
+
+
+def value_range(call: Call, x: Value, na_rm: Value | None = None) -> Value:
+    return quantile(call, x, [0.0, 1.0])

@@ -11,6 +11,9 @@ from ratefit.formula.distinct import code_type
 from ratefit.formula.levels import MAX_LEVELS, level_label
 from ratefit.formula.values import Factor, Numbers, Value, to_series
 
+# The years 1 to 9999, in days since 1970.
+_FIRST_DAY, _LAST_DAY = -719_162, 2_932_896
+
 
 def factor(call: Call, x: Value, levels: Value | None = None, labels: Value | None = None) -> Value:
     result = call.factor(x)
@@ -74,13 +77,23 @@ def cut(
         edges = call.learn(lambda: _even_breaks(call, numbers, count))
     if len(set(edges)) < max(len(edges), 2):
         raise call.error("breaks must be two or more different numbers.")
-    closed_right, closed_end = call.flag("right", right, True), call.flag("include.lowest", include_lowest, False)
-    codes = np.searchsorted(edges, numbers.values, "left" if closed_right else "right") - 1
+    # R's periods of dates hold their first day, and are named by it.
+    dated = numbers.kind == "date"
+    closed_right, closed_end = call.flag("right", right, not dated), call.flag("include.lowest", include_lowest, False)
+    stored = numbers.stored(edges)
+    codes = np.searchsorted(stored, numbers.values, "left" if closed_right else "right") - 1
     if closed_end:
-        codes[numbers.values == edges[0 if closed_right else -1]] = 0 if closed_right else len(edges) - 2
+        codes[numbers.values == stored[0 if closed_right else -1]] = 0 if closed_right else len(edges) - 2
     codes[codes == len(edges) - 1] = -1  # NaN sorts last, so it lands here too
     digits = 3 if dig_lab is None else call.whole("dig.lab", dig_lab, 1, 17)
-    return _labelled(call, codes, _interval_labels(edges, digits, closed_right, closed_end), labels)
+    names = _date_labels(call, edges[:-1]) if dated else _interval_labels(edges, digits, closed_right, closed_end)
+    return _labelled(call, codes, names, labels)
+
+
+def _date_labels(call: Call, days: list[float]) -> list[str]:
+    if not all(_FIRST_DAY <= day <= _LAST_DAY for day in days):
+        raise call.error('breaks must be dates, as in c("2023-01-01", "2024-01-01").')
+    return [level_label(day) for day in to_series(Numbers(np.array(days), "date"))]
 
 
 def _even_breaks(call: Call, x: Numbers, count: int) -> list[float]:
@@ -108,11 +121,10 @@ def band(call: Call, x: Value, breaks: Value, labels: Value | None = None) -> Va
     edges = call.floats("breaks", breaks, numbers)
     if not edges or not np.isfinite(edges).all() or (np.diff(edges) <= 0).any():
         raise call.error("breaks must be finite and rise, as in c(21, 26, 31). The two ends are open already.")
-    codes = np.searchsorted(edges, numbers.values, "right")
+    codes = np.searchsorted(numbers.stored(edges), numbers.values, "right")
     if (gaps := numbers.gaps()) is not None:
         codes[gaps] = -1
-    shown = to_series(Numbers(np.array(edges), "date")) if numbers.kind == "date" else edges
-    texts = [level_label(edge) for edge in shown]
+    texts = _date_labels(call, edges) if numbers.kind == "date" else [level_label(edge) for edge in edges]
     return _labelled(call, codes, [f"<{texts[0]}", *(f"{a}-<{b}" for a, b in pairwise(texts)), f"{texts[-1]}+"], labels)
 
 

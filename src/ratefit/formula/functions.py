@@ -34,6 +34,8 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "ifelse": arithmetic.ifelse,
     "is.na": arithmetic.is_na,
     "as.numeric": arithmetic.as_numeric,
+    "as.integer": arithmetic.as_integer,
+    "as.Date": arithmetic.as_date,
     "factor": factors.factor,
     "as.factor": factors.factor,
     "addNA": factors.add_na,
@@ -46,9 +48,12 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "ns": curves.ns,
     "scale": curves.scale,
     "quantile": curves.quantile,
+    "range": curves.value_range,
     "mean": curves.summary(weighted.mean),
     "median": curves.summary(lambda x, repeats: float(weighted.quantiles(x, 0.5, repeats))),
-    "sd": curves.summary(lambda x, repeats: weighted.root_mean_square(x - weighted.mean(x, repeats), repeats)),
+    "sd": curves.summary(
+        lambda x, repeats: weighted.root_mean_square(x - weighted.mean(x, repeats), repeats), spread=True
+    ),
     "min": curves.summary(lambda x, _: x.min()),
     "max": curves.summary(lambda x, _: x.max()),
 }
@@ -56,6 +61,7 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
 _MISPLACED = {
     "offset": "offset() is a term of its own, added with +.",
     "cbind": "cbind(successes, failures) can only be the response of a binomial model.",
+    "interaction": "There is no function interaction(). Write a:b.",
     "C": "There is no function C(). Write factor().",
 }
 
@@ -87,7 +93,7 @@ def apply(call: Call, values: list[Value]) -> Value:
     known = {p.name.strip("_").replace("_", "."): p.name for p in parameters if p.kind != p.VAR_POSITIONAL}
     for keyword in named:
         if keyword.lower() not in known:
-            raise call.error(f"there is no argument {keyword!r}. {suggestion(keyword, known)}")
+            raise call.error(f"there is no argument {keyword!r}. {suggestion(keyword, known) if known else ''}")
     keywords = {known[keyword.lower()]: value for keyword, value in named.items()}
     if not any(p.kind == p.VAR_POSITIONAL for p in parameters):
         free = [p.name for p in parameters if p.name not in keywords]

@@ -9,6 +9,8 @@ import numpy as np
 from ratefit.errors import RatefitError, counted, listed
 
 MAX_LEVELS = 10_000
+# Beyond this, neighbouring whole numbers are one float.
+MAX_EXACT = 2**53
 
 _NUMBER = re.compile(r"\s*[-+(]?[$€£¥]?\s?[-+]?(\d[\d,.' \u00a0]*|[.,]\d+)([eE][-+]?\d+)?\s?[%$€£¥]?\)?\s*")
 
@@ -23,7 +25,8 @@ def level_label(value: object) -> str:
     if isinstance(value, bool | np.bool_):
         return "TRUE" if value else "FALSE"
     if isinstance(value, float | np.floating):
-        return f"{value + 0.0:.15g}".replace("inf", "Inf")
+        whole = abs(float(value)) <= MAX_EXACT and value == int(value)
+        return str(int(value)) if whole else f"{value:.15g}".replace("inf", "Inf")
     if isinstance(value, datetime.datetime):
         return value.replace(tzinfo=None).isoformat(" ").removesuffix(" 00:00:00")
     return str(value)

@@ -12,13 +12,14 @@ MAX_DEPTH = 100
 
 _TOKEN = re.compile(
     rf"""(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?L?)
-        |(?P<name>{PLAIN_NAME})
-        |(?P<backquoted>`(?:[^`\\]|\\.)+`)
+        |(?P<name>(?:base|stats|splines)::{PLAIN_NAME}(?=\s*\()|{PLAIN_NAME})
+        |(?P<backquoted>`(?:[^`\\]|\\.)*`)
         |(?P<string>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')
         |(?P<symbol>%in%|%%|%/%|\*\*|[<>=!]=|&&?|\|\|?|[-+*/^:~<>!=(),])
         |(?P<space>\s+)""",
     re.VERBOSE | re.DOTALL,
 )
+_ESCAPE = re.compile(r"\\(u(?![dD][89a-fA-F])[0-9a-fA-F]{4}|.)", re.DOTALL)
 _SPELLINGS = {"**": "^", "&&": "&", "||": "|", "True": "TRUE", "False": "FALSE"}
 _COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 _INFIX = {"|": 1, "&": 2, **dict.fromkeys(_COMPARISONS, 4), "+": 5, "-": 5, "*": 6, "/": 6}
@@ -28,6 +29,7 @@ _HINTS = {
     "=": " To compare, write ==.",
     "and": " For 'and', write &.",
     "or": " For 'or', write |.",
+    "in": " For 'in', write x %in% c(...).",
     "~": " A formula has one ~, between the response and the terms.",
 }
 
@@ -71,6 +73,11 @@ def _check_text(text: object, rule: str) -> None:
         raise RatefitError(f"The formula has {len(text):,} characters; the limit is {MAX_LENGTH:,}.")
 
 
+def _unescaped(match: re.Match[str]) -> str:
+    code = match.group(1)
+    return chr(int(code[1:], 16)) if len(code) > 1 else {"n": "\n", "t": "\t", "r": "\r"}.get(code, code)
+
+
 def _tokens(text: str) -> list[_Token]:
     tokens, position = [], 0
     while position < len(text):
@@ -81,7 +88,7 @@ def _tokens(text: str) -> list[_Token]:
             raise error_at(text, position, f"Cannot read the {found} here. {hint}")
         kind, value = str(match.lastgroup), match.group()
         if kind in ("backquoted", "string"):
-            kind, value = "name" if kind == "backquoted" else kind, re.sub(r"(?s)\\(.)", r"\1", value[1:-1])
+            kind, value = "name" if kind == "backquoted" else kind, _ESCAPE.sub(_unescaped, value[1:-1])
         elif kind == "number":
             value = value.removesuffix("L")
         else:
@@ -124,7 +131,8 @@ class _Parser:
         depth = 1 + max((arg.depth for arg in args), default=0)
         self.check_depth(depth)
         text = printed(kind, token.value, args, tags)
-        return Node(text, kind, token.value, args, tags, self.text, token.position, depth)
+        value = token.value.rpartition("::")[2] if kind == "call" else token.value
+        return Node(text, kind, value, args, tags, self.text, token.position, depth)
 
     def check_depth(self, depth: int) -> None:
         if depth > MAX_DEPTH:
@@ -170,6 +178,8 @@ class _Parser:
         return self.node("brackets", token, (inner,))
 
     def call(self, function: _Token) -> Node:
+        if self.text[function.position] == "`":
+            raise error_at(self.text, self.next.position, "Expected an operator, such as +, after the column's name.")
         self.expect("(")
         args: list[Node] = []
         keywords = []

@@ -39,12 +39,22 @@ class Scope:
     def names(self, nodes: Iterable[Node]) -> list[str]:
         """The columns that the expressions read, all of which must exist."""
         known, found = set(self.table.names), []
-        for node in (part for whole in nodes for part in whole.walk() if part.kind == "name"):
-            if node.value in known:
+        for whole in nodes:
+            for node in whole.walk():
+                if node.kind != "name" or (node is not whole and self._is_constant(node.value)):
+                    continue
+                if node.value not in known:
+                    hint = suggestion(node.value, self.table.names)
+                    raise node.error(f"The data has no column {node.value!r}. {hint}")
                 found.append(node.value)
-            elif node.value not in _UNLESS_COLUMNS:
-                raise node.error(f"The data has no column {node.value!r}. {suggestion(node.value, self.table.names)}")
         return list(dict.fromkeys(found))
+
+    def _is_constant(self, name: str) -> bool:
+        """Whether T, F or pi is R's constant. New rows follow the fit, whatever columns they have."""
+        if name not in _UNLESS_COLUMNS:
+            return False
+        absent = float(name not in self.table.names)
+        return bool(self.learnt.get(name, absent) if self.frozen else self.learnt.setdefault(name, absent))
 
     def columns(self, nodes: Sequence[Node]) -> dict[Node, Column]:
         """A value for each row from each expression, worked out on every core."""
@@ -93,7 +103,7 @@ class Scope:
             case "constant":
                 return _CONSTANTS[node.value]
             case "name":
-                return self._read(node.value) if node.value in self.table.names else _UNLESS_COLUMNS[node.value]
+                return _UNLESS_COLUMNS[node.value] if self._is_constant(node.value) else self._read(node.value)
             case "brackets":
                 return self._value(node.args[0])
         call = Call(node, self.learnt, self.frozen, self.repeats)
@@ -109,7 +119,8 @@ class Scope:
 
     def _argument(self, function: Node, arg: Node) -> Value:
         # Straight from the column, since long integer codes would lose digits as floats.
-        if function.calls("factor", "as.factor") and arg.kind == "name" and arg.value in self.table.names:
+        of_levels = function.calls("factor", "as.factor", "addNA", "relevel", "group_levels")
+        if of_levels and arg.kind == "name" and not self._is_constant(arg.value):
             series = self.table[arg.value]
             if series.dtype.is_integer():
                 return series_factor(series)

@@ -9,6 +9,7 @@ from ratefit.errors import RatefitError
 
 PLAIN_NAME = r"(?:[^\W\d]|\.(?!\d))[\w.]*"
 CONSTANTS = ("TRUE", "FALSE", "NA", "Inf")
+_RESERVED = (*CONSTANTS, "True", "False")
 _UNSPACED = ("/", "^", ":", "%%", "%/%")
 
 
@@ -75,7 +76,7 @@ def printed(kind: str, value: str, args: tuple[Node, ...], tags: tuple[str, ...]
 
 
 def name_text(name: str) -> str:
-    return name if re.fullmatch(PLAIN_NAME, name) and name not in CONSTANTS else _quoted(name, "`")
+    return name if re.fullmatch(PLAIN_NAME, name) and name not in _RESERVED else _quoted(name, "`")
 
 
 def column_node(name: str) -> Node:
@@ -91,4 +92,5 @@ def number_text(value: float) -> str:
 
 
 def _quoted(text: str, mark: str) -> str:
-    return mark + text.replace("\\", "\\\\").replace(mark, "\\" + mark) + mark
+    escaped = text.replace("\\", "\\\\").replace(mark, "\\" + mark)
+    return mark + escaped.replace("\n", "\\n").replace("\t", "\\t").replace("\r", "\\r") + mark

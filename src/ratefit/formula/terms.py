@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from ratefit.errors import RatefitError, warn
-from ratefit.formula.parser import parse_formula
-from ratefit.formula.syntax import Node, column_node
+from ratefit.formula.parser import parse_expression, parse_formula
+from ratefit.formula.syntax import Node, column_node, printed
 
 MAX_TERMS = 4_000
+# Products of terms repeat, so the work of crossing them has a bound of its own.
+_MAX_PRODUCTS = 50 * MAX_TERMS
 
 # The variables that a term multiplies together.
 Term = tuple[Node, ...]
@@ -65,7 +67,7 @@ def updated(old: Terms, formula: str) -> Terms:
     if response is None or old.response is None or response.text == ".":
         response = response if old.response is None else old.response
     elif "." in response.columns:
-        response = parse_formula(f"{_with_dot_as(response, old.response)} ~ 1")[0]
+        response = parse_expression(_with_dot_as(response, old.response))
     keeps = "." in right.columns
     dot = [*old.terms, *((offset,) for offset in old.offsets)]
     new = _Expansion(dot, intercept=old.intercept or not keeps).result(response, right)
@@ -76,11 +78,10 @@ def updated(old: Terms, formula: str) -> Terms:
 
 
 def _with_dot_as(node: Node, old: Node) -> str:
-    text = node.source[: node.source.rindex("~")]
-    bare = old.kind in ("name", "call", "brackets") or (node.kind == "call" and node.args[0].text == ".")
-    for dot in reversed([part for part in node.walk() if part.text == "."]):
-        text = text[: dot.position] + (old.text if bare else f"({old.text})") + text[dot.position + 1 :]
-    return text
+    bare = old.kind in ("name", "call", "brackets") or node.kind in ("call", "brackets")
+    dot = old.text if bare else f"({old.text})"
+    args = tuple(replace(arg, text=dot if arg.text == "." else _with_dot_as(arg, old)) for arg in node.args)
+    return printed(node.kind, node.value, args, node.tags)
 
 
 class _Expansion:
@@ -88,6 +89,7 @@ class _Expansion:
         self.dot = dot
         self.intercept = intercept
         self.order: dict[Node, int] = {}
+        self.products = 0
 
     def result(self, response: Node | None, right: Node) -> Terms:
         sets = sorted(self.sets(right, True), key=len)
@@ -122,7 +124,9 @@ class _Expansion:
             case "operator", "^", (base, power):
                 return self.power(self.sets(base, adding), power)
             case "operator", (":" | "*" | "/" | "%in%") as operator, (left, right):
-                return _combine(operator, self.sets(left, adding), self.sets(right, adding))
+                if "number" in (left.kind, right.kind):
+                    raise node.error(f"{node.text} is not a term. For arithmetic, write I({node.text}).")
+                return self.combine(operator, self.sets(left, adding), self.sets(right, adding))
             case "string", value, _:
                 raise node.error(f"Text cannot be a term. For a column, write `{value}` in backquotes.")
             case "operator", "|", _:
@@ -155,23 +159,23 @@ class _Expansion:
             warn(f"Outside I(), ^ crosses terms, so {raised} is just {variable.text}. For a power, write I({raised}).")
         result = base
         for _ in range(min(int(float(power.value)), len(base)) - 1):
-            result = _combine(":", base, result)
+            result = self.combine(":", base, result)
+        return result
+
+    def combine(self, operator: str, left: _Sets, right: _Sets) -> _Sets:
+        self.products += len(left) * len(right)
+        _check_size(self.products, _MAX_PRODUCTS)
+        if operator == "%in%":
+            result = [members.union(*right) for members in left]
+        elif operator == "/":
+            result = left + [members.union(*left) for members in right]
+        else:
+            result = (left + right if operator == "*" else []) + [a | b for a in left for b in right]
+        result = list(dict.fromkeys(result))
+        _check_size(len(result))
         return result
 
 
-def _combine(operator: str, left: _Sets, right: _Sets) -> _Sets:
-    if operator == "%in%":
-        result = [members.union(*right) for members in left]
-    elif operator == "/":
-        result = left + [members.union(*left) for members in right]
-    else:
-        _check_size(len(left) * len(right) // 25)  # products repeat, so this only bounds the work
-        result = (left + right if operator == "*" else []) + [a | b for a in left for b in right]
-    result = list(dict.fromkeys(result))
-    _check_size(len(result))
-    return result
-
-
-def _check_size(terms: int) -> None:
-    if terms > MAX_TERMS:
+def _check_size(count: int, limit: int = MAX_TERMS) -> None:
+    if count > limit:
         raise RatefitError(f"The formula expands to more than the limit of {MAX_TERMS:,} terms. Cross fewer variables.")

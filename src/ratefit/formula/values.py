@@ -7,14 +7,18 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import polars as pl
+from numpy.typing import ArrayLike
 
 from ratefit.arrays import Floats, Ints, Mask
 from ratefit.errors import RatefitError
 from ratefit.formula.bases import Basis
-from ratefit.formula.distinct import code_type, distinct, lookup, tally
+from ratefit.formula.distinct import code_type, lookup, mixed, tally
+from ratefit.formula.keys import distinct_values
 from ratefit.formula.levels import level_label, sort_levels
 
 _MICROSECONDS_A_DAY = 86_400e6
+
+Kind = Literal["number", "condition", "date"]
 
 
 @dataclass(frozen=True)
@@ -22,7 +26,13 @@ class Numbers:
     """A number for each row, or a constant. NaN is a gap. Conditions are 0 or 1; dates are days since 1970."""
 
     values: Floats
-    kind: Literal["number", "condition", "date"] = "number"
+    kind: Kind = "number"
+    # Whether the values are a Float32 column's, in which 0.1 is not the double nearest to 0.1.
+    single: bool = False
+
+    def stored(self, stated: ArrayLike) -> Floats:
+        """Numbers from the formula, as this column would hold them."""
+        return np.asarray(stated, np.float32 if self.single else float).astype(float)
 
     @cached_property
     def range(self) -> tuple[float, float]:
@@ -33,7 +43,7 @@ class Numbers:
         return np.isnan(self.values) if np.isnan(self.range[0]) else None
 
     def take(self, rows: Ints | Mask) -> "Numbers":
-        return Numbers(self.values[rows], self.kind)
+        return Numbers(self.values[rows], self.kind, self.single)
 
 
 @dataclass(frozen=True)
@@ -96,8 +106,13 @@ Column: TypeAlias = Numbers | Factor | Curve
 Value: TypeAlias = Column | str | list[float | str]
 
 
-def constant(value: float, kind: Literal["number", "condition"] = "number") -> Numbers:
+def constant(value: float, kind: Kind = "number") -> Numbers:
     return Numbers(np.asarray(value, dtype=float), kind)
+
+
+def date_or_number(*values: Numbers) -> Kind:
+    """The kind of a value that is picked from among these."""
+    return "date" if any(value.kind == "date" for value in values) else "number"
 
 
 def from_series(series: pl.Series) -> Numbers | Factor:
@@ -110,7 +125,7 @@ def from_series(series: pl.Series) -> Numbers | Factor:
     if dtype == pl.Duration:
         return Numbers(_floats(series.dt.total_microseconds()) / _MICROSECONDS_A_DAY)
     if dtype.is_numeric() or dtype in (pl.Boolean, pl.Null):
-        return Numbers(_floats(series), "condition" if dtype == pl.Boolean else "number")
+        return Numbers(_floats(series), "condition" if dtype == pl.Boolean else "number", dtype == pl.Float32)
     raise RatefitError(f"The column {series.name!r} holds values of type {dtype}. Convert it to numbers or text.")
 
 
@@ -125,8 +140,10 @@ def series_factor(series: pl.Series) -> Factor:
         levels = tuple(series.dtype.categories)
         codes = series.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
         return Factor(codes.astype(code_type(len(levels))), levels)
-    codes, rows = distinct(row_keys(series))
+    codes, rows = distinct_values(series)
     values = [series[row] for row in rows.tolist()] if len(rows) < 100 else series.gather(rows).to_list()
+    if series.dtype == pl.Float32:
+        values = [value and float(str(np.float32(value))) for value in values]
     labels: list[Any] = [None if value is None or value != value else level_label(value) for value in values]
     present = [(value, label) for value, label in zip(values, labels) if label is not None]
     if series.dtype in (pl.String, pl.Categorical):
@@ -138,8 +155,8 @@ def series_factor(series: pl.Series) -> Factor:
 
 
 def row_keys(series: pl.Series) -> np.ndarray:
-    """A 64-bit hash of each value. Two of 10,000 levels share one less than once in 10^11 columns."""
-    return (series.to_physical() if series.dtype == pl.Categorical else series).hash().to_numpy()
+    """Keys for `distinct`, which are equal just where the values are."""
+    return mixed(distinct_values(series)[0].astype(np.uint64))
 
 
 def as_factor(value: Numbers | Factor) -> Factor:
@@ -147,7 +164,7 @@ def as_factor(value: Numbers | Factor) -> Factor:
         return value
     if value.kind == "condition":
         return Factor(np.where(np.isnan(value.values), -1, value.values).astype(np.int8), ("FALSE", "TRUE"))
-    return series_factor(to_series(value))
+    return series_factor(to_series(value).cast(pl.Float32) if value.single else to_series(value))
 
 
 def to_series(value: Numbers | Factor, name: str = "") -> pl.Series:

@@ -9,7 +9,7 @@ from ratefit.arrays import Floats
 def quantiles(values: Floats, probabilities: ArrayLike, repeats: Floats | None = None) -> Floats:
     """R's default (type 7) quantiles of `values`, each taken `repeats` times. There must be no gaps."""
     if repeats is None:
-        return np.quantile(values, np.asarray(probabilities))
+        return np.asarray(np.quantile(values, np.asarray(probabilities)))
     order = np.argsort(values)
     ends = np.cumsum(repeats[order])
     place = (ends[-1] - 1) * np.asarray(probabilities, dtype=float)

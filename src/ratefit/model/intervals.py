@@ -43,6 +43,11 @@ def response_distribution(
     return Distribution(family, mu * weights, variance * weights**2, weights if family.is_binomial else None), weights
 
 
+def _weights_narrow(family: Family) -> bool:
+    """As in R, theta describes one row whatever its weight, so dividing by the weight would count it twice."""
+    return family.name != "negative_binomial"
+
+
 def prediction_limits(
     means: Means, errors: Floats, dispersion: float, weights: Floats | None, critical: float
 ) -> tuple[Floats, Floats]:
@@ -52,12 +57,13 @@ def prediction_limits(
     """
     from scipy.special import ndtr
 
+    weights = weights if _weights_narrow(means.family) else None
     distribution, multiplier = response_distribution(means, dispersion, weights, errors)
     if means.family.power == 0:
         half_widths = critical * np.sqrt(distribution.variance)
         return means.mu - half_widths, means.mu + half_widths
     known = np.flatnonzero((distribution.variance > 0) & np.isfinite(distribution.variance) & (distribution.mean > 0))
-    limits = np.where(np.isnan(errors), np.nan, np.tile(means.mu, (2, 1)))
+    limits = np.tile(np.where(distribution.variance == 0, means.mu, np.nan), (2, 1))
     tail = max(float(ndtr(-critical)), 1e-15)
 
     def fill(chunk: slice) -> None:
@@ -73,7 +79,7 @@ def prediction_limits(
 def new_weights(predictor: Predictor, options: Options, table: Table, rows: Rows) -> Floats | None:
     """The prior weights, trials and exposure that set the variance of each new response."""
     scope, response = Scope(table, predictor.coding.learnt, frozen=True), predictor.coding.terms.response
-    texts = [] if options.weights is None else [options.weights]
+    texts = [options.weights] if options.weights and _weights_narrow(predictor.family) else []
     if response is not None and response.calls("cbind"):
         texts.append(" + ".join(f"({count.text})" for count in response.args))
     factors = [rows.scale]
