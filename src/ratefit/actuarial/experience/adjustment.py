@@ -118,6 +118,6 @@ def _predicted(model: Model, rates: pl.DataFrame, age_basis: str | None, ultimat
         return model.predict(rates.with_columns(**columns))
     except RatefitError as error:
         raise RatefitError(
-            f"The model cannot be applied to the table's rows. {error} Give the values of columns that the table lacks "
-            "with levels=, and limit the ages with ages=."
+            "The model cannot be applied to the table's rows. Give the values of columns that the table lacks with "
+            f"levels=, and limit the ages with ages=. {error}"
         ) from error

@@ -122,6 +122,9 @@ def target_exits(status: pl.Series, target: Any) -> Mask:
         raise RatefitError("target= is the status of the exit under study, such as 'death', or a list of them.")
     if isinstance(status.dtype, pl.Boolean | pl.Null) and all(value in (True, False) for value in wanted):
         return status.cast(pl.Boolean).is_in([bool(value) for value in wanted]).fill_null(False).to_numpy()
+    if status.dtype.is_numeric() and all(isinstance(value, bool) for value in wanted):
+        refuse(~status.cast(pl.Float64).is_in([0.0, 1.0]).fill_null(True).to_numpy(), f"{status.name!r} is not 0 or 1")
+        return target_exits(status != 0, wanted)
     present = status.dtype.categories if isinstance(status.dtype, pl.Enum) else status.unique().drop_nulls()
     levels = {level_label(value): value for value in present}
     for label in map(level_label, wanted):

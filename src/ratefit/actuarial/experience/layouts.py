@@ -27,27 +27,31 @@ class Layout:
     ultimate: str | None
 
     def completed(self, table: Table) -> "Layout":
-        """With the columns that go by their usual names."""
+        """With the columns that go by their usual names, in any case."""
         layout = self
         if self.values is None:
-            name = next((name for name in ("qx", "lx") if name in table.names), None)
+            name = next(iter(_named(table, "qx", "lx")), None)
             if name is None:
                 raise RatefitError(f"Name the column of rates with qx= or lx=. There are {_names(table)}.")
-            layout = replace(layout, values=name, survivors=name == "lx")
-        if self.policy_year is None and "policy_year" in table.names:
-            layout = replace(layout, policy_year="policy_year")
+            layout = replace(layout, values=name, survivors=name.lower() == "lx")
+        if self.policy_year is None:
+            layout = replace(layout, policy_year=next(iter(_named(table, "policy_year")), None))
         if self.age is None:
-            found = [name for name in (*AGE_COLUMNS.values(), "age") if name in table.names and name != self.issue_age]
+            found = [name for name in _named(table, *AGE_COLUMNS.values(), "age") if name != self.issue_age]
             if len(found) > 1:
                 raise RatefitError(f"Choose between the columns {listed(map(repr, found))} with age=.")
             select = layout.policy_year or layout.ultimate or not isinstance(layout.values, str | Mapping)
-            if found == ["age"] and select and self.issue_age is None:
+            if found and found[0].lower() == "age" and select and self.issue_age is None:
                 raise RatefitError(
-                    "In a select table, 'age' may be the age at issue or the attained age. Give issue_age='age' for "
-                    "the first, or age='age' for the second."
+                    f"In a select table, {found[0]!r} may be the age at issue or the attained age. Give it as "
+                    "issue_age= for the first, or as age= for the second."
                 )
             layout = replace(layout, age=next(iter(found), None))
         return layout
+
+
+def _named(table: Table, *usual: str) -> list[str]:
+    return [name for wanted in usual for name in table.names if name.lower() == wanted]
 
 
 def _names(table: Table) -> str:

@@ -25,7 +25,7 @@ from ratefit.explore.variables import Names, as_names
 from ratefit.formula.columns import rows_where
 
 _RESERVED = ("age", "policy_year", "year", "qx", "rate", "value", "row")
-_TELL_APART = "Name the columns that tell them apart with keys=, or choose rows with where=."
+_TELL_APART = "Name what tells them apart, such as sex with keys= or a duration with policy_year=, or give where=."
 
 
 @dataclass(frozen=True)
@@ -151,7 +151,7 @@ def _rates(source: _Source, layout: Layout, per: float) -> tuple[pl.DataFrame, s
         table = source.table()
         layout = layout.completed(table)
         cells, survivors = table_cells(table, layout, source.keys), layout.survivors
-        stated = next((basis for basis, name in AGE_COLUMNS.items() if name == layout.age), None)
+        stated = next((basis for basis, name in AGE_COLUMNS.items() if name == str(layout.age).lower()), None)
     check_distinct(cells.drop("value"), _TELL_APART)
     cells = cells.drop("row")
     place = cells.drop("value").to_dict()
@@ -160,7 +160,7 @@ def _rates(source: _Source, layout: Layout, per: float) -> tuple[pl.DataFrame, s
     way_out = "Give per=1000 for rates per mille, or lx= for numbers of survivors."
     refuse_cells((rates["qx"] > 1).to_numpy(), place, "The rate is above 1 at", way_out)
     if not rates.height:
-        raise RatefitError("The table has no rates. Check where=, and that lx is given at consecutive ages.")
+        raise RatefitError("The table has no rates. Check its columns and any where=; lx needs ages in a row.")
     return rates, stated
 
 

@@ -10,9 +10,9 @@ from xml.etree import ElementTree
 
 import polars as pl
 
-from ratefit.actuarial.experience.columns import OLDEST
+from ratefit.actuarial.experience.clocks import FIRST_YEAR
 from ratefit.data.reading.source import file_bytes
-from ratefit.errors import RatefitError, check_count, listed
+from ratefit.errors import RatefitError, check_count, listed, warn
 
 MOST_BYTES = 50 * 2**20
 IMPROVEMENT = "Projection Scale"
@@ -53,7 +53,14 @@ class Xtbml:
         *select, last = self.parts
         if select and not (all(part.axes == ("Age", "Duration") for part in select) and _is_ultimate(last)):
             raise self.several_parts()
-        cells = [_rate_cells(part, ultimate=bool(select) and part is last) for part in self.parts]
+        cells = [_rate_cells(part) for part in self.parts]
+        if len(select) == 1 and _ultimate_by_issue_age(select[0], cells[0], cells[1]):
+            period = cells[0]["policy_year"].max()
+            cells[1] = cells[1].with_columns(pl.col("age") + period)
+            warn(
+                f"{self.description.partition('. ')[0]}: its ultimate rates are listed by issue age, "
+                f"so each was taken to be for the age {period!r} years later."
+            )
         return pl.concat(cells).with_row_index("row", 1)
 
     def improvement_cells(self) -> pl.DataFrame:
@@ -65,6 +72,8 @@ class Xtbml:
         part = self.parts[0]
         if set(part.axes) - {"Year"} != {"Age"}:
             raise RatefitError(f"It is by {' and '.join(part.axes)}. A scale must be by age, or by age and year.")
+        if "Year" in part.axes and (part.cells["Year"] < FIRST_YEAR).any():
+            raise RatefitError("Its years are not calendar years. Save it as CSV with the years that they stand for.")
         year = pl.col("Year") if "Year" in part.axes else pl.lit(None, pl.Int64)
         return part.cells.select("value", age="Age", year=year).with_row_index("row", 1)
 
@@ -154,14 +163,24 @@ def _values(table: ElementTree.Element) -> Iterator[tuple[float, ...]]:
 
 def _is_ultimate(part: Part) -> bool:
     """British tables give the ultimate rates the one duration after the select period."""
-    return part.axes == ("Age",) or (part.axes == ("Age", "Duration") and part.cells["Duration"].n_unique() == 1)
+    return part.axes == ("Age",) or (part.axes == ("Age", "Duration") and _one_later_duration(part))
 
 
-def _rate_cells(part: Part, ultimate: bool) -> pl.DataFrame:
+def _one_later_duration(part: Part) -> bool:
+    return part.cells["Duration"].n_unique() == 1 and part.cells["Duration"][0] > 1
+
+
+def _ultimate_by_issue_age(part: Part, select: pl.DataFrame, ultimate: pl.DataFrame) -> bool:
+    """Some files copy a printed table's last column. Read as attained ages, it would end before the select rates."""
+    ages = set(ultimate["age"])
+    return ages == set(part.cells["Age"]) and max(ages) < max(select["age"])
+
+
+def _rate_cells(part: Part) -> pl.DataFrame:
     cells, age, nothing = part.cells, pl.col("Age"), pl.lit(None, pl.Int64)
     year = pl.col("Duration") + (pl.col("Duration").min() == 0)
-    if ultimate or part.axes == ("Age",):
-        if not ultimate and cells.height > 1 and cells["Age"].sort().diff().median() != 1:
+    if _is_ultimate(part):
+        if cells.height > 1 and cells["Age"].sort().diff().median() != 1:
             raise RatefitError("It skips ages, so its rates may be for several years. Use a table of single ages.")
         cells = cells.select("value", age=age, policy_year=nothing)
     elif part.axes == ("Duration",):
@@ -169,7 +188,7 @@ def _rate_cells(part: Part, ultimate: bool) -> pl.DataFrame:
     elif part.axes == ("Age", "Duration"):
         by_attained_age = "q[x-t]+t" in part.description
         cells = cells.select("value", age=age if by_attained_age else age + year - 1, policy_year=year)
-    elif part.axes == ("Age", "Year") and (cells["Year"] > OLDEST).all():
+    elif part.axes == ("Age", "Year") and (cells["Year"] >= FIRST_YEAR).all():
         cells = cells.select("value", age=age, policy_year=nothing, table_year="Year")
     else:
         raise RatefitError(f"It is by {' and '.join(part.axes)}. Tables by age, by policy year or by both are read.")
