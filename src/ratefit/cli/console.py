@@ -7,7 +7,7 @@ import re
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Annotated, Any, TextIO
 
 import typer
@@ -70,6 +70,8 @@ def standard_output() -> Iterator[TextIO]:
     except OSError as error:
         if error.errno == errno.EPIPE:
             raise
+        with suppress(OSError):
+            sys.stdout.close()  # or Python would try again as it exits
         raise RatefitError(f"Cannot write the result: {error.strerror}.") from error
 
 
