@@ -3,9 +3,10 @@
 from ratefit.plot.checks import binned_residuals, diagnostics, residual_histogram, residual_order, residuals
 from ratefit.plot.curves import boxcox, density, families, sample_means, scree
 from ratefit.plot.factors import observed_fitted, one_way, relativities
+from ratefit.plot.heat_map import correlation
 from ratefit.plot.quantiles import box, pp, qq
 from ratefit.plot.ranking import calibration, double_lift, lift, lorenz, roc
-from ratefit.plot.relations import correlation, fitted_line, scatter, scatter_matrix
+from ratefit.plot.relations import fitted_line, scatter, scatter_matrix
 from ratefit.plot.shapes import histogram, ladder
 
 __all__ = [

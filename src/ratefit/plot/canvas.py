@@ -97,10 +97,11 @@ def log_axis(ax: Axes, which: str) -> None:
 
 def date_axis(axis: Axis) -> None:
     """For days since 1970."""
-    from matplotlib.ticker import MaxNLocator
+    from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
-    axis.set_major_locator(MaxNLocator(5, integer=True))
-    axis.set_major_formatter(lambda day, _: str(np.datetime64(round(day), "D")))
+    locator = AutoDateLocator(minticks=2, maxticks=7)  # type: ignore[no-untyped-call]
+    axis.set_major_locator(locator)
+    axis.set_major_formatter(ConciseDateFormatter(locator, usetex=False))  # type: ignore[no-untyped-call]
 
 
 def label(ax: Axes, x: str | None = None, y: str | None = None, title: str | None = None, *, room: int = 60) -> None:
@@ -152,8 +153,8 @@ def legend(ax: Axes, entries: Sequence[tuple[Any, str]], where: str = "best", ti
     for text, words in zip(box.get_texts(), distinct_labels([words for _, words in entries], 44)):
         literal(text).set_text(words)
     if title is not None:
-        box.set_title(shortened(title, 40), {"size": 8.5, "weight": "bold"})
-        literal(box.get_title()).set_color(INK)
+        box.set_title(shortened(title, 40))
+        literal(box.get_title()).set(color=INK, fontsize=8.5, fontweight="bold")
     if where == "above":
         ax.set_title(ax.get_title("left"), loc="left", pad=20, fontsize=11, color=INK, fontweight="bold")
 

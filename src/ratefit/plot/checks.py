@@ -58,6 +58,7 @@ def diagnostics(model: Model, *, ax: Panels = None) -> Figure:
     canvas.label(axes[2], location, f"√|Std. {kind}residual|", "Scale against location", room=44)
     _draw_residuals(axes[3], fit, Scale.of(hat, "leverage"), pulled, _largest(cooks))
     _draw_cooks_contours(axes[3], model.rank)
+    axes[3].locator_params(axis="x", nbins=5)
     pearsons = "" if linear else "Pearson "
     canvas.label(axes[3], "Leverage", f"Standardized {pearsons}residual", "Residuals against leverage", room=44)
     return canvas.figure_of(axes[0])

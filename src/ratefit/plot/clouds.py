@@ -90,7 +90,7 @@ def _thinned(x: Scale, y: Scale, repeats: Floats | None) -> tuple[Ints, Floats]:
         cells += y.codes[rows]
         return cells.astype(np.intp)
 
-    def tally(rows: slice) -> tuple[Floats, Ints]:
+    def tally(rows: slice) -> tuple[np.ndarray, Ints]:
         cells, member = cells_of(rows), np.full(shape[0] * shape[1], -1, np.int32)
         member[cells] = np.arange(len(cells), dtype=np.int32)
         counts = np.bincount(cells, None if repeats is None else repeats[rows], len(member))
@@ -107,7 +107,7 @@ def _thinned(x: Scale, y: Scale, repeats: Floats | None) -> tuple[Ints, Floats]:
 
 
 def draw_trend(ax: Axes, x: Scale, y: Scale, repeats: Floats | None = None) -> None:
-    """A guide for the eye: local straight lines through the mean of y in each step of x, each over half the rows."""
+    """A guide for the eye: local straight lines through the mean of y in each step of x, over 2/3 of the rows."""
 
     def add(rows: slice) -> Floats:
         codes, values = x.codes[rows].astype(np.intp), y.values[rows]
@@ -131,7 +131,7 @@ def draw_trend(ax: Axes, x: Scale, y: Scale, repeats: Floats | None = None) -> N
 def _local_line(offsets: Ints, means: Floats, counts: Floats, least_reach: float) -> float:
     order = np.argsort(np.abs(offsets))
     running = counts[order].cumsum()
-    reach = max(abs(offsets[order[running.searchsorted(running[-1] / 2)]]) + 1, least_reach)
+    reach = max(abs(offsets[order[running.searchsorted(running[-1] * 2 / 3)]]) + 1, least_reach)
     weights = counts * (1 - np.abs(offsets / reach).clip(max=1) ** 3) ** 3
     centre, level = np.average(offsets, weights=weights), np.average(means, weights=weights)
     spread = weights @ (offsets - centre) ** 2

@@ -73,7 +73,7 @@ def _stated(name: str, params: Mapping[str, float] | None) -> Distribution:
 
 
 def families(*, mean: float = 4, variance: float = 8, ax: Panels = None) -> Figure:
-    """Seven families at one mean and variance. The Poisson's variance is its mean, and the binomial's about half that."""
+    """Seven families at one mean and variance. The Poisson and binomial have the variance that the mean gives."""
     check_number("mean", mean)
     check_number("variance", variance)
     if not 0 < mean < variance:

@@ -74,8 +74,8 @@ def one_way(
     table = table.select(level=pl.first(), rate=rate, exposure=size if unit else "n")
     frame, ((_, part),), notes = _lay_out(ax, table, [by], unit or "Rows")
     rates = part["rate"].to_numpy()
-    marks.strokes(frame.ax, *frame.xy((part["place"],) * 2, (0 * rates, rates)), "stems", BLUE)
-    marks.dots(frame.ax, *frame.xy(part["place"], part["rate"]), "rates", BLUE, 6)
+    places, rates = part["place"].to_numpy()[~np.isnan(rates)], rates[~np.isnan(rates)]
+    marks.boxes(frame.ax, *frame.xy((places - 0.2, places + 0.2), (0 * rates, rates)), "rates", BLUE)
     (frame.ax.set_xlim if frame.sideways else frame.ax.set_ylim)(None if (rates < 0).any() else 0)
     name = f"{total} per unit of {unit}" if unit else f"Mean of {total}"
     frame.label(by, name, f"{rate.replace('_', ' ').capitalize() if unit else name} by {by}")

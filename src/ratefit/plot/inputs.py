@@ -49,7 +49,12 @@ class Groups:
 def array(values: Any, name: str) -> Floats:
     """One column of numbers. Whole numbers and booleans keep their type, since converting them all takes a pass."""
     dtype = getattr(values, "dtype", None)
-    if isinstance(dtype, np.dtype) and dtype.kind in "biuf" and values.ndim == 1 and not np.ma.isMaskedArray(values):
+    if (
+        isinstance(dtype, np.dtype)
+        and dtype.kind in "biuf"
+        and values.ndim == 1
+        and not isinstance(values, np.ma.MaskedArray)
+    ):
         return np.asarray(values)
     series = as_series(values, name)
     return series.to_numpy() if series.dtype.is_integer() and not series.has_nulls() else floats(series)

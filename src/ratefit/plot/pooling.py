@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -56,16 +56,17 @@ class _Grid:
     @classmethod
     def over(cls, keys: Floats, codes: Ints | None, groups: int) -> "_Grid":
         cells = min(max(_CELLS_IN_ALL // groups, _FEWEST_CELLS), _CELLS)
-        low, high = np.full((2, groups), np.nan)  # a group with no grid keeps all its rows
+        low, middle, high = np.full((3, groups), np.nan)  # a group with no grid keeps all its rows
         for group in range(groups):
             own = keys if codes is None else keys[codes == group]
             own = np.sort(own[np.isfinite(own)])
             if len(own) >= 20:
                 tail = max(len(own) // 1000, 2)
-                low[group], high[group] = own[tail], own[-1 - tail]
+                low[group], middle[group], high[group] = own[[tail, len(own) // 2, -1 - tail]]
         steps = (high - low) / (cells - 2)
         whole = bool((np.floor(keys) == keys)[np.isfinite(keys)].all() and not (steps > 1).any())
-        logged = bool(not whole and not (low <= 0).any() and (steps > low / 10).any())
+        skewed = (steps > low / 10) | (high > 10 * middle)
+        logged = bool(not whole and not (low <= 0).any() and skewed.any())
         if logged:
             low, steps = np.log(low), np.log(high / low) / (cells - 2)
         # A group that is nearly all one value pools that value alone.
@@ -125,7 +126,7 @@ def _crowded(keys: Floats, cells: Ints) -> bool:
 def _add_up(
     read: Reader, codes: Callable[[slice], Ints | None], size: int, grid: _Grid, centres: Floats
 ) -> tuple[Floats, Floats, Ints]:
-    def add(rows: slice) -> tuple[list[Floats], Floats, Floats, Ints]:
+    def add(rows: slice) -> tuple[list[Any], Floats, Floats, Ints]:
         (keys, amounts), own = read(rows), codes(rows)
         cells, outside = grid.place(keys, own)
         sums = [np.bincount(cells, amount, len(centres)) for amount in amounts]

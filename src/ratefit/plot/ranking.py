@@ -65,7 +65,9 @@ def lorenz(actual: Values, predicted: Values, *, exposure: Values | None = None,
             return curve, evaluate.gini(*rows.values(), exposure=exposure)
 
     curve, index = _from_pools({"actual": actual, "predicted": predicted}, exposure, tables)
-    ax = _draw_shares(ax, *curve.to_numpy().T, f"Gini {index:.3f}", "upper left")
+    ax = _draw_shares(
+        ax, curve["exposure_share"].to_numpy(), curve["actual_share"].to_numpy(), f"Gini {index:.3f}", "upper left"
+    )
     share = "rows" if exposure is None else "exposure"
     canvas.label(ax, f"Share of {share}, lowest predicted rate first", "Share of actual", "Lorenz curve")
     return canvas.figure_of(ax)

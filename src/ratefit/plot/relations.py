@@ -1,4 +1,4 @@
-"""How variables go together: scatter plots, a fitted line with its bands, and correlations."""
+"""How variables go together: scatter plots, and a fitted line with its bands."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from ratefit import explore
+from ratefit.arrays import Floats
 from ratefit.data.frames import Data, as_table
 from ratefit.errors import RatefitError, check_share, listed
 from ratefit.evaluate.by_factor import variable_of
@@ -19,10 +19,11 @@ from ratefit.formula.syntax import column_node
 from ratefit.formula.values import Numbers, to_series
 from ratefit.model.model import Model, check_model
 from ratefit.plot import canvas, marks
-from ratefit.plot.canvas import INK, ORANGE, SKY, Panels
+from ratefit.plot.canvas import ORANGE, SKY, Panels
 from ratefit.plot.clouds import Scale, draw_cloud, draw_trend
-from ratefit.plot.inputs import MOST_LEVELS, numbers
-from ratefit.plot.words import distinct_labels, literal
+from ratefit.plot.inputs import numbers
+from ratefit.plot.pooling import sampled
+from ratefit.plot.words import distinct_labels
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -82,9 +83,9 @@ def fitted_line(model: Model, *, level: float = 0.95, ax: Axes | None = None) ->
     scales = Scale.of(across.values, x_name), Scale.of(rates, y_name)
     ax = canvas.single(ax)
     draw_cloud(ax, *scales, response.repeats)
-    _draw_bands(ax, model, new[np.argsort(x.values)], Numbers(np.sort(x.values)), level)
     mark_dates(ax, across)
     canvas.label(ax, x_name, y_name, model.formula)
+    _draw_bands(ax, model, new[np.argsort(x.values)], Numbers(np.sort(x.values)), level)
     return canvas.figure_of(ax)
 
 
@@ -114,7 +115,6 @@ def _draw_bands(ax: Axes, model: Model, new: pl.DataFrame, x: Numbers, level: fl
         ]
         unit = "one unit" if model.options.exposure or model.options.weights else "a new row"
         entries.append((limits[0], f"{100 * level:g}% for {unit}"))
-    canvas.label(ax, title=model.formula)
     canvas.legend(ax, [(fitted, "Fitted"), *entries], "above")
 
 
@@ -140,16 +140,20 @@ def scatter_matrix(
             draw_cloud(panel, scales[column], scales[row], counts, 2.8)
         else:
             panel.set_visible(False)
+        panel.locator_params(axis="x", nbins=3)
         mark_dates(panel, values[column], values[row] if row > column else None)
         panel.tick_params(labelbottom=row == size - 1, labelleft=column == 0, labelsize=7.5)
         canvas.label(panel, labels[column] if row == size - 1 else None, None if column else labels[row], room=24)
     return canvas.figure_of(axes[0])
 
 
-def _draw_margin(ax: Axes, scale: Scale, repeats: np.ndarray | None) -> None:
+def _draw_margin(ax: Axes, scale: Scale, repeats: Floats | None) -> None:
     counts = tally(scale.codes, scale.steps + 1, repeats)[:-1]
-    counts = counts.reshape(-1, 2 if len(scale.codes) > 500 else 5).sum(axis=1)
-    edges = np.linspace(scale.low, scale.high, len(counts) + 1)
+    edges, some = np.linspace(scale.low, scale.high, scale.steps + 1), scale.values[sampled(len(scale.values))]
+    firsts = np.arange(0, scale.steps, 3 if len(some) > 500 else 5)
+    counts, edges = np.add.reduceat(counts, firsts), edges[[*firsts, -1]]
+    if 1 < edges[1] - edges[0] < 10 and not (some % 1 > 0).any():  # bars hold unequally many whole numbers
+        counts /= np.diff([*np.ceil(edges[:-1]), edges[-1] + 1])
     marks.boxes(ax, (edges[:-1], edges[1:]), (0, counts), "bars", SKY, "white")
     ax.set(yticks=[], ylim=(0, None))
     ax.grid(False)
@@ -159,39 +163,3 @@ def mark_dates(ax: Axes, x: Numbers, y: Numbers | None = None) -> None:
     for axis, value in ((ax.xaxis, x), (ax.yaxis, y)):
         if value is not None and value.kind == "date":
             canvas.date_axis(axis)
-
-
-def correlation(
-    data: Data,
-    columns: Names | None = None,
-    *,
-    method: str = "pearson",
-    repeats: str | None = None,
-    where: str | None = None,
-    ax: Axes | None = None,
-) -> Figure:
-    """A heat map of `rf.correlation`, with the figures written in for up to 14 variables."""
-    from matplotlib import colormaps
-
-    table = explore.correlation(data, columns, method=method, repeats=repeats, where=where)
-    if table.height > MOST_LEVELS:
-        raise RatefitError(f"A heat map takes {MOST_LEVELS} variables, and has {table.height:,}. Name fewer columns.")
-    matrix, labels = table.drop("variable").to_numpy(), distinct_labels(table["variable"].to_list(), 36)
-    side = np.clip(0.5 * len(labels), 3.2, 7.5) + 0.062 * max(map(len, labels))
-    ax, unsigned = canvas.single(ax, (side + 1.3, side + 0.3)), method == "cramers_v"
-    colours = colormaps["Blues" if unsigned else "RdBu"].with_extremes(bad=canvas.PALE)
-    image = ax.imshow(matrix, colours, vmin=0 if unsigned else -1, vmax=1, origin="upper", interpolation="none")
-    ax.set_xticks(range(len(labels)), labels, rotation=45 if len(labels) <= 20 else 90, ha="right", va="center")
-    ax.set_yticks(range(len(labels)), labels)
-    for text in (*ax.get_xticklabels(), *ax.get_yticklabels()):
-        literal(text).set_rotation_mode("anchor")
-    ax.grid(False)
-    ax.spines[:].set_visible(False)
-    for (row, column), value in np.ndenumerate(matrix if len(labels) <= 14 else np.empty((0, 0))):
-        words = "" if np.isnan(value) else f"{round(value, 2) + 0.0:.2f}".replace("-", "−")
-        ax.text(column, row, words, ha="center", va="center", size=8.5, color="white" if abs(value) > 0.6 else INK)
-    key = ax.figure.colorbar(image, cax=ax.inset_axes((1.03, 0.15, 0.03, 0.7)), ticks=[-1, -0.5, 0, 0.5, 1])
-    key.ax.spines[:].set_visible(False)
-    key.ax.tick_params(length=0, labelsize=8.5, labelcolor=INK)
-    canvas.label(ax, title="Cramér's V" if unsigned else f"{method.capitalize()} correlation")
-    return canvas.figure_of(ax)

@@ -33,7 +33,7 @@ def histogram(
     column: str | None = None,
     *,
     by: str | None = None,
-    fit: str | Distribution | None = "normal",
+    fit: str | Distribution | None = "bell",
     bins: int | None = None,
     log: bool = False,
     repeats: str | None = None,
@@ -42,11 +42,15 @@ def histogram(
 ) -> Figure:
     """The share of rows in each bar, under a curve: a distribution to `fit` by name, one already fitted, or None.
 
+    The default, "bell", is the normal curve or, on a `log` axis, the lognormal.
+
     `data` is a table with a `column` or expression, or the values themselves. `by` gives a panel to each level.
     """
     groups = read_groups(data, column, by, repeats, where)
     if log:
         groups.require_loggable()
+    if fit == "bell":
+        fit = "lognormal" if log else "normal"
     constant = groups.range[0] == groups.range[1]
     laws = [None] * len(groups.samples) if fit is None or constant else fitted_laws(groups, fit, "fit")
     edges = bin_edges(groups, bins, log=log)
@@ -125,7 +129,7 @@ def draw_histogram(
     marks.boxes(ax, (edges[:-1], edges[1:]), (0, shares), "bars", SKY, "white" if len(shares) <= 100 else "none")
     middles = np.sqrt(edges[:-1] * edges[1:]) if log else (edges[:-1] + edges[1:]) / 2
     faint = middles[(shares > 0) & (shares < shares.max() / 150)]  # bars too low to see
-    marks.dots(ax, faint, np.zeros(len(faint)), "rare", BLUE, 6, "|").set_clip_on(False)
+    marks.dots(ax, faint, np.zeros(len(faint)), "rare", BLUE, 6, "|").set(clip_on=False, in_layout=False)
     top = shares.max()
     if law is not None:
         if law.discrete:

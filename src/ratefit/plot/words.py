@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-import os
 import textwrap
 from collections import Counter
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -38,7 +38,8 @@ def distinct_labels(texts: Sequence[str], most: int) -> list[str]:
     labels = [shortened(text, most) for text in texts]
     for clash in [label for label, count in Counter(labels).items() if count > 1]:
         places = [place for place, label in enumerate(labels) if label == clash]
-        start = max(len(os.path.commonprefix([texts[place] for place in places])) - most // 4, 0)
+        alike = takewhile(lambda chars: len(set(chars)) == 1, zip(*(texts[place] for place in places)))
+        start = max(len(list(alike)) - most // 4, 0)
         for place in places:
             labels[place] = shortened(f"{'…' if start else ''}{texts[place][start:]}", most)
     counts = Counter(labels)
@@ -50,9 +51,9 @@ def tick_text(value: float, span: float) -> str:
     """A tick in full, such as 12,500 or 2.5M, with the digits that an axis of this span needs."""
     if not span or not math.isfinite(span) or not math.isfinite(value):
         return f"{value:g}"
-    value = round(value, 3 - math.floor(math.log10(span))) + 0.0
-    if value and not 1e-5 <= abs(value) < 1e15:
-        return f"{value:.10g}".replace("-", "−", value < 0)
+    value = round(float(value), 3 - math.floor(math.log10(span))) + 0.0
+    if value and not (span >= 1e-4 and abs(value) < 1e15):
+        return f"{value:.10g}".replace("e-0", "e-").replace("-", "−")
     units = ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k"))
     size, unit = next(((size, unit) for size, unit in units if value and span >= max(size, 1e5)), (1, ""))
     text = f"{value / size:,.12f}".rstrip("0").rstrip(".") if abs(value) < 1 else f"{value / size:,.15g}"

@@ -1,0 +1,89 @@
+"""Correlations as a heat map."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ratefit import explore
+from ratefit.arrays import Floats
+from ratefit.data.frames import Data, as_table
+from ratefit.data.table import Table
+from ratefit.errors import RatefitError
+from ratefit.explore.variables import Names, as_names, numeric_names, variable
+from ratefit.formula.columns import rows_where
+from ratefit.plot import canvas
+from ratefit.plot.canvas import INK
+from ratefit.plot.inputs import MOST_LEVELS, array
+from ratefit.plot.pooling import EXACT_ROWS, over_chunks, sampled
+from ratefit.plot.words import distinct_labels, literal
+from ratefit.threads import serial_blas
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+
+def correlation(
+    data: Data,
+    columns: Names | None = None,
+    *,
+    method: str = "pearson",
+    repeats: str | None = None,
+    where: str | None = None,
+    ax: Axes | None = None,
+) -> Figure:
+    """A heat map of `rf.correlation`, with the figures written in for up to 14 variables."""
+    from matplotlib import colormaps
+
+    rows = rows_where(as_table(data), where)
+    if method == "pearson" and repeats is None and rows.height > EXACT_ROWS:
+        columns = numeric_names(data, rows) if columns is None else as_names("columns", columns)
+        rows = _condensed(rows, columns)
+    table = explore.correlation(rows, columns, method=method, repeats=repeats)
+    if table.height > MOST_LEVELS:
+        raise RatefitError(f"A heat map takes {MOST_LEVELS} variables, and has {table.height:,}. Name fewer columns.")
+    matrix, labels = table.drop("variable").to_numpy(), distinct_labels(table["variable"].to_list(), 36)
+    side = np.clip(0.5 * len(labels), 3.2, 7.5) + 0.062 * max(map(len, labels))
+    ax, unsigned = canvas.single(ax, (side + 1.3, side + 0.3)), method == "cramers_v"
+    colours = colormaps["Blues" if unsigned else "RdBu"].with_extremes(bad=canvas.PALE)
+    image = ax.imshow(matrix, colours, vmin=0 if unsigned else -1, vmax=1, origin="upper", interpolation="none")
+    ax.set_xticks(range(len(labels)), labels, rotation=45 if len(labels) <= 20 else 90, ha="right", va="center")
+    ax.set_yticks(range(len(labels)), labels)
+    for text in (*ax.get_xticklabels(), *ax.get_yticklabels()):
+        literal(text).set_rotation_mode("anchor")
+    ax.grid(False)
+    ax.spines[:].set_visible(False)
+    for (row, column), value in np.ndenumerate(matrix if len(labels) <= 14 else np.empty((0, 0))):
+        words = "" if np.isnan(value) else f"{round(value, 2) + 0.0:.2f}".replace("-", "−")
+        ax.text(column, row, words, ha="center", va="center", size=8.5, color="white" if abs(value) > 0.6 else INK)
+    key = ax.figure.colorbar(image, cax=ax.inset_axes((1.03, 0.15, 0.03, 0.7)), ticks=[-1, -0.5, 0, 0.5, 1])
+    key.ax.spines[:].set_visible(False)
+    key.ax.tick_params(length=0, labelsize=8.5, labelcolor=INK)
+    canvas.label(ax, title="Cramér's V" if unsigned else f"{method.capitalize()} correlation")
+    return canvas.figure_of(ax)
+
+
+def _condensed(table: Table, names: list[str]) -> Table:
+    """A few rows with the same covariances, from one pass. Columns with gaps or constants are left as they are."""
+    if not 2 <= len(names) <= MOST_LEVELS:
+        return table
+    columns = [array(variable(table, name), name) for name in names]
+    with np.errstate(all="ignore"):
+        centres = [values[sampled(table.height)].mean() for values in columns]
+
+    def products(rows: slice) -> Floats:
+        block = np.ones((len(columns) + 1, rows.stop - rows.start))
+        for out, values, centre in zip(block, columns, centres):
+            np.subtract(values[rows], centre, out=out)
+        return np.dot(block, block.T)
+
+    with serial_blas(), np.errstate(all="ignore"):
+        sums = np.sum(list(over_chunks(products, table.height, 1 << 15)), axis=0)
+        squares = sums[:-1, :-1] - np.outer(sums[-1, :-1], sums[-1, :-1]) / table.height
+        if not (np.isfinite(squares).all() and (squares.diagonal() > 1e-6 * sums.diagonal()[:-1]).all()):
+            return table
+    sizes, axes = np.linalg.eigh(squares / np.sqrt(np.outer(squares.diagonal(), squares.diagonal())))
+    root = axes * np.sqrt(sizes.clip(0))
+    return as_table(dict(zip(names, np.hstack([root, -root]))))
