@@ -1,0 +1,148 @@
+"""A design's independent columns, for solvers that work on whole vectors of residuals."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ratefit.arrays import Floats, Ints, Mask
+from ratefit.solver.conditioning import Conditioned, condition
+from ratefit.solver.inverse import Inverse, invert
+from ratefit.solver.problem import Problem
+
+Solver = Callable[[Floats], Floats]
+_MOST_STORED = 1 << 17
+
+
+@dataclass(frozen=True)
+class Passes:
+    """Each product is one of the engine's passes. Coefficients are those of the `active` columns alone.
+
+    `squares` are the columns' squared lengths, and `inverse` is that of X'WX, at the prior weights.
+    """
+
+    problem: Problem
+    active: Mask
+    squares: Floats
+    inverse: Inverse
+
+    @cached_property
+    def extent(self) -> Floats:
+        return self.problem.design.layout.extent[self.active]
+
+    def to_working(self, beta: Floats) -> Floats:
+        whole = np.zeros((len(self.active), *beta.shape[1:]))
+        whole[self.active] = beta
+        return whole
+
+    def times(self, beta: Floats) -> Floats:
+        return self.problem.design.times(self.to_working(beta))
+
+    def transposed(self, values: Floats) -> Floats:
+        return self.problem.transposed(values)[self.active]
+
+    def solver(self, weights: Floats) -> Solver | None:
+        """A function that multiplies by the inverse of X'WX, or None unless that is positive definite."""
+        inverse = invert(self.problem.gram(weights), self.active)
+        return None if inverse is None else lambda values: inverse.times(self.to_working(values))[self.active]
+
+    def least_squares(self, weighted: Floats) -> Floats:
+        """The coefficients for a response, given times the prior weights."""
+        return self.inverse.times(self.problem.transposed(weighted))[self.active]
+
+    def unit_variances(self) -> Floats:
+        """x'(X'WX)⁻¹x for each row."""
+        return self.problem.design.squared_norms(self.inverse.root, self.inverse.diagonal)
+
+    def take(self, rows: Ints) -> "Passes":
+        return replace(self, problem=self.problem.take(rows))
+
+    def row(self, row: int) -> Floats:
+        design = self.problem.design
+        sums = design.transposed_sums()
+        design.add_transposed(sums, slice(row, row + 1), np.ones(1))
+        return design.layout.from_cells(*sums)[self.active]
+
+    def rows(self, rows: Ints) -> Floats:
+        """A few rows, written out."""
+        return self.take(rows).times(np.eye(len(self.squares)))
+
+
+@dataclass(frozen=True)
+class Stored:
+    """The same products for a small design that is stored whole, where a pass's overhead would outweigh its work.
+
+    The `columns` are X · `root`, which are orthonormal at the prior weights.
+    """
+
+    columns: Floats
+    root: Floats
+
+    @cached_property
+    def extent(self) -> Floats:
+        return np.abs(self.columns).max(axis=1, initial=0)
+
+    @cached_property
+    def squares(self) -> Floats:
+        return np.ones(len(self.columns))
+
+    def to_working(self, beta: Floats) -> Floats:
+        return self.root @ beta
+
+    def times(self, beta: Floats) -> Floats:
+        return beta.dot(self.columns)
+
+    def transposed(self, values: Floats) -> Floats:
+        return self.columns.dot(values)
+
+    least_squares = transposed
+
+    def solver(self, weights: Floats) -> Solver | None:
+        from scipy.linalg import lapack
+
+        upper, failed = lapack.dpotrf((self.columns * weights).dot(self.columns.T))
+        return None if failed else lambda values: lapack.dpotrs(upper, values)[0]
+
+    def unit_variances(self) -> Floats:
+        return np.einsum("ji,ji->i", self.columns, self.columns)
+
+    def take(self, rows: Ints) -> "Stored":
+        return Stored(self.columns.take(rows, axis=1), self.root)
+
+    def row(self, row: int) -> Floats:
+        return self.columns[:, row]
+
+    def rows(self, rows: Ints) -> Floats:
+        return self.columns[:, rows].T
+
+
+Products = Passes | Stored
+
+
+def conditioned_inverse(problem: Problem, active: Mask | None = None) -> tuple[Conditioned, Inverse]:
+    """The independent columns, and the inverse of their X'WX in the working basis."""
+    conditioned = condition(problem, np.ones(problem.design.layout.width, bool) if active is None else active)
+    assert conditioned.gram is not None
+    inverse = invert(conditioned.gram, conditioned.active)
+    assert inverse is not None
+    return conditioned, inverse
+
+
+def products_of(problem: Problem, conditioned: Conditioned, inverse: Inverse) -> Products:
+    design, active = conditioned.design, conditioned.active
+    if not design.layout.slots and design.dense.size <= _MOST_STORED:
+        return Stored(inverse.root[design.layout.dense].T @ design.dense, inverse.root)
+    assert conditioned.gram is not None
+    return Passes(Problem(design, problem.family, problem.y), active, conditioned.gram.squares()[active], inverse)
+
+
+def fitted_size(products: Products, beta: Floats) -> float:
+    """The largest part that one column has in a fitted value. Rounding in the residuals goes by this."""
+    return float((np.abs(beta) * products.extent).max())
+
+
+def typical_size(y: Floats) -> float:
+    """About the median size of the responses that are not zero, so that neither zeros nor outliers sway it."""
+    sizes = np.sort(np.abs(y[:: len(y) // 128 | 1]))
+    return float(sizes[(sizes.searchsorted(0, "right") + len(sizes) - 1) // 2] or np.abs(y).mean() or 1)
