@@ -17,6 +17,12 @@ def cautions(fit: Fit, options: Options) -> Iterator[str]:
     family = fit.family
     if fit.solution.unbounded is not None:
         yield _separation(fit, fit.solution.unbounded)
+    if rows := _on_edge(fit):
+        usual = "logit" if family.is_binomial else "log"
+        yield (
+            f"With the {family.link.name} link, the best means of {counted(rows)} lie on the edge of their range, "
+            f'where standard errors and p-values do not hold. Try link="{usual}".'
+        )
     if options.estimates_shape and family.name == "negative_binomial" and np.isinf(family.theta):
         yield "The counts vary no more than Poisson counts do, so theta is infinite and this is the Poisson fit."
     if options.estimates_shape and family.name == "tweedie":
@@ -30,6 +36,16 @@ def cautions(fit: Fit, options: Options) -> Iterator[str]:
             "The model fits the response exactly, so its standard errors and p-values are rounding noise. Check that "
             "the response varies, and that no term is computed from it."
         )
+
+
+def _on_edge(fit: Fit) -> int:
+    """How many means are at 0, or for a chance at 1, where the link gets there with finite coefficients."""
+    family, y, count = fit.family, fit.sample.response.y, 0
+    if 0 < family.power < 2 and 0 not in family.link.limits:
+        count += int((fit.means.mu < 1e-9 * y.mean()).sum())
+    if family.is_binomial and 1 not in family.link.limits:
+        count += int((fit.means.mu > 1 - 1e-9).sum())
+    return count
 
 
 def _is_exact(fit: Fit) -> bool:
