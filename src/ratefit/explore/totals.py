@@ -1,4 +1,4 @@
-"""Counts and sums by level. For one key of few levels NumPy takes a third of the work that polars does."""
+"""Counts and sums by level. For one key of few levels, NumPy is quicker than polars' group_by."""
 
 from collections.abc import Sequence
 from typing import TypeAlias
@@ -8,14 +8,13 @@ import polars as pl
 
 from ratefit.arrays import Ints
 from ratefit.explore.variables import aggregate, level_ranks
-from ratefit.formula.distinct import distinct
-from ratefit.formula.values import row_keys
+from ratefit.formula.keys import distinct_values
 from ratefit.threads import thread_map
 
 _CHUNK = 1 << 18
 _MOST_CODES = 1 << 12
 _SAMPLE = 1 << 10
-_ROWS_WORTH_HASHING = 10_000
+_ROWS_WORTH_CODING = 10_000
 
 # The keys of each group in level order; then its count of rows, and its sum of each column.
 Totals: TypeAlias = tuple[list[pl.Series], list[np.ndarray]]
@@ -46,11 +45,10 @@ def _grouped(keys: Sequence[pl.Series], values: Sequence[pl.Series], first: list
 
 def _has_few_levels(key: pl.Series) -> bool:
     if isinstance(key.dtype, pl.Int8 | pl.Int16 | pl.Int32 | pl.Int64):
-        return not key.has_nulls() and key.max() - key.min() < _MOST_CODES  # type: ignore[operator]
-    if len(key) < _ROWS_WORTH_HASHING or not isinstance(key.dtype, pl.String | pl.Categorical | pl.Enum):
+        return not key.has_nulls() and int(key.max()) - int(key.min()) < _MOST_CODES  # type: ignore[arg-type]
+    if len(key) < _ROWS_WORTH_CODING or not isinstance(key.dtype, pl.String | pl.Categorical | pl.Enum):
         return False
-    sample = np.sort(row_keys(key.gather_every(len(key) // _SAMPLE)))
-    return bool(np.count_nonzero(sample[1:] != sample[:-1]) < _SAMPLE // 2)
+    return key.slice(len(key) // 2, _SAMPLE).n_unique() < _SAMPLE // 2
 
 
 def _tallied(key: pl.Series, arrays: list[np.ndarray]) -> Totals:
@@ -71,7 +69,7 @@ def _coded(key: pl.Series) -> tuple[Ints, pl.Series, Ints]:
         shift = 0 if 0 <= low <= _MOST_CODES else low
         levels = np.arange(high - low + 1) + low
         return numbers - shift if shift else numbers, pl.Series(key.name, levels, key.dtype), levels - shift
-    codes, rows = distinct(row_keys(key))
-    found = key.gather(rows)
+    codes, rows = distinct_values(key)
+    found = key[rows]  # gather() would start polars' query engine
     order = level_ranks(found).argsort()
-    return codes.astype(np.intp), found.gather(order), order
+    return codes.astype(np.intp), found[order], order
