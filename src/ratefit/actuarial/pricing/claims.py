@@ -1,0 +1,155 @@
+"""Joining a claims file to a policy file."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from numbers import Real
+
+import polars as pl
+
+from ratefit.data.frames import Data, as_frame, as_table
+from ratefit.data.splitting import Columns, column_names, complete_column
+from ratefit.errors import RatefitError, counted, listed, warn
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class AttachedClaims:
+    """`data` is the policies with their claims. The other tables are the rows that did not fit together.
+
+    `without_policy` are claims that match no policy. `without_amount` are policies whose own count is above their
+    number of amounts, and `without_count` those where it is below. `nil_claims` have an amount of 0 or none.
+    """
+
+    data: pl.DataFrame
+    without_policy: pl.DataFrame
+    without_amount: pl.DataFrame
+    without_count: pl.DataFrame
+    nil_claims: pl.DataFrame
+    findings: tuple[str, ...]
+
+    def __repr__(self) -> str:
+        return "\n  ".join([f"{counted(self.data.height)} of policies with their claims, in .data", *self.findings])
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        """So that it can be passed wherever data is."""
+        return self.data.__arrow_c_stream__(requested_schema)
+
+
+def attach_claims(
+    policies: Data,
+    claims: Data,
+    *,
+    on: Columns,
+    amount: str,
+    count: str | None = None,
+    cap: float | None = None,
+    prefix: str = "",
+) -> AttachedClaims:
+    """Add to each policy its `claim_count`, its `losses` and, with a `cap` on each claim, the `excess` above it.
+
+    Args:
+        on: The column or columns that identify a row of the policies, in both files.
+        amount: The claims' column of amounts, one claim to a row.
+        count: The policies' own count of claims, to be checked against the amounts.
+        prefix: Put before the names of the new columns.
+    """
+    keys, book, records = column_names("on", on), as_frame(policies), as_frame(claims)
+    if not keys:
+        raise RatefitError("on= needs the column that identifies a policy in both files.")
+    if cap is not None and (isinstance(cap, bool) or not isinstance(cap, Real) or not cap > 0):
+        raise RatefitError(f"cap={cap!r} must be a positive amount, such as 100_000.")
+    amounts = _amounts(_numbers(records, amount, "claims").fill_nan(None))
+    places = _places(_keys(book, keys, "policies"), _keys(records, keys, "claims"))
+    capped = amounts if cap is None else amounts.clip(upper_bound=float(cap))
+    columns = {"claim_count": (amounts > 0).cast(pl.Int64), "losses": capped}
+    columns |= {} if cap is None else {"excess": amounts - capped}
+    if taken := [prefix + name for name in columns if prefix + name in book.columns]:
+        raise RatefitError(f"The policies already have a column {taken[0]!r}. Rename it, or pass prefix=.")
+    totals = pl.DataFrame({"place": places, **columns}).drop_nulls("place").group_by("place").sum()
+    added = [pl.zeros(book.height, totals[n].dtype, eager=True).scatter(totals["place"], totals[n]) for n in columns]
+    data = book.with_columns(series.alias(prefix + name) for series, name in zip(added, columns))
+
+    unpaid = added[0] * 0 if count is None else _numbers(book, count, "policies").fill_nan(0).fill_null(0) - added[0]
+    orphans, nil = places.is_null(), places.is_not_null() & (amounts == 0)
+    found = tuple(_findings(amounts.filter(orphans), unpaid, int(nil.sum()), count))
+    if found:
+        warn(f"Attaching claims found {'; '.join(found)}. Model {prefix}claim_count, which agrees with {prefix}losses.")
+    tables = records.filter(orphans), data.filter(unpaid > 0), data.filter(unpaid < 0), records.filter(nil)
+    return AttachedClaims(data, *tables, found)
+
+
+def _findings(orphans: pl.Series, unpaid: pl.Series, nil: int, count: str | None) -> Iterator[str]:
+    """`unpaid` is each policy's own count less its number of amounts."""
+    if len(orphans):
+        yield f"{counted(len(orphans), 'claim')} for {orphans.sum():,.2f} in all with no policy (see .without_policy)"
+    if len(short := unpaid.filter(unpaid > 0)):
+        claims = counted(float(short.sum()), "claim")
+        yield f"{claims} in {count!r} without an amount, on {counted(len(short))} (see .without_amount)"
+    if len(over := -unpaid.filter(unpaid < 0)):
+        amounts = counted(float(over.sum()), "amount")
+        yield f"{amounts} beyond the counts in {count!r}, on {counted(len(over))} (see .without_count)"
+    if nil:
+        yield f"{counted(nil, 'claim')} of no amount, not counted (see .nil_claims)"
+
+
+def _column(frame: pl.DataFrame, name: str, file: str) -> pl.Series:
+    try:
+        return as_table(frame)[name]
+    except RatefitError as error:
+        raise RatefitError(f"In the {file}: {error}") from None
+
+
+def _numbers(frame: pl.DataFrame, name: str, file: str) -> pl.Series:
+    series = _column(frame, name, file)
+    if not series.dtype.is_numeric() and series.null_count() < len(series):
+        raise RatefitError(f"In the {file}, {name!r} holds {series.dtype} values. Convert it to numbers.")
+    return series.cast(pl.Float64)
+
+
+def _amounts(amounts: pl.Series) -> pl.Series:
+    if len(rows := ((amounts < 0) | amounts.is_infinite()).arg_true() + 1):
+        raise RatefitError(
+            f"{amounts.name!r} is negative or infinite in {counted(len(rows))} of the claims: {listed(rows)}. Net "
+            "recoveries against their claims first, so that each claim has one row."
+        )
+    return amounts.fill_null(0)
+
+
+def _keys(frame: pl.DataFrame, names: list[str], file: str) -> pl.DataFrame:
+    keys = pl.DataFrame([_column(frame, name, file) for name in names])
+    if file == "policies":
+        for name in names:
+            complete_column(as_table(keys), name)
+        if len(rows := keys.is_duplicated().arg_true()):
+            raise RatefitError(
+                f"The policies repeat {listed(names)} in {counted(len(rows))} ({listed(rows + 1)}), as with "
+                f"{listed(map(repr, keys.row(rows[0])))}, so a claim would count twice. Add the column that tells "
+                "them apart, such as the year, to on=."
+            )
+    return keys
+
+
+def _places(policies: pl.DataFrame, claims: pl.DataFrame) -> pl.Series:
+    """Each claim's row among the policies, or null."""
+    pairs = [_alike(own, other) for own, other in zip(policies, claims)]
+    left, right = (pl.DataFrame({f"key{k}": pair[side] for k, pair in enumerate(pairs)}) for side in (1, 0))
+    return left.join(right.with_row_index("place"), on=left.columns, how="left", maintain_order="left")["place"]
+
+
+def _alike(own: pl.Series, other: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """In one type, provided that no key changes its meaning."""
+    if other.null_count() == len(other):
+        return own, pl.Series([None] * len(other), dtype=own.dtype)
+    if all(series.dtype in (pl.String, pl.Categorical, pl.Enum) for series in (own, other)):
+        return own.cast(pl.String), other.cast(pl.String)
+    if own.dtype == other.dtype:
+        return own, other
+    if own.dtype.is_integer() and other.dtype.is_integer():
+        return own.cast(pl.Int128), other.cast(pl.Int128)
+    if own.dtype.is_numeric() and other.dtype.is_numeric():
+        pair = own.cast(pl.Float64), other.cast(pl.Float64)
+        if not any((series.abs() >= 2**53).any() for series in pair):
+            return pair
+    raise RatefitError(
+        f"{own.name!r} holds {own.dtype} values in the policies and {other.dtype} values in the claims. Convert one "
+        "to the other's type, taking care of leading zeros."
+    )

@@ -1,0 +1,1 @@
+"""A plan as SQL, a workbook or CSV, each rendered from one translation of its formulas."""
