@@ -7,10 +7,13 @@ from ratefit.data.splitting import split
 from ratefit.errors import RatefitError, RatefitWarning
 from ratefit.evaluate import calibration, confusion, cross_validate, double_lift, gini, lift, lorenz, roc
 from ratefit.explore import (
+    boxcox,
     correlation,
     crosstab,
     describe,
+    deviations,
     edgeworth,
+    explain,
     factor_analysis,
     fit_distribution,
     independence_test,
@@ -44,6 +47,7 @@ from ratefit.inference import (
     wald_test,
 )
 from ratefit.model.fitting import glm, lm
+from ratefit.model.given import given
 from ratefit.model.model import Model
 from ratefit.model.saving import load
 
@@ -54,6 +58,7 @@ __all__ = [
     "add1",
     "anova",
     "binned_residuals",
+    "boxcox",
     "breusch_pagan",
     "calibration",
     "condition_number",
@@ -64,14 +69,17 @@ __all__ = [
     "crosstab",
     "datasets",
     "describe",
+    "deviations",
     "dispersion_test",
     "double_lift",
     "drop1",
     "durbin_watson",
     "edgeworth",
+    "explain",
     "factor_analysis",
     "fit_distribution",
     "gini",
+    "given",
     "glm",
     "independence_test",
     "influence",
