@@ -52,7 +52,8 @@ def actual_vs_expected(table: Data, *, ax: Axes | None = None) -> Figure:
     canvas.number_axis(axes.value_axis, percent=True)
     axes.label(along.name, "Actual / expected", "Actual against expected")
     _limit_view(axes, cells)
-    axes.exposure_bars(distinct, np.bincount(positions, cells["expected"].to_numpy()), "Expected", 0.8 * step)
+    expected = np.bincount(positions, cells["expected"].to_numpy()).astype(np.float64)
+    axes.exposure_bars(distinct, expected, "Expected", 0.8 * step)
     if len(by) > 1:
         canvas.legend(axes.ax, entries, title=by[1])
     return canvas.figure_of(axes.ax)

@@ -22,7 +22,8 @@ def test_cells_are_sorted_keep_gaps_and_can_be_grouped_again():
 
 
 @pytest.mark.parametrize(
-    ("by", "sums", "message"), [("a", "v", "gap.*row 2"), ("v", "a", "not numbers"), ("n", [], "two columns")]
+    ("by", "sums", "message"),
+    [("a", "v", "gap.*row 2"), ("v", "a", "not numbers"), ("n", [], "two columns"), ([], [], "Name the columns")],
 )
 def test_bad_input_is_named(by, sums, message):
     with pytest.raises(rf.RatefitError, match=message):

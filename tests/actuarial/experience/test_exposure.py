@@ -165,6 +165,8 @@ def test_durations_are_cut_at_anniversaries_or_birthdays():
         (1, 71, 0),
         (2, 72, 1),
     ]
+    rows = rf.expose(data | {"age": [60.0, 70.5]}, **TIMED, entry_age="age", age_basis="next")
+    assert rows["age_next"].to_list() == [60, 61, 71, 72]
     rows = rf.expose(data, **TIMED | {"target": 1, "kind": "initial"}, entry_age="age", age_basis="exact")
     assert rows["age_exact"].to_list() == [60, 61, 61, 70, 71, 71, 72]
     assert rows["initial_exposure"].to_list() == pytest.approx([0.9, 0.1, 0.9, 0.5, 0.5, 0.5, 1.0])

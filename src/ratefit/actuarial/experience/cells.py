@@ -5,6 +5,7 @@ import polars as pl
 from ratefit.actuarial.experience.columns import numbers
 from ratefit.data.frames import Data, as_table
 from ratefit.data.table import Table
+from ratefit.errors import RatefitError
 from ratefit.explore.variables import Names, aggregate, as_names, check_headings, group_key, variable
 
 
@@ -14,6 +15,8 @@ def group(data: Data, by: Names, sums: Names) -> pl.DataFrame:
     A gap in `by` makes a cell of its own, so no row is lost. To group cells again, list `n` among the sums.
     """
     table, by, sums = as_table(data), as_names("by", by), as_names("sums", sums)
+    if not by and not sums:
+        raise RatefitError("Name the columns to group by, or those to sum.")
     count = [] if "n" in sums else [pl.len().cast(pl.Int64).alias("n")]
     check_headings([*by, *sums, *["n"] * len(count)])
     return totals([group_key(table, name) for name in by], [_summable(table, name) for name in sums], count)

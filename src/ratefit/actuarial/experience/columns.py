@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from ratefit.arrays import Floats, Ints, Mask
+from ratefit.data.frames import Data, as_table
 from ratefit.data.table import Table
 from ratefit.errors import RatefitError, check_choice, counted, listed
 from ratefit.explore.samples import floats, is_number
@@ -90,6 +91,13 @@ def claim_counts(table: Table, name: str) -> Floats:
     way_out = "It must count claims; actual_vs_expected takes each claim's size as amount=."
     refuse(counts != np.floor(counts), f"{name!r} is not a whole number", way_out)
     return counts
+
+
+def with_rows(data: Data) -> Table:
+    table = as_table(data)
+    if not table.height:
+        raise RatefitError("The data has no rows. Check the file, or the filter that made it.")
+    return table
 
 
 def check_free(frame: pl.DataFrame, added: Iterable[str], way_out: str) -> None:

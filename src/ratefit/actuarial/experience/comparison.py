@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 
 from ratefit.actuarial.experience.cells import totals
-from ratefit.actuarial.experience.columns import claim_counts, quantities, refuse
+from ratefit.actuarial.experience.columns import claim_counts, quantities, refuse, with_rows
 from ratefit.arrays import Floats
-from ratefit.data.frames import Data, as_table
+from ratefit.data.frames import Data
 from ratefit.errors import RatefitError, check_share, listed
 from ratefit.explore.variables import Names, as_names, check_headings, group_key
 from ratefit.significance import critical_value
@@ -37,10 +37,8 @@ def actual_vs_expected(
 
     for option, share in (("level", level), ("tolerance", tolerance), ("probability", probability)):
         check_share(option, share)
-    table, names = as_table(data), as_names("by", by)
+    table, names = with_rows(data), as_names("by", by)
     check_headings([*names, *RESULTS])
-    if not table.height:
-        raise RatefitError("The data has no rows. Check the filter that made it.")
     keys = [group_key(table, name) for name in names]
     claims, means = claim_counts(table, actual), quantities(table, expected)
     columns = {"actual": claims, "expected": means}

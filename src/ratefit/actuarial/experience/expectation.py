@@ -19,12 +19,13 @@ from ratefit.actuarial.experience.columns import (
     quantities,
     refuse,
     whole_numbers,
+    with_rows,
 )
 from ratefit.actuarial.experience.improvement import MOST_IMPROVEMENT, ImprovementScale
 from ratefit.actuarial.experience.lookup import refuse_cells
 from ratefit.actuarial.experience.table import RateTable, check_table
 from ratefit.arrays import Floats, Ints
-from ratefit.data.frames import Data, as_table
+from ratefit.data.frames import Data
 from ratefit.data.table import Table
 from ratefit.errors import RatefitError, check_count, suggestion
 from ratefit.explore.variables import group_key
@@ -53,11 +54,9 @@ def expected(
     `base_year` to `year`, which is a column or one year for all rows.
     """
     check_table(table)
-    rows, renamed = as_table(data), dict(keys or {})
+    rows, renamed = with_rows(data), dict(keys or {})
     frame = rows.frame()
     check_free(frame, [name], "Give the new column another name with name=.")
-    if not rows.height:
-        raise RatefitError("The data has no rows. Check the filter that made it.")
     known = [*table.keys, *(improvement.keys if isinstance(improvement, ImprovementScale) else ())]
     if unknown := [key for key in renamed if key not in known]:
         raise RatefitError(f"The table has no key {unknown[0]!r}. {suggestion(unknown[0], known) if known else ''}")

@@ -36,9 +36,10 @@ from ratefit.actuarial.experience.columns import (
     check_free,
     quantities,
     refuse,
+    with_rows,
 )
 from ratefit.arrays import Ints
-from ratefit.data.frames import Data, as_table
+from ratefit.data.frames import Data
 from ratefit.data.table import Table
 from ratefit.errors import RatefitError, check_choice
 from ratefit.explore.variables import Names, as_names, group_key
@@ -86,7 +87,7 @@ def expose(
     keep: the columns to carry over; by default all but `status`, `exit` and `duration`.
     """
     check_choice("kind", kind, ("central", "initial"))
-    table, months = as_table(data), _months(period)
+    table, months = with_rows(data), _months(period)
     if (exit is None) == (duration is None):
         raise RatefitError("Give either exit=, a column of dates, or duration=, a column of times to exit.")
     statuses = group_key(table, status)
@@ -169,8 +170,8 @@ def _ages(table: Table, census: Census, birth: str | None, entry_age: str | None
             if census.issue is not None:
                 raise RatefitError('With dates, age_basis="exact" needs birth= in place of entry_age=.')
             return _Ages(basis, birthdays=EvenClock(-np.rint(years * TICKS_A_YEAR), 12))
-        if basis == "next" and (years == np.floor(years)).all():
-            return _Ages(basis, years.astype(np.intp))  # whole ages are on the basis already
+        if basis == "next":
+            return _Ages(basis, np.ceil(years).astype(np.intp))  # whole ages are on the basis already
     return _Ages(basis, np.floor(years + 0.5 - AGE_SHIFTS[basis]).astype(np.intp))
 
 

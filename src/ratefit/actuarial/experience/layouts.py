@@ -35,7 +35,8 @@ class Layout:
                 raise RatefitError(f"Name the column of rates with qx= or lx=. There are {_names(table)}.")
             layout = replace(layout, values=name, survivors=name.lower() == "lx")
         if self.policy_year is None:
-            layout = replace(layout, policy_year=next(iter(_named(table, "policy_year")), None))
+            years = (name for name in _named(table, "policy_year") if table[name].null_count() < table.height)
+            layout = replace(layout, policy_year=next(years, None))
         if self.age is None:
             found = [name for name in _named(table, *AGE_COLUMNS.values(), "age") if name != self.issue_age]
             if len(found) > 1:
