@@ -52,6 +52,19 @@ def test_bands_and_merged_rows_change_nothing(response, formula, tau, monkeypatc
     assert model.cautions == whole.cautions
 
 
+@pytest.mark.parametrize(("response", "expected"), [("0 * x", [0, 0]), ("2 * x + 1", [1, 2]), ("3 + 0 * x", [3, 0])])
+@pytest.mark.parametrize("rows", [30, 24_000])
+def test_an_exact_line_is_found(response, expected, rows):
+    model = rf.rq(f"I({response}) ~ x", simulated(rows, "smooth", 1))
+    assert_allclose(model.tidy()["estimate"], expected, atol=1e-12)
+
+
+def test_a_distant_origin_moves_only_the_intercept():
+    data = simulated(24_000, "smooth", 1)
+    near, far = (rf.rq(f"I(y + {origin}) ~ x", data).tidy()["estimate", "std_error"].to_numpy() for origin in (0, 1e7))
+    assert_allclose(far - near, [[1e7, 0], [0, 0]], atol=1e-7, rtol=0)
+
+
 def test_a_wide_factor_gives_the_quantile_of_each_level():
     data = simulated(120 * 15, "smooth", 2, levels=120)
     expected = np.quantile(data["y"].reshape(15, 120), 0.4, axis=0, method="inverted_cdf")

@@ -25,7 +25,6 @@ _FEW_COEFFICIENTS = 16
 _FEW_ROWS = 5000
 _WIDEST_BAND = 0.5
 _MOST_GUESSES = 8
-_JITTER = 1e-7
 
 
 @dataclass(frozen=True)
@@ -73,9 +72,15 @@ class Quantiles:
         return np.sqrt(self.rows.products.unit_variances()).clip(1e-100)
 
     @cached_property
+    def _jitter(self) -> float:
+        """Far below the response's spread, and well above its rounding."""
+        some = _some(self.rows.y)
+        return max(1e-7 * typical_size(some - np.median(some)), 1e-11 * self.rows.unit)
+
+    @cached_property
     def _jittered(self) -> Floats:
         """Without this, a sample would say nothing of which side each of many tied rows should count on."""
-        return self.rows.y + _JITTER * self.rows.unit * np.random.default_rng(1).uniform(-1, 1, len(self.rows.y))
+        return self.rows.y + self._jitter * np.random.default_rng(1).uniform(-1, 1, len(self.rows.y))
 
     @cached_property
     def _sample(self) -> Programme:
@@ -116,13 +121,11 @@ class Quantiles:
     def _band(self, residuals: Floats, share: float) -> Mask:
         """That share of the rows that the fit passes through, and of the others, nearest first."""
         sizes = np.abs(residuals)
-        distances, tied = sizes / self._errors, sizes < 4 * _JITTER * self.rows.unit
+        distances, tied = sizes / self._errors, sizes < 4 * self._jitter
         some, some_tied = _some(distances, 20_000), _some(tied, 20_000)
-        limits = [
-            _value_at(some[some_tied], share * len(some)),
-            _value_at(some[~some_tied], share * (~some_tied).sum() - 1),
-        ]
-        return np.where(tied, distances <= limits[0], distances <= limits[1])
+        limit = _value_at(some[~some_tied], share)
+        tied_limit = _value_at(some[some_tied], share * len(some) / max(some_tied.sum(), 1))
+        return np.where(tied, distances <= tied_limit, distances <= limit)
 
 
 def _on_other_side(programme: Programme, vertex: Vertex, above: Mask) -> Mask:
@@ -154,8 +157,9 @@ def _some(values: NDArray[Any], count: int = 2000) -> NDArray[Any]:
     return values[:: len(values) // count | 1]
 
 
-def _value_at(values: Floats, rank: float) -> float:
-    return float(np.sort(values)[int(rank)]) if rank < len(values) else np.inf
+def _value_at(values: Floats, share: float) -> float:
+    rank = int(share * len(values))
+    return float(np.sort(values)[rank]) if rank < len(values) else np.inf
 
 
 def _has_many_ties(values: Floats) -> bool:
