@@ -98,7 +98,8 @@ def test_raw_powers_of_a_year_fit_as_orthogonal_ones_do(family):
     assert raw.vcov("HC1")[-1, -1] == pytest.approx(plain.vcov("HC1")[-1, -1], rel=1e-6)
 
 
-@pytest.mark.parametrize("seed", range(12))
+# At the last four, Fisher's scoring alone never settles.
+@pytest.mark.parametrize("seed", [0, 1, 2, 3, 42, 92, 192, 261])
 def test_heavy_tails_and_uneven_weights_converge(seed):
     rng = np.random.default_rng(seed)
     y = rng.lognormal(5, 3, 40) * (rng.random(40) < 0.7)
