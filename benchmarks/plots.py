@@ -50,11 +50,14 @@ def plots(rows):
         "fitted_line": lambda: plot.fitted_line(fresh(line)),
         "scatter_matrix": lambda: plot.scatter_matrix(data, ["age", "exposure", "value", "cost"]),
         "correlation": lambda: plot.correlation(data, ["age", "exposure", "value", "cost"]),
+        "correlation spearman": lambda: plot.correlation(data, ["age", "cost"], method="spearman"),
         "diagnostics lm": lambda: plot.diagnostics(fresh(line)),
         "diagnostics glm": lambda: plot.diagnostics(fresh(glm)),
         "residuals": lambda: plot.residuals(fresh(glm)),
         "residuals number": lambda: plot.residuals(fresh(glm), "age"),
         "residuals factor": lambda: plot.residuals(fresh(glm), "area"),
+        "residuals standardized": lambda: plot.residuals(fresh(glm), type="standardized"),
+        "residuals quantile": lambda: plot.residuals(fresh(glm), type="quantile"),
         "residual_order": lambda: plot.residual_order(fresh(glm)),
         "residual_histogram": lambda: plot.residual_histogram(fresh(glm)),
         "binned_residuals": lambda: plot.binned_residuals(fresh(glm)),
@@ -78,6 +81,7 @@ def seconds(draw):
 if __name__ == "__main__":
     rows = int(sys.argv[1]) if len(sys.argv) > 1 else 10_000_000
     small, large = plots(10_000), plots(rows)
+    seconds(small["histogram"])  # the first plot imports matplotlib and SciPy
     for name in sys.argv[2:] or small:
         few, many = seconds(small[name]), seconds(large[name])
         limit(f"{name}: {few * 1e3:.0f} ms, {many * 1e3:.0f} ms", many / few, 5, "x")

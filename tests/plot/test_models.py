@@ -68,6 +68,9 @@ def test_residuals_against_a_number_a_factor_and_the_row(short, frequency):
     residual = frequency.residuals()
     assert points(plot.residuals(frequency, "cost"), "points") == pytest.approx(np.array([short["cost"], residual]))
     assert points(plot.residual_order(frequency), "points") == pytest.approx(np.array([np.arange(600), residual]))
+    severity = rf.glm("cost ~ x", short, family="gamma", weights="age")
+    standardized = points(plot.residual_order(severity, type="standardized"), "points")[1]
+    assert standardized == pytest.approx(rf.influence(severity)["std_residual"])
     medians = points(plot.residuals(frequency, "sex"), "medians")[1, ::3]
     assert medians == pytest.approx([np.median(residual[short["sex"] == sex]) for sex in "fm"])
     top = bars(plot.residual_histogram(frequency, type="quantile", bins=9), "bars")[3]

@@ -53,6 +53,8 @@ def panels(
             raise RatefitError(f"ax= takes {wanted}, as from pyplot.subplots(). Leave it out for a new figure.")
     for ax in axes[:count]:
         _style(ax)
+        if count > 1:  # matplotlib leaves no room for a number such as 10,000
+            ax.locator_params(axis="x", nbins=5 if count <= 4 else 3)
     return axes[:count]
 
 

@@ -17,6 +17,7 @@ from ratefit.formula.values import Factor, Numbers
 from ratefit.model import residuals as kinds
 from ratefit.model.fit import Fit
 from ratefit.model.model import Model, check_model
+from ratefit.model.sandwich import leverage
 from ratefit.plot import canvas, marks
 from ratefit.plot.canvas import BLUE, GREY, INK, ORANGE, PALE, Panels
 from ratefit.plot.clouds import Scale, draw_cloud, draw_trend
@@ -58,7 +59,6 @@ def diagnostics(model: Model, *, ax: Panels = None) -> Figure:
     canvas.label(axes[2], location, f"√|Std. {kind}residual|", "Scale against location", room=44)
     _draw_residuals(axes[3], fit, Scale.of(hat, "leverage"), pulled, _largest(cooks))
     _draw_cooks_contours(axes[3], model.rank)
-    axes[3].locator_params(axis="x", nbins=5)
     pearsons = "" if linear else "Pearson "
     canvas.label(axes[3], "Leverage", f"Standardized {pearsons}residual", "Residuals against leverage", room=44)
     return canvas.figure_of(axes[0])
@@ -170,14 +170,17 @@ def _residuals(model: Model, kind: str, seed: int = 1) -> Floats:
     """For the fitted rows, a chunk at a time on every core."""
     check_choice("type", kind, _TYPES)
     fit = model.fitted("A residual plot")
-    if kind == "standardized":
-        return _fitted_rows(fit, inference.influence(model)["std_residual"])
     if kind == "quantile":  # one stream of random numbers serves all rows
         return _fitted_rows(fit, model.residuals("quantile", seed=seed))
-    result, eta = np.empty(fit.sample.size), fit.means.eta
+    result, eta, hat = np.empty(fit.sample.size), fit.means.eta, None
+    if kind == "standardized":  # as in `influence`, without the time for its other columns
+        model.fitted("A standardized residual", likelihood=True)
+        kind, hat = "deviance", leverage(fit.sample, fit.solution, fit.means)
 
     def fill(rows: slice) -> None:
         result[rows] = kinds.residuals(kind, Means(fit.family, eta[rows]), fit.sample.response.take(rows))  # type: ignore[arg-type]
+        if hat is not None:
+            result[rows] /= np.sqrt(np.where(hat[rows] < 1, 1 - hat[rows], np.nan) * model.dispersion)
 
     list(over_chunks(fill, len(result)))
     return result

@@ -130,7 +130,7 @@ def scatter_matrix(
             "shows more."
         )
     values, counts, size = [numbers(table, name) for name in names], repeats_of(table, repeats), len(names)
-    scales = [Scale.of(value.values, name, 60) for value, name in zip(values, names)]
+    scales = [Scale.of(value.values, name, 100) for value, name in zip(values, names)]
     side = min(2.3 * size + 0.6, 11.5)
     axes, labels = canvas.panels(ax, size * size, columns=size, size=(side, side)), distinct_labels(names, 36)
     for (row, column), panel in zip(np.ndindex(size, size), axes):
@@ -140,7 +140,6 @@ def scatter_matrix(
             draw_cloud(panel, scales[column], scales[row], counts, 2.8)
         else:
             panel.set_visible(False)
-        panel.locator_params(axis="x", nbins=3)
         mark_dates(panel, values[column], values[row] if row > column else None)
         panel.tick_params(labelbottom=row == size - 1, labelleft=column == 0, labelsize=7.5)
         canvas.label(panel, labels[column] if row == size - 1 else None, None if column else labels[row], room=24)
@@ -150,10 +149,11 @@ def scatter_matrix(
 def _draw_margin(ax: Axes, scale: Scale, repeats: Floats | None) -> None:
     counts = tally(scale.codes, scale.steps + 1, repeats)[:-1]
     edges, some = np.linspace(scale.low, scale.high, scale.steps + 1), scale.values[sampled(len(scale.values))]
-    firsts = np.arange(0, scale.steps, 3 if len(some) > 500 else 5)
+    firsts = np.arange(0, scale.steps, 5 if len(some) > 500 else 10)
     counts, edges = np.add.reduceat(counts, firsts), edges[[*firsts, -1]]
     if 1 < edges[1] - edges[0] < 10 and not (some % 1 > 0).any():  # bars hold unequally many whole numbers
-        counts /= np.diff([*np.ceil(edges[:-1]), edges[-1] + 1])
+        each = Scale.of(np.arange(scale.low, scale.high + 1, dtype=float), "", scale.steps)
+        counts /= np.add.reduceat(tally(each.codes, scale.steps), firsts).clip(1)
     marks.boxes(ax, (edges[:-1], edges[1:]), (0, counts), "bars", SKY, "white")
     ax.set(yticks=[], ylim=(0, None))
     ax.grid(False)

@@ -88,7 +88,7 @@ def ladder(
         rung = replace(sample, values=explore.power_transform(sample.values, power))
         law = explore.fit_distribution(rung.values, "normal", repeats=rung.repeats)
         draw_histogram(panel, rung, bin_edges(replace(groups, samples=[rung]), bins), law, named=False)
-        title = f"{name}: skewness {sample_moments(rung).skewness.item():.2f}"
+        title = f"{name}: skewness {sample_moments(rung).skewness.item():z.2f}"
         canvas.label(panel, name.replace("y", groups.name), "Share of rows", title, room=40)
     return canvas.figure_of(axes[0])
 

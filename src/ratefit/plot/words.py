@@ -55,7 +55,7 @@ def tick_text(value: float, span: float) -> str:
     if value and not (span >= 1e-4 and abs(value) < 1e15):
         return f"{value:.10g}".replace("e-0", "e-").replace("-", "−")
     units = ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k"))
-    size, unit = next(((size, unit) for size, unit in units if value and span >= max(size, 1e5)), (1, ""))
+    size, unit = next(((size, unit) for size, unit in units if value and span >= max(2 * size, 1e5)), (1, ""))
     text = f"{value / size:,.12f}".rstrip("0").rstrip(".") if abs(value) < 1 else f"{value / size:,.15g}"
     year = 1800 <= value <= 2200 and span < 400
     return (text.replace(",", "") if year else text).replace("-", "−") + unit
