@@ -38,8 +38,10 @@ from ratefit.inference import (
     drop1,
     durbin_watson,
     influence,
+    interactions,
     lr_test,
     outliers,
+    refit,
     reset_test,
     score_test,
     step,
@@ -49,9 +51,11 @@ from ratefit.inference import (
 from ratefit.model.fitting import glm, lm
 from ratefit.model.given import given
 from ratefit.model.model import Model
+from ratefit.model.penalties import ElasticNet
 from ratefit.model.saving import load
 
 __all__ = [
+    "ElasticNet",
     "Model",
     "RatefitError",
     "RatefitWarning",
@@ -83,6 +87,7 @@ __all__ = [
     "glm",
     "independence_test",
     "influence",
+    "interactions",
     "ladder",
     "lift",
     "lm",
@@ -97,6 +102,7 @@ __all__ = [
     "power_transform",
     "rank_distributions",
     "read",
+    "refit",
     "resample",
     "reset_test",
     "roc",

@@ -116,6 +116,7 @@ def _split(block: Block, values: Values, whole: bool) -> _Split:
 
 def _widest(coded: list[_Split]) -> _Split | None:
     dummies = (split for split in coded if split.block.only_factors and not split.numeric)
+    dummies = (split for split in dummies if split.block.penalty != "fuse")  # whose penalty ties its levels together
     widest = max(dummies, key=lambda split: len(split.block.columns), default=None)
     return widest if widest and len(widest.block.columns) >= _WIDE_LEVELS else None
 

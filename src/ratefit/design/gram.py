@@ -30,9 +30,17 @@ class Gram:
         core = self.core + np.diag(extra[self.rest])
         return Gram(self.wide, self.rest, self.diagonal + extra[self.wide], self.cross, core)
 
+    def rows(self, columns: Ints) -> Floats:
+        """Those rows of the whole matrix."""
+        result = np.zeros((len(columns), len(self.wide) + len(self.rest)))
+        is_wide = np.isin(columns, self.wide)
+        wide, rest = np.flatnonzero(is_wide), np.flatnonzero(~is_wide)
+        in_wide, in_rest = np.searchsorted(self.wide, columns[wide]), np.searchsorted(self.rest, columns[rest])
+        result[wide, columns[wide]] = self.diagonal[in_wide]
+        result[wide[:, None], self.rest] = self.cross[in_wide]
+        result[rest[:, None], self.wide] = self.cross[:, in_rest].T
+        result[rest[:, None], self.rest] = self.core[in_rest]
+        return result
+
     def dense(self) -> Floats:
-        matrix = np.diag(self.squares())
-        matrix[np.ix_(self.rest, self.rest)] = self.core
-        matrix[np.ix_(self.wide, self.rest)] = self.cross
-        matrix[np.ix_(self.rest, self.wide)] = self.cross.T
-        return matrix
+        return self.rows(np.arange(len(self.wide) + len(self.rest)))

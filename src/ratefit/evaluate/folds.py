@@ -1,16 +1,16 @@
 """Cross-validation: a model's deviance on rows that it was not fitted to."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from ratefit.arrays import Floats, Ints
-from ratefit.data.splitting import Columns, fold_numbers, generator
+from ratefit.arrays import Floats
+from ratefit.data.splitting import Columns
 from ratefit.errors import RatefitError, check_count, counted, listed, warn
 from ratefit.families.means import Means
-from ratefit.formula.columns import subset
 from ratefit.model.fit import Fit
+from ratefit.model.folds import in_folds
 from ratefit.model.model import Model, check_model
 from ratefit.model.predictor import Rows
 from ratefit.model.sample import Sample
@@ -50,12 +50,7 @@ def cross_validate(
     check_model(model, "cross_validate()")
     check_count("folds", folds, least=2)
     fit = model.fitted("cross_validate()", likelihood=True)
-    if fit.sample.account.resampled:
-        raise RatefitError(
-            "The model was fitted to resampled rows, so a row and its copies would be on both sides of a fold. "
-            "Cross-validate a fit to the original rows."
-        )
-    sample, numbers = _in_folds(fit.sample, folds, seed, stratify, group)
+    sample, numbers = in_folds(fit.sample, folds, seed, stratify, group)
     problem, predictions, deviances = sample.problem(fit.family), np.empty(sample.size), np.zeros(folds)
     start = None if fit.solution.unbounded else fit.solution.beta
     unbounded: list[str] = []
@@ -81,25 +76,6 @@ def cross_validate(
     return CrossValidation(
         float(deviances.sum()), float(mean), float(error), pl.DataFrame(table), _by_row(sample, predictions)
     )
-
-
-def _in_folds(sample: Sample, folds: int, seed: int, stratify: Columns, group: Columns) -> tuple[Sample, Ints]:
-    """The rows that one row with repeats stands for are dealt to the folds like any others."""
-    repeats = sample.response.repeats
-    if repeats is None or group is not None:
-        chosen = np.isfinite(sample.spread(np.zeros(sample.size)))
-        table = sample.table if sample.rows is None else subset(sample.table, chosen)
-        return sample, fold_numbers(table, folds, seed, stratify, group)
-    if sample.nobs < folds:
-        raise RatefitError(f"Cannot divide {counted(sample.nobs)} into {folds} folds. Each needs at least one.")
-    if stratify is not None:
-        raise RatefitError("stratify= does not apply to a model with repeats=, whose rows are each dealt to all folds.")
-    dealt = generator(seed).multinomial(repeats.astype(np.int64), np.full(folds, 1 / folds))
-    if not dealt.any(axis=0).all():
-        raise RatefitError(f"{counted(sample.nobs)} leave one of {folds} folds empty. Use fewer folds.")
-    rows, numbers = np.nonzero(dealt)
-    sample = sample.take(rows)
-    return replace(sample, response=replace(sample.response, repeats=dealt[rows, numbers].astype(float))), numbers
 
 
 def _score(held: Problem, solution: Solution, fit: Fit, unbounded: list[str]) -> tuple[Floats, float]:

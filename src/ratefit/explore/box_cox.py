@@ -10,6 +10,7 @@ import polars as pl
 from ratefit.arrays import Floats
 from ratefit.data.frames import Data, as_table
 from ratefit.errors import RatefitError, check_share, counted
+from ratefit.formula.terms import check_unpenalised
 from ratefit.model.options import Options
 from ratefit.model.sample import Sample, make_sample, model_terms
 from ratefit.significance import critical_value
@@ -59,6 +60,7 @@ def boxcox(
     check_share("level", level)
     table, options = as_table(data), Options("lm", weights=weights, repeats=repeats, where=where)
     sample = make_sample(model_terms(formula, table, options), table, options)
+    check_unpenalised(sample.coding.terms.terms, "boxcox()")
     name = _checked_response(sample)
     loglik, drop = _profile(sample, name), critical_value(level) ** 2 / 2
     grid = _enclosing_grid(loglik, drop)

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ratefit.arrays import Floats
+from ratefit.arrays import Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -92,4 +92,61 @@ class Spline:
         return columns
 
 
-Basis: TypeAlias = Powers | Orthogonal | Spline
+@dataclass(frozen=True)
+class Smooth:
+    """Cubic B-splines on even knots, each added to all those after it, less their `centres`; straight beyond the ends.
+
+    So a coefficient is the step between two neighbouring B-splines' own, and a curve whose steps all have the sign
+    of `direction` is monotone.
+    """
+
+    boundary: tuple[float, float]
+    centres: tuple[float, ...]
+    direction: int
+
+    @classmethod
+    def learn(cls, x: Floats, repeats: Floats | None, size: int, direction: int) -> "Smooth":
+        """`size` B-splines, placed as mgcv places them, with columns that add up to zero over the rows."""
+        margin = float(np.ptp(x)) / 1000
+        bare = cls((float(x.min()) - margin, float(x.max()) + margin), (0.0,) * (size - 1), direction)
+        pieces, rising = bare._rising(x)
+        weights = np.ones(len(x)) if repeats is None else repeats
+        totals = np.bincount(pieces, weights, size - 3) @ bare._risen
+        for k, values in enumerate(rising):
+            totals += np.bincount(pieces + k, values * weights, size - 1)
+        return cls(bare.boundary, tuple((totals / weights.sum()).tolist()), direction)
+
+    @property
+    def width(self) -> int:
+        return len(self.centres)
+
+    @property
+    def knots(self) -> tuple[float, ...]:
+        return tuple(np.linspace(*self.boundary, self.width - 1)[1:-1].tolist())
+
+    @cached_property
+    def _risen(self) -> Floats:
+        """In each piece, the columns that have reached 1."""
+        return np.tri(self.width - 2, self.width, -1) - self.centres
+
+    def _rising(self, x: Floats) -> tuple[Ints, list[Floats]]:
+        """Each value's piece, and the three columns that are on their way from 0 to 1 there."""
+        low, high = self.boundary
+        place = (x - low) * ((self.width - 2) / (high - low))
+        pieces = np.clip(np.nan_to_num(place), 0, self.width - 3).astype(np.intp)
+        place -= pieces
+        u = np.clip(place, 0, 1)
+        beyond, v = (place - u) / 2, 1 - u
+        first, last = 1 - v * v * (v / 6 - beyond), u * u * (u / 6 + beyond)
+        return pieces, [first, place + 1 - first - last, last]
+
+    def __call__(self, x: Floats) -> Floats:
+        pieces, rising = self._rising(x)
+        columns = self._risen[pieces]
+        places = np.arange(len(x)) * self.width + pieces
+        for k, values in enumerate(rising):
+            columns.ravel()[places + k] += values
+        return columns
+
+
+Basis: TypeAlias = Powers | Orthogonal | Spline | Smooth

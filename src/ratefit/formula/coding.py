@@ -9,7 +9,7 @@ from typing import Any
 
 from ratefit.errors import RatefitError
 from ratefit.formula.syntax import Node
-from ratefit.formula.terms import Term, Terms, label
+from ratefit.formula.terms import Term, Terms, label, penalty_of
 
 INTERCEPT = "(Intercept)"
 # Beside those of the largest factor, which costs little because its dummies never overlap.
@@ -59,6 +59,11 @@ class Block:
         return [":".join(reversed(names)) or INTERCEPT for names in combinations]
 
     @property
+    def penalty(self) -> str | None:
+        """The function, if any, that penalises it: "s", "cred" or "fuse"."""
+        return penalty_of(self.term)
+
+    @property
     def only_factors(self) -> bool:
         return all(part.variable.levels for part in self.parts)
 
@@ -88,7 +93,7 @@ class Coding:
                 variable = self.variables[node]
                 kept = tuple(range(len(variable.levels) or variable.width))
                 rest = frozenset(term) - {node}
-                if variable.levels:
+                if variable.levels and not node.calls("cred"):
                     has_margin = not rest or any(rest <= other for other in earlier.get(min(rest, key=hash), []))
                     if has_margin and constant_covered:
                         kept = tuple(k for k in kept if k != variable.base)
@@ -103,8 +108,24 @@ class Coding:
         return blocks
 
     @property
+    def is_penalised(self) -> bool:
+        return any(map(penalty_of, self.terms.terms))
+
+    @property
     def width(self) -> int:
         return self.blocks[-1].columns.stop if self.blocks else 0
+
+    @cached_property
+    def _briefs(self) -> dict[str, str]:
+        counts = Counter(node.brief for node in self.terms.variables)
+        nodes = sorted(self.terms.variables, key=lambda node: -len(node.text))
+        return {node.text: node.brief for node in nodes if node.brief != node.text and counts[node.brief] == 1}
+
+    def shortened(self, name: str) -> str:
+        """A term's or a coefficient's name for display, with long calls cut short where that confuses no two."""
+        for text, brief in self._briefs.items():
+            name = name.replace(text, brief)
+        return name
 
     @cached_property
     def names(self) -> list[str]:

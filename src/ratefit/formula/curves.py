@@ -19,7 +19,7 @@ _MAX_GRID = 2048
 _Learner = Callable[[Floats, Floats | None], Basis]
 
 
-def _curve(call: Call, x: Value, learner: _Learner) -> Curve:
+def curve(call: Call, x: Value, learner: _Learner) -> Curve:
     numbers = call.rows(x)
     values = np.ascontiguousarray(numbers.values)
     grid = codes = None
@@ -40,6 +40,12 @@ def _curve(call: Call, x: Value, learner: _Learner) -> Curve:
     return Curve(numbers, basis, grid, codes)
 
 
+def distinct_count(values: Floats, enough: int) -> int:
+    """Exact if it is below `enough`."""
+    count = len(np.unique(values[:10_000]))
+    return count if count >= enough else len(np.unique(values))
+
+
 def poly(call: Call, x: Value, degree: Value | None = None, raw: Value | None = None) -> Value:
     power = 1 if degree is None else call.whole("degree", degree, 1, MAX_DEGREE)
     plain = call.flag("raw", raw, False)
@@ -47,11 +53,11 @@ def poly(call: Call, x: Value, degree: Value | None = None, raw: Value | None = 
         call.learnt.setdefault(call.node.text, Powers(power))
 
     def learner(values: Floats, repeats: Floats | None) -> Basis:
-        if len(np.unique(values[:1000])) <= power and (count := len(np.unique(values))) <= power:
+        if (count := distinct_count(values, power + 1)) <= power:
             raise call.error(f"the degree must be below the number of distinct values, which is {count}.")
         return Orthogonal.learn(values, repeats, power)
 
-    return _curve(call, x, learner)
+    return curve(call, x, learner)
 
 
 def bs(
@@ -102,7 +108,7 @@ def _spline(call: Call, x: Value, bare: Spline, df: Value | None, knots: Value |
             inner = weighted.quantiles(values[inside], shares, None if repeats is None else repeats[inside]).tolist()
         return Spline(tuple(inner), (low, high), bare.degree, bare.intercept, bare.natural)
 
-    return _curve(call, x, learner)
+    return curve(call, x, learner)
 
 
 def scale(call: Call, x: Value, center: Value | None = None, scale: Value | None = None) -> Value:

@@ -86,11 +86,11 @@ def cut(
         codes[numbers.values == stored[0 if closed_right else -1]] = 0 if closed_right else len(edges) - 2
     codes[codes == len(edges) - 1] = -1  # NaN sorts last, so it lands here too
     digits = 3 if dig_lab is None else call.whole("dig.lab", dig_lab, 1, 17)
-    names = _date_labels(call, edges[:-1]) if dated else _interval_labels(edges, digits, closed_right, closed_end)
+    names = date_labels(call, edges[:-1]) if dated else _interval_labels(edges, digits, closed_right, closed_end)
     return _labelled(call, codes, names, labels)
 
 
-def _date_labels(call: Call, days: list[float]) -> list[str]:
+def date_labels(call: Call, days: list[float]) -> list[str]:
     if not all(_FIRST_DAY <= day <= _LAST_DAY for day in days):
         raise call.error('breaks must be dates, as in c("2023-01-01", "2024-01-01").')
     return [level_label(day) for day in to_series(Numbers(np.array(days), "date"))]
@@ -124,7 +124,7 @@ def band(call: Call, x: Value, breaks: Value, labels: Value | None = None) -> Va
     codes = np.searchsorted(numbers.stored(edges), numbers.values, "right")
     if (gaps := numbers.gaps()) is not None:
         codes[gaps] = -1
-    texts = _date_labels(call, edges) if numbers.kind == "date" else [level_label(edge) for edge in edges]
+    texts = date_labels(call, edges) if numbers.kind == "date" else [level_label(edge) for edge in edges]
     return _labelled(call, codes, [f"<{texts[0]}", *(f"{a}-<{b}" for a, b in pairwise(texts)), f"{texts[-1]}+"], labels)
 
 

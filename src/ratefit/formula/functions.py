@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 
 from ratefit.errors import suggestion
-from ratefit.formula import arithmetic, curves, factors, weighted
+from ratefit.formula import arithmetic, curves, factors, penalised, weighted
 from ratefit.formula.call import Call
 from ratefit.formula.syntax import Node
 from ratefit.formula.values import Value
@@ -46,6 +46,9 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "poly": curves.poly,
     "bs": curves.bs,
     "ns": curves.ns,
+    "s": penalised.smooth,
+    "cred": penalised.cred,
+    "fuse": penalised.fuse,
     "scale": curves.scale,
     "quantile": curves.quantile,
     "range": curves.value_range,

@@ -9,6 +9,10 @@ import numpy as np
 from ratefit.errors import RatefitError, counted, listed
 
 MAX_LEVELS = 10_000
+MAX_CREDIBILITY_LEVELS = 60_000
+MAX_FUSED_LEVELS = 1_000
+# The level of a cred() factor that stands for all those that the fit did not see.
+UNSEEN = "(unseen)"
 # Beyond this, neighbouring whole numbers are one float.
 MAX_EXACT = 2**53
 
@@ -32,9 +36,9 @@ def level_label(value: object) -> str:
     return str(value)
 
 
-def check_level_count(name: str, levels: int, rows: float) -> None:
-    if levels > MAX_LEVELS or (levels > 200 and levels > 0.9 * rows):
-        cause = f"the limit is {MAX_LEVELS:,}" if levels > MAX_LEVELS else f"the data has only {counted(rows)}"
+def check_level_count(name: str, levels: int, rows: float, most: int = MAX_LEVELS) -> None:
+    if levels > most or (levels > 200 and levels > 0.9 * rows):
+        cause = f"the limit is {most:,}" if levels > most else f"the data has only {counted(rows)}"
         raise RatefitError(
             f"{name} has at least {levels:,} levels, and {cause}. If it is an identifier, leave it out. If it is a "
             "number that was read as text, convert it. Otherwise merge levels with group_levels() or band()."

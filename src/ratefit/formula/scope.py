@@ -119,7 +119,7 @@ class Scope:
 
     def _argument(self, function: Node, arg: Node) -> Value:
         # Straight from the column, since long integer codes would lose digits as floats.
-        of_levels = function.calls("factor", "as.factor", "addNA", "relevel", "group_levels")
+        of_levels = function.calls("factor", "as.factor", "addNA", "relevel", "group_levels", "cred")
         if of_levels and arg.kind == "name" and not self._is_constant(arg.value):
             series = self.table[arg.value]
             if series.dtype.is_integer():

@@ -33,6 +33,17 @@ class Node:
     def calls(self, *functions: str) -> bool:
         return self.kind == "call" and self.value in functions
 
+    @property
+    def subject(self) -> "Node":
+        """A call's argument x, by keyword or else by position."""
+        return self.args[self.tags.index("x" if "x" in self.tags else "")]
+
+    @property
+    def brief(self) -> str:
+        """The text, with a long call cut down to its subject, as in band(age, ...)."""
+        is_long = self.kind == "call" and len(self.text) > 40 and len(self.args) > 1 and {"", "x"} & set(self.tags)
+        return f"{self.value}({self.subject.text}, ...)" if is_long else self.text
+
     def walk(self) -> Iterator["Node"]:
         yield self
         for arg in self.args:

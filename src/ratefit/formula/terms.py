@@ -12,6 +12,8 @@ MAX_TERMS = 4_000
 # Products of terms repeat, so the work of crossing them has a bound of its own.
 _MAX_PRODUCTS = 50 * MAX_TERMS
 
+PENALISED = ("s", "cred", "fuse")
+
 # The variables that a term multiplies together.
 Term = tuple[Node, ...]
 _Sets = list[frozenset[Node]]
@@ -84,6 +86,15 @@ def _with_dot_as(node: Node, old: Node) -> str:
     return printed(node.kind, node.value, args, node.tags)
 
 
+def penalty_of(term: Term) -> str | None:
+    return next((node.value for node in term if node.calls(*PENALISED)), None)
+
+
+def check_unpenalised(terms: Iterable[Term], user: str) -> None:
+    for term in filter(penalty_of, terms):
+        raise RatefitError(f"{user} cannot take the penalised term {label(term)}. Use ns(), band() or a plain factor.")
+
+
 class _Expansion:
     def __init__(self, dot: Sequence[Term], intercept: bool = True) -> None:
         self.dot = dot
@@ -104,12 +115,15 @@ class _Expansion:
         crossed = [v for members in sets for v in members if v.calls("offset") and v not in used]
         if crossed:
             raise crossed[0].error("An offset cannot be part of an interaction. Add it with +.")
+        _check_penalised(terms, [*filter(None, [response]), *offsets])
         return Terms(response, tuple(terms), offsets, self.intercept, removed)
 
     def sets(self, node: Node, adding: bool) -> _Sets:
         match node.kind, node.value, node.args:
             case "name", ".", _:
                 return [self.register(term) for term in self.dot]
+            case "call", "s", _ if "by" in node.tags:
+                return self.smooth_by(node)
             case (("name" | "call"), _, _):
                 return [self.register((node,))]
             case "number", value, _ if float(value) in (0, 1):
@@ -133,6 +147,15 @@ class _Expansion:
                 raise node.error("A term cannot hold |. For 'or', write I(a | b).")
         example = f"I({node.text})" if node.args else "I(x / 100)"
         raise node.error(f"{node.text} is not a term. Arithmetic and comparisons go inside I(), as in {example}.")
+
+    def smooth_by(self, node: Node) -> _Sets:
+        """s(x, by = f) is f + f:s(x), since each level's curve is centred."""
+        place = node.tags.index("by")
+        args, tags = (items[:place] + items[place + 1 :] for items in (node.args, node.tags))
+        by, curve = node.args[place], replace(node, text=printed("call", "s", args, tags), args=args, tags=tags)  # type: ignore[arg-type]
+        if by.kind not in ("name", "call"):
+            raise by.error(f"by takes a column or a call, such as sex or I({by.text}).")
+        return [self.register((by,)), self.register((by, curve))]
 
     def register(self, term: Term) -> frozenset[Node]:
         for variable in term:
@@ -179,3 +202,17 @@ class _Expansion:
 def _check_size(count: int, limit: int = MAX_TERMS) -> None:
     if count > limit:
         raise RatefitError(f"The formula expands to more than the limit of {MAX_TERMS:,} terms. Cross fewer variables.")
+
+
+def _check_penalised(terms: list[Term], others: list[Node]) -> None:
+    """Refuse the places where a penalty would have no meaning, and so be lost."""
+    inner = [arg for term in terms for node in term for arg in node.args]
+    for node in (part for whole in (*inner, *others) for part in whole.walk() if part.calls(*PENALISED)):
+        raise node.error(f"{node.text} must be a term of its own, and not part of another call or of the response.")
+    for term in terms:
+        kinds = [node.value for node in term if node.calls(*PENALISED)]
+        if len(term) > 1 and ("fuse" in kinds or ("s" in kinds and len(kinds) > 1)):
+            raise term[0].error(
+                f"{label(term)} cannot be fitted. s() may be crossed with unpenalised terms, cred() with anything but "
+                "s(), and fuse() with nothing."
+            )

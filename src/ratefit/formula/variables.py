@@ -7,10 +7,18 @@ from typing import TypeAlias
 import numpy as np
 
 from ratefit.arrays import Floats
-from ratefit.errors import RatefitError, counted, listed, suggestion
+from ratefit.errors import RatefitError, counted, listed, suggestion, warn
 from ratefit.formula.call import Call
 from ratefit.formula.coding import Variable
-from ratefit.formula.levels import check_level_count, check_not_numbers, level_label
+from ratefit.formula.levels import (
+    MAX_CREDIBILITY_LEVELS,
+    MAX_FUSED_LEVELS,
+    MAX_LEVELS,
+    UNSEEN,
+    check_level_count,
+    check_not_numbers,
+    level_label,
+)
 from ratefit.formula.syntax import Node
 from ratefit.formula.values import Column, Curve, Factor, Numbers, as_factor, to_series
 
@@ -26,12 +34,19 @@ def learn_variable(node: Node, value: Column, rows: float) -> tuple[Variable, Co
     factor = as_factor(value) if isinstance(value, Numbers) else value.without_unused()
     if not factor.declared:
         check_not_numbers(node.text, factor.levels, rows)
-    check_level_count(node.text, len(factor.levels), rows)
+    if node.calls("cred"):  # a row to each level is usual here, as in a table by postcode
+        check_level_count(node.text, len(factor.levels), np.inf, MAX_CREDIBILITY_LEVELS)
+    else:
+        check_level_count(node.text, len(factor.levels), rows, MAX_FUSED_LEVELS if node.calls("fuse") else MAX_LEVELS)
     if len(factor.levels) < 2:
         raise RatefitError(
             f"{node.text} has only the level {factor.levels[0]!r} in the rows fitted, so it has no effect to "
             "estimate. Take it out of the formula."
         )
+    if node.calls("cred"):
+        if UNSEEN in factor.levels:
+            raise RatefitError(f"{node.text} has the level {UNSEEN!r}, which is kept for new levels. Rename it.")
+        factor = factor.recoded([*factor.levels, UNSEEN])
     return Variable(levels=factor.levels), factor
 
 
@@ -41,7 +56,7 @@ def with_bases(
     """Set the base levels. "largest" goes by `exposure`, or by rows where that is None."""
     if base is None:
         return variables
-    factors = {node: value for node in variables if isinstance(value := values[node], Factor)}
+    factors = {n: v for n in variables if isinstance(v := values[n], Factor) and not n.calls("cred")}
     chosen = {}
     if isinstance(base, Mapping):
         for name, level in base.items():
@@ -78,6 +93,12 @@ def conform(node: Node, variable: Variable, value: Column) -> Column:
     result = factor.recoded(variable.levels)
     if (unseen := result.gaps()) is not None:
         levels = [factor.levels[code] for code in np.unique(factor.codes[unseen])]
+        if node.calls("cred"):
+            warn(
+                f"{node.text} has the level {listed(map(repr, levels))} in {counted(unseen.sum())}, which the model "
+                "was not fitted to. With no experience, it gets no effect of its own."
+            )
+            return replace(result, codes=np.where(unseen, len(variable.levels) - 1, result.codes))
         raise RatefitError(
             f"{node.text} has the level {listed(map(repr, levels))} in {counted(unseen.sum())}, which the model was "
             f"not fitted to. {suggestion(levels[0], variable.levels)} Otherwise filter those rows out, or refit with "

@@ -3,7 +3,9 @@
 from ratefit.inference.assumptions import breusch_pagan, durbin_watson, reset_test
 from ratefit.inference.collinearity import condition_number, vif
 from ratefit.inference.diagnostics import binned_residuals, dispersion_test, influence, outliers
+from ratefit.inference.interaction_search import interactions
 from ratefit.inference.profiles import confint
+from ratefit.inference.refitting import refit
 from ratefit.inference.single_terms import add1, drop1
 from ratefit.inference.stepwise import step
 from ratefit.inference.tests import lr_test, score_test, wald_test
@@ -20,8 +22,10 @@ __all__ = [
     "drop1",
     "durbin_watson",
     "influence",
+    "interactions",
     "lr_test",
     "outliers",
+    "refit",
     "reset_test",
     "score_test",
     "step",

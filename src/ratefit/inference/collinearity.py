@@ -6,6 +6,7 @@ import polars as pl
 from ratefit.arrays import Floats
 from ratefit.design.build import build_design
 from ratefit.errors import RatefitError, listed
+from ratefit.formula.terms import check_unpenalised
 from ratefit.inference.diagnostics import fit_of
 from ratefit.model.covariance import own_covariance
 from ratefit.model.model import Model, check_model
@@ -31,6 +32,7 @@ def vif(model: Model) -> pl.DataFrame:
     """
     check_model(model, "vif()")
     coding = model.predictor.coding
+    check_unpenalised(coding.terms.terms, "vif()")
     if not coding.terms.intercept:
         raise RatefitError("vif() needs a model with an intercept, since it measures variation about the means.")
     if unknown := [name for name, value in model.coef.items() if not np.isfinite(value)]:

@@ -15,9 +15,9 @@ from ratefit.model.sandwich import leverage
 from ratefit.significance import Test, chi_square_test, two_sided_p
 
 
-def fit_of(model: Model, function: str) -> Fit:
+def fit_of(model: Model, function: str, *, shrunk: bool = False) -> Fit:
     check_model(model, f"{function}()")
-    return model.fitted(f"{function}()", likelihood=True)
+    return model.fitted(f"{function}()", likelihood=True, shrunk=shrunk)
 
 
 def _influence(model: Model, fit: Fit) -> dict[str, Floats]:
@@ -36,7 +36,7 @@ def _influence(model: Model, fit: Fit) -> dict[str, Floats]:
             "leverage": hat,
             "std_residual": deviance * np.sqrt(inflation / model.dispersion),
             "student_residual": np.copysign(np.sqrt(student), deviance),
-            "cooks_distance": pull * inflation / (model.dispersion * model.rank),
+            "cooks_distance": pull * inflation / (model.dispersion * model.edf),
         }
 
 
@@ -45,7 +45,7 @@ def influence(model: Model) -> pl.DataFrame:
 
     They are NaN for a row that was not fitted, and all but the leverage are for a row of leverage 1.
     """
-    fit = fit_of(model, "influence")
+    fit = fit_of(model, "influence", shrunk=True)
     return pl.DataFrame({name: fit.sample.spread(values) for name, values in _influence(model, fit).items()})
 
 
@@ -55,7 +55,7 @@ def outliers(model: Model, *, residual: float = 3.0, cooks_distance: float = 0.5
     `row` counts from 0 in the data given, and the most influential come first. Least squares adds `p_bonferroni`:
     the chance that any of this many normal errors would be so large.
     """
-    fit = fit_of(model, "outliers")
+    fit = fit_of(model, "outliers", shrunk=True)
     columns = _influence(model, fit)
     flagged = (np.abs(columns["student_residual"]) > residual) | (columns["cooks_distance"] > cooks_distance)
     rows = np.flatnonzero(flagged | (columns["leverage"] == 1))
@@ -117,7 +117,7 @@ def dispersion_test(model: Model) -> DispersionTest:
 
     The p-value is NaN where the family estimates its dispersion, as there is then nothing to test.
     """
-    fit = fit_of(model, "dispersion_test")
+    fit = fit_of(model, "dispersion_test", shrunk=True)
     if model.df_residual < 1:
         raise RatefitError("The model has no residual degrees of freedom, so its dispersion cannot be measured.")
     response, family = fit.sample.response, fit.family

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import TypeAlias
 
 from ratefit.errors import RatefitError, counted, warn
-from ratefit.formula.terms import Term, Terms, updated
+from ratefit.formula.terms import Term, Terms, check_unpenalised, updated
 from ratefit.model.fit import Fit
 from ratefit.model.model import Model
 from ratefit.model.sample import Sample, make_sample
@@ -18,6 +18,7 @@ def scope_terms(scope: Scope, own: Terms, option: str) -> list[Term]:
     if scope is None:
         return []
     if isinstance(scope, Model):
+        check_unpenalised(scope.predictor.coding.terms.terms, f"{option}=")
         return list(scope.predictor.coding.terms.terms)
     if not isinstance(scope, Sequence) or not all(isinstance(item, str) for item in scope):
         raise RatefitError(f'{option}= takes a formula, such as "~ . + area", a list of terms, or a model.')
@@ -25,6 +26,7 @@ def scope_terms(scope: Scope, own: Terms, option: str) -> list[Term]:
     terms = updated(own, text if "~" in text else f"~ {text}")
     if extra := [offset for offset in terms.offsets if offset not in own.offsets]:
         raise RatefitError(f"{option}= has {extra[0].text}, but offsets are not selected. Put it in the model itself.")
+    check_unpenalised(terms.terms, f"{option}=")
     return list(terms.terms)
 
 

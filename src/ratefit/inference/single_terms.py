@@ -119,7 +119,7 @@ def _table(standard: Standard, terms: list[Term], description: str) -> pl.DataFr
 
 def table(rows: list[tuple[object, ...]], *names: str) -> pl.DataFrame:
     types: dict[str, pl.DataType] = {"chosen": pl.Boolean()}
-    types |= dict.fromkeys(("df", "df_residual", "step"), pl.Int64())
+    types |= dict.fromkeys(("df", "df_residual", "step", "thin_cells"), pl.Int64())
     types |= dict.fromkeys(("term", "reason", "action"), pl.String())
     return pl.DataFrame(
         [pl.Series(name, column, types.get(name, pl.Float64)) for name, column in zip(names, zip(*rows))]

@@ -9,11 +9,10 @@ from ratefit.errors import RatefitError, check_choice, check_share, warn
 from ratefit.formula.terms import Term, label
 from ratefit.inference.diagnostics import fit_of
 from ratefit.inference.refits import Key, Trial, key
+from ratefit.inference.refitting import selected_model
 from ratefit.inference.scope import Scope, addable, beyond, common_sample, droppable, scope_terms
 from ratefit.inference.single_terms import Standard, standard_for, table, toggled
-from ratefit.model.fitting import fit_sample, with_bases_for
 from ratefit.model.model import Model
-from ratefit.model.sample import Sample
 from ratefit.progress import with_progress
 
 _COLUMNS = ("step", "action", "term", "df", "deviance", "criterion", "p_value", "chosen", "reason")
@@ -124,7 +123,8 @@ def step(
     steps = table(rows, *_COLUMNS)
     if failed := steps.filter(steps["deviance"].is_null())["term"].unique(maintain_order=True).to_list():
         warn(f"No model with a change of {', '.join(failed)} could be fitted at some step; `steps` says why.")
-    return replace(_chosen(model, sample, standard.trial), steps=steps)
+    last = standard.trial
+    return replace(selected_model(model, sample, last.terms, None if last.inverse is None else last.beta), steps=steps)
 
 
 def _rule(criterion: str, rows: int, enter: float | None, remove: float | None) -> _Rule:
@@ -178,12 +178,3 @@ def _record(
             )
         )
     return winner
-
-
-def _chosen(model: Model, sample: Sample, trial: Trial) -> Model:
-    used = trial.terms.variables
-    others = [node for node in sample.values if node not in used] if sample.account.with_gaps else []
-    final = replace(
-        sample.with_terms(trial.terms), values={n: sample.values[n] for n in used}, shared=(*sample.shared, *others)
-    )
-    return fit_sample(final, with_bases_for(model.options, trial.terms), None if trial.inverse is None else trial.beta)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ratefit.errors import RatefitError, listed
+from ratefit.formula.terms import check_unpenalised
 from ratefit.inference.comparing import check_same_data, why_not_nested
 from ratefit.inference.diagnostics import fit_of
 from ratefit.inference.hypotheses import restrictions
@@ -31,6 +32,9 @@ def wald_test(model: Model, hypothesis: Hypothesis, *, vcov: str = "model", clus
     used = np.flatnonzero(found.matrix.any(axis=0))
     if unbounded := [model.predictor.coding.names[k] for k in used if not np.isfinite(estimates[k])]:
         raise RatefitError(f"{listed(unbounded)} has no finite estimate, so the Wald test fails. Use lr_test().")
+    check_unpenalised(
+        (b.term for b in model.predictor.coding.blocks if found.matrix[:, b.columns].any()), "wald_test()"
+    )
     matrix = found.matrix[:, used]
     if vcov == "model" and cluster is None:
         own = own_covariance(model, "wald_test()")

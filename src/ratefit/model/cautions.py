@@ -29,7 +29,7 @@ def cautions(fit: Fit, options: Options) -> Iterator[str]:
         for edge, other in zip(POWER_RANGE, ("quasipoisson", "gamma")):
             if abs(family.power - edge) < 1e-3:
                 yield f'The Tweedie power ran to its limit of {edge}. State power=, or use family="{other}".'
-    if family.estimates_dispersion and fit.sample.nobs <= fit.rank:
+    if family.estimates_dispersion and fit.sample.nobs <= fit.edf:
         yield "The model has as many coefficients as rows, so it fits exactly and has no standard errors."
     elif family.estimates_dispersion and fit.solution.unbounded is None and _is_exact(fit):
         yield (

@@ -14,6 +14,11 @@ if TYPE_CHECKING:
 
 
 def own_covariance(model: "Model", purpose: str) -> Inverse:
+    if model.predictor.covariance is None and model.penalised is not None:
+        raise RatefitError(
+            f"{purpose} needs standard errors, and none are valid after an elastic net or fuse(). refit() gives those "
+            "that ignore the selection."
+        )
     if model.predictor.covariance is None:
         raise RatefitError(f"{purpose} needs the coefficients' covariance, which stated coefficients do not have.")
     return model.predictor.covariance

@@ -13,13 +13,20 @@ from ratefit.solver.solve import Solution, solve
 
 @dataclass(frozen=True, eq=False)
 class Fit:
+    """A penalised fit has an `effective_rank`."""
+
     sample: Sample
     family: Family
     solution: Solution
+    effective_rank: float | None = None
 
     @property
     def rank(self) -> int:
         return self.sample.coding.width - int(self.solution.null.aliased.sum())
+
+    @property
+    def edf(self) -> float:
+        return self.rank if self.effective_rank is None else self.effective_rank
 
     @property
     def deviance(self) -> float:
@@ -29,7 +36,7 @@ class Fit:
     def dispersion(self) -> float:
         if not self.family.estimates_dispersion:
             return 1.0
-        spare = self.sample.nobs - self.rank
+        spare = self.sample.nobs - self.edf
         return self.solution.pearson / spare if spare > 0 else np.nan
 
     @cached_property

@@ -8,12 +8,13 @@ import numpy as np
 from ratefit.data.frames import Data, as_table
 from ratefit.errors import RatefitError, warn
 from ratefit.families.family import Family
-from ratefit.formula.terms import Terms, updated
+from ratefit.formula.terms import Terms, expand, updated
 from ratefit.formula.variables import Base, factors_named
 from ratefit.model.cautions import cautions
 from ratefit.model.fit import Fit
 from ratefit.model.model import Model
 from ratefit.model.options import Options
+from ratefit.model.penalties import ElasticNet
 from ratefit.model.predictor import Predictor
 from ratefit.model.sample import Sample, make_sample, model_terms
 from ratefit.solver.inverse import Inverse
@@ -47,6 +48,7 @@ def glm(
     base: Base = None,
     power: float | None = None,
     theta: float | None = None,
+    penalty: ElasticNet | None = None,
 ) -> Model:
     """Fit a generalised linear model by maximum likelihood.
 
@@ -63,10 +65,12 @@ def glm(
         base: "largest" for the level with most exposure, or levels by factor; by default the first level.
         power: The Tweedie power, between 1 and 2; estimated if not given.
         theta: The negative binomial's shape; estimated if not given.
+        penalty: An `ElasticNet`, for the lasso or ridge regression.
     """
-    return fit_formula(
-        formula, data, Options("glm", family, link, power, theta, exposure, weights, repeats, where, base)
-    )
+    if penalty is not None and not isinstance(penalty, ElasticNet):
+        raise RatefitError(f"penalty={penalty!r} must be an ElasticNet, as in penalty=rf.ElasticNet(l1_ratio=0.5).")
+    options = Options("glm", family, link, power, theta, exposure, weights, repeats, where, base, penalty=penalty)
+    return fit_formula(formula, data, options)
 
 
 def fit_formula(formula: str, data: Data, options: Options) -> Model:
@@ -79,7 +83,7 @@ def fit_formula(formula: str, data: Data, options: Options) -> Model:
 
 def update(model: Model, formula: str, data: Data) -> Model:
     old = model.fitted("update() without data=").sample if data is None else None
-    terms = updated(model.predictor.coding.terms, formula)
+    terms = updated(expand(model.penalised.formula) if model.penalised else model.predictor.coding.terms, formula)
     options = with_bases_for(model.options, terms)
     if options.method == "given":
         options = replace(options, method="glm")
@@ -97,6 +101,10 @@ def with_bases_for(options: Options, new: Terms) -> Options:
 
 def fit_sample(sample: Sample, options: Options, start: np.ndarray | None = None) -> Model:
     _check_estimable(sample, options.make_family())
+    if options.penalty is not None or sample.coding.is_penalised:
+        from ratefit.model.penalised import penalised_model  # it builds on this module
+
+        return penalised_model(sample, options)
     if options.method in ("rlm", "rq"):
         from ratefit.model.robust import fit_robust  # it builds on this module
 

@@ -19,7 +19,7 @@ from ratefit.formula.levels import level_label
 from ratefit.formula.parser import parse_formula
 from ratefit.formula.scope import Scope
 from ratefit.formula.syntax import Node, column_node
-from ratefit.formula.terms import Term, Terms, expand
+from ratefit.formula.terms import Term, Terms, check_unpenalised, expand
 from ratefit.formula.values import Column, Curve, Factor
 from ratefit.formula.variables import factors_named
 from ratefit.model.model import Model
@@ -84,7 +84,9 @@ def given(
 def _terms(formula: str) -> Terms:
     if "." in parse_formula(formula)[1].columns:
         raise RatefitError("A dot stands for the data's columns, and given() has no data. Write the terms out.")
-    return expand(formula)
+    terms = expand(formula)
+    check_unpenalised(terms.terms, "given()")
+    return terms
 
 
 def _probe(node: Node, learnt: dict[str, Any], *, frozen: bool = True) -> Column:

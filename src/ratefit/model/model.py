@@ -15,6 +15,7 @@ from ratefit.families.means import Means
 from ratefit.model import covariance, prediction, residuals, tables
 from ratefit.model.fit import Fit
 from ratefit.model.options import Options
+from ratefit.model.penalties import Penalised
 from ratefit.model.predictor import Predictor
 from ratefit.model.sample import Account
 from ratefit.model.smearing import original_mean, smearing_points
@@ -26,7 +27,7 @@ class Model:
     """What `lm` and `glm` return. Whatever works on a model, such as `anova` or `step`, is a function.
 
     `stored` holds the statistics by name; those missing from it are worked out from `fit` when first asked for.
-    A loaded model has no `fit`. `steps` is the record of a stepwise selection.
+    A loaded model has no `fit`. `steps` is the record of a stepwise selection, and `penalised` that of any penalties.
     """
 
     options: Options
@@ -37,6 +38,7 @@ class Model:
     fit: Fit | None = None
     steps: pl.DataFrame | None = None
     saved_smearing: Floats | None = None
+    penalised: Penalised | None = None
 
     def __repr__(self) -> str:
         return f"<ratefit {self.options.method}: {self.formula}; {self.family}, {self.link} link>"
@@ -44,8 +46,14 @@ class Model:
     def _repr_html_(self) -> str:
         return self.summary()._repr_html_()
 
-    def fitted(self, purpose: str, *, likelihood: bool = False) -> Fit:
-        """The fit to the data, for a `purpose` that needs it and, perhaps, needs it to be an `lm` or a `glm`."""
+    def fitted(self, purpose: str, *, likelihood: bool = False, shrunk: bool = False) -> Fit:
+        """The fit to the data, for a `purpose` that needs it and, perhaps, needs it to be an `lm` or a `glm`.
+
+        Such a fit must be unpenalised, or if `shrunk`, have no penalty but s() and cred().
+        """
+        if likelihood and self.penalised is not None and (self.penalised.selects or not shrunk):
+            way_out = "Use refit() first." if self.penalised.selects else "Compare AIC, or use ns() and plain factors."
+            raise RatefitError(f"{purpose} is not valid for this penalised model. {way_out}")
         if likelihood and self.options.method not in ("lm", "glm"):
             raise RatefitError(f"{purpose} needs a model from lm() or glm(); this one is from {self.options.method}().")
         if self.fit is None:
@@ -133,8 +141,14 @@ class Model:
         return int(self.stored.get("rank", 0))
 
     @property
-    def df_residual(self) -> int:
-        return self.nobs - self.rank
+    def edf(self) -> float:
+        """The effective number of coefficients: the `rank`, less what any penalties take off."""
+        return self.stored.get("edf", self.rank)
+
+    @property
+    def df_residual(self) -> float:
+        """A whole number unless the model is penalised."""
+        return self.nobs - self.edf
 
     @property
     def df_test(self) -> float:
@@ -142,9 +156,9 @@ class Model:
         return self.df_residual if self.predictor.family.estimates_dispersion else np.inf
 
     @property
-    def parameters(self) -> int:
+    def parameters(self) -> float:
         """The coefficients, and the dispersion, theta or power where estimated."""
-        return self.rank + self.predictor.family.estimates_dispersion + self.options.estimates_shape
+        return self.edf + self.predictor.family.estimates_dispersion + self.options.estimates_shape
 
     @property
     def aic(self) -> float:

@@ -6,6 +6,7 @@ from typing import Literal
 from ratefit.errors import RatefitError
 from ratefit.families.family import Family, make_family
 from ratefit.formula.variables import Base
+from ratefit.model.penalties import ElasticNet
 
 Method = Literal["lm", "glm", "rlm", "rq", "given"]
 
@@ -26,6 +27,7 @@ class Options:
     base: Base = None
     psi: str | None = None
     tau: float | None = None
+    penalty: ElasticNet | None = None
 
     def __post_init__(self) -> None:
         for name in ("exposure", "weights", "repeats"):

@@ -17,13 +17,14 @@ from ratefit.arrays import Floats
 from ratefit.data.writing import replacing
 from ratefit.errors import RatefitError
 from ratefit.families.links import LINKS, Link
-from ratefit.formula.bases import Basis, Orthogonal, Powers, Spline
+from ratefit.formula.bases import Basis, Orthogonal, Powers, Smooth, Spline
 from ratefit.formula.coding import Coding, Variable
 from ratefit.formula.levels import level_label
 from ratefit.formula.parser import parse_expression
 from ratefit.formula.terms import Terms
 from ratefit.model.model import Model
 from ratefit.model.options import Method, Options
+from ratefit.model.penalties import ElasticNet, Penalised
 from ratefit.model.predictor import Predictor
 from ratefit.model.sample import Account
 from ratefit.solver.inverse import Inverse
@@ -31,9 +32,10 @@ from ratefit.solver.inverse import Inverse
 FORMAT, VERSION = "ratefit-model", 1
 MAX_BYTES = 2**31
 
-_BASES: dict[str, Any] = {"powers": Powers, "orthogonal": Orthogonal, "spline": Spline}
+_BASES: dict[str, Any] = {"powers": Powers, "orthogonal": Orthogonal, "spline": Spline, "smooth": Smooth}
 _VECTORS = ("beta", "estimates", "aliasing", "separation")
-_STEP_TYPES = {str(dtype): dtype for dtype in (pl.Int64, pl.Float64, pl.String, pl.Boolean)}
+_RECORDS = ("terms", "credibility", "path", "coefficients")
+_COLUMN_TYPES = {str(dtype): dtype for dtype in (pl.Int64, pl.Float64, pl.String, pl.Boolean)}
 
 
 def save(model: Model, path: str | os.PathLike[str]) -> None:
@@ -109,7 +111,7 @@ def _document(model: Model) -> dict[str, Any]:
     coding, terms = predictor.coding, predictor.coding.terms
     if isinstance(options.base, Mapping):
         options = replace(options, base={name: level_label(level) for name, level in options.base.items()})
-    covariance, steps = predictor.covariance, model.steps
+    covariance, record = predictor.covariance, model.penalised
     statistics = {name: model.statistic(name) for name in (*model.stored, "null_deviance", "loglik")}
     return _plain({
         "format": FORMAT,
@@ -128,7 +130,8 @@ def _document(model: Model) -> dict[str, Any]:
         "smearing": model.smearing,
         "rows": asdict(model.account),
         "cautions": model.cautions,
-        "steps": None if steps is None else {c.name: {"type": str(c.dtype), "values": c.to_list()} for c in steps},
+        "steps": _columns(model.steps),
+        "penalised": record and {"formula": record.formula} | {n: _columns(getattr(record, n)) for n in _RECORDS},
         "covariance": covariance and {"diagonal": covariance.diagonal, "root": covariance.root},
     })  # fmt: skip
 
@@ -186,7 +189,8 @@ def _coding(document: dict[str, Any]) -> Coding:
 
 def _model(document: dict[str, Any]) -> Model:
     fields = document["options"]
-    options = Options(**fields | {"theta": fields["theta"] and float(fields["theta"])})
+    penalty = fields.get("penalty") and ElasticNet(**fields["penalty"])
+    options = Options(**fields | {"theta": fields["theta"] and float(fields["theta"]), "penalty": penalty})
     if options.method not in get_args(Method):
         raise ValueError(f"the method {options.method!r} is not known")
     coding, shape = _coding(document), document["family"]
@@ -198,20 +202,31 @@ def _model(document: dict[str, Any]) -> Model:
     vectors = {name: _array(document[name], coding.width) for name in _VECTORS}
     predictor = Predictor(coding, family, options.exposure, covariance=covariance, **vectors)
     stored = {name: float(value) for name, value in document["statistics"].items()}
-    steps = document["steps"] and pl.DataFrame(
-        [
-            pl.Series(name, _step_values(column), _STEP_TYPES[column["type"]])
-            for name, column in document["steps"].items()
-        ]
-    )
+    saved = document.get("penalised")
+    record = saved and Penalised(str(saved["formula"]), *(_table(saved[name]) for name in _RECORDS))
     smearing = None if document["smearing"] is None else _array(document["smearing"], 2, 2)
     return Model(
-        options, predictor, Account(**document["rows"]), stored, tuple(document["cautions"]), None, steps, smearing
+        options,
+        predictor,
+        Account(**document["rows"]),
+        stored,
+        tuple(document["cautions"]),
+        None,
+        _table(document["steps"]),
+        smearing,
+        record,
     )
 
 
-def _step_values(column: dict[str, Any]) -> list[Any]:
-    return [float(v) if column["type"] == "Float64" and v is not None else v for v in column["values"]]
+def _columns(table: pl.DataFrame | None) -> dict[str, Any] | None:
+    return None if table is None else {c.name: {"type": str(c.dtype), "values": c.to_list()} for c in table}
+
+
+def _table(columns: dict[str, Any] | None) -> Any:
+    def series(name: str, kind: str, values: list[Any]) -> pl.Series:
+        return pl.Series(name, [v and float(v) for v in values] if kind == "Float64" else values, _COLUMN_TYPES[kind])
+
+    return columns and pl.DataFrame([series(name, c["type"], c["values"]) for name, c in columns.items()])
 
 
 def _link_named(name: str) -> Link:

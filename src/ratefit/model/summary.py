@@ -8,6 +8,7 @@ import numpy as np
 
 from ratefit.formula import weighted
 from ratefit.model import tables
+from ratefit.model.penalties import Penalised
 
 if TYPE_CHECKING:
     from ratefit.model.model import Model
@@ -83,12 +84,16 @@ def summarise(model: "Model") -> Summary:
     sections.append(_coefficients(model))
     if model.predictor.covariance is not None:
         sections.append("Signif. codes:  0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1")
+    if model.penalised is not None:
+        sections.extend(_penalties(model, model.penalised))
     if tables.is_least_squares(model):
         sections.extend(_least_squares(model))
     if model.options.method == "glm":
         sections.append("\n".join(_deviances(model)))
     if "sigma" in model.stored:
-        sections.append(f"Robust residual scale: {_number(model.sigma, 4)} on {model.df_residual:,} degrees of freedom")
+        sections.append(
+            f"Robust residual scale: {_number(model.sigma, 4)} on {round(model.df_residual, 2):,} degrees of freedom"
+        )
     return Summary.of([*sections, *(f"Caution: {caution}" for caution in model.cautions)])
 
 
@@ -113,8 +118,8 @@ def _heading(model: "Model") -> Iterator[str]:
             yield f"{name.capitalize()}: {value}"
     coding = model.predictor.coding
     factors = ((node, coding.variables[node]) for node in coding.terms.variables)
-    if bases := [f"{node.text} = {v.levels[v.base]}" for node, v in factors if v.levels]:
-        yield f"Base levels: {', '.join(bases)}"
+    if bases := [f"{n.text} = {v.levels[v.base]}" for n, v in factors if v.levels and not n.calls("cred")]:
+        yield f"Base levels: {coding.shortened(', '.join(bases))}"
 
 
 def _rows(model: "Model") -> str:
@@ -129,7 +134,10 @@ def _rows(model: "Model") -> str:
 def _coefficients(model: "Model") -> list[list[str]]:
     predictor, letter = model.predictor, "z" if np.isinf(model.df_test) else "t"
     rows = [["", "Estimate", "Std. Error", f"{letter} value", f"Pr(>|{letter}|)", ""]]
-    for (name, estimate, error, statistic, p_value), open_ in zip(model.tidy().rows(), predictor.separation != 0):
+    table = model.tidy()
+    for column in (column for block in predictor.coding.blocks if not block.penalty for column in block.columns):
+        (name, estimate, error, statistic, p_value), open_ = table.row(column), predictor.separation[column] != 0
+        name = predictor.coding.shortened(name)
         if np.isfinite(estimate):
             stars = next((stars for bound, stars in _STARS if p_value < bound), "")
             ratio = f"{statistic:.2f}" if abs(statistic) < 1e6 else _number(statistic, 3)
@@ -140,11 +148,24 @@ def _coefficients(model: "Model") -> list[list[str]]:
     return rows if predictor.covariance is not None else [row[:2] for row in rows]
 
 
-def _least_squares(model: "Model") -> Iterator[Section]:
-    s = tables.least_squares(model)
+def _penalties(model: "Model", record: Penalised) -> Iterator[Section]:
+    rows = [["", "Penalty", "Effective df", "Strength", "Std. Dev."]]
+    for term, penalty, edf, strength, sd in record.terms.rows():
+        rows.append([term, penalty, f"{edf:.2f}", _number(strength, 4), "" if sd is None else _number(sd, 4)])
+    yield rows if record.terms["sd"].count() else [row[:-1] for row in rows]
+    if (net := model.options.penalty) is not None:
+        kind = (
+            f"Elastic net on {'whole terms' if net.whole_terms else 'coefficients'}, with l1_ratio = {net.l1_ratio:g}"
+        )
+        yield kind + ("" if net.strength else f"; strength by {net.folds}-fold cross-validation, rule {net.rule}")
+    if record.selects:
+        yield "No standard error or p-value is valid after this selection. refit() gives those that ignore it."
+
+
+def _sums_of_squares(model: "Model", s: dict[str, float]) -> Section:
     df = model.rank - model.predictor.coding.terms.intercept
     mean_square = _number(s["regression_ss"] / df if df else np.nan)
-    yield [
+    return [
         ["", "Df", "Sum Sq", "Mean Sq", "F value", "Pr(>F)"],
         [
             "Regression",
@@ -157,8 +178,14 @@ def _least_squares(model: "Model") -> Iterator[Section]:
         ["Residual", f"{model.df_residual:,}", _number(s["residual_ss"]), _number(model.dispersion), "", ""],
         ["Total", f"{df + model.df_residual:,}", _number(s["total_ss"]), "", "", ""],
     ]
+
+
+def _least_squares(model: "Model") -> Iterator[Section]:
+    s = tables.least_squares(model)
+    if model.penalised is None:
+        yield _sums_of_squares(model, s)
     yield (
-        f"Residual standard error: {_number(s['sigma'], 4)} on {model.df_residual:,} degrees of freedom\n"
+        f"Residual standard error: {_number(s['sigma'], 4)} on {round(model.df_residual, 2):,} degrees of freedom\n"
         f"Multiple R: {_number(s['multiple_r'], 4)},  R-squared: {_number(s['r_squared'], 4)},  "
         f"Adjusted R-squared: {_number(s['adj_r_squared'], 4)}"
     )
@@ -172,7 +199,7 @@ def _deviances(model: "Model") -> Iterator[str]:
         if value is not None:
             yield f"{name}: {_number(value)} ({'estimated' if model.options.estimates_shape else 'fixed'})"
     yield f"Null deviance: {_number(model.null_deviance, 7)} on {null_df:,} degrees of freedom"
-    yield f"Residual deviance: {_number(model.deviance, 7)} on {model.df_residual:,} degrees of freedom"
+    yield f"Residual deviance: {_number(model.deviance, 7)} on {round(model.df_residual, 2):,} degrees of freedom"
     if model.predictor.family.has_likelihood:
         loglik, aic, bic = (_number(value, 7) for value in (model.loglik, model.aic, model.bic))
         yield f"Log-likelihood: {loglik},  AIC: {aic},  BIC: {bic}"

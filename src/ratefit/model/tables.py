@@ -24,6 +24,9 @@ def tidy(model: "Model", errors: Floats, level: float | None, exponentiate: bool
         raise RatefitError(f"With the {model.link} link, effects do not multiply. Leave out exponentiate=.")
     with np.errstate(all="ignore"):
         statistics = estimates / errors
+        for block in model.predictor.coding.blocks:
+            if block.penalty:  # a shrunk coefficient's ratio to its error follows no known law
+                statistics[block.columns] = np.nan
         columns = {"estimate": estimates, "std_error": errors, "statistic": statistics}
         columns["p_value"] = two_sided_p(statistics, model.df_test)
         if level is not None:
@@ -46,6 +49,7 @@ def least_squares(model: "Model") -> dict[str, float]:
     intercept = model.predictor.coding.terms.intercept
     total, residual = np.float64(model.null_deviance), np.float64(model.deviance)
     explained, df = max(total - residual, np.float64(0)), model.rank - intercept
+    df = 0 if model.penalised else df  # which leaves no F test
     with np.errstate(all="ignore"):
         test = f_test("", explained / df / model.dispersion if df else np.nan, df, model.df_residual)
         statistics = {
@@ -67,6 +71,7 @@ def glance(model: "Model") -> dict[str, Any]:
     if model.options.method not in ("lm", "glm"):
         return row | {name: value for name, value in model.stored.items() if name in ("sigma", "loss")}
     row |= {name: getattr(model, name) for name in ("deviance", "null_deviance", "dispersion", "loglik", "aic", "bic")}
+    row |= {"edf": model.edf} if model.penalised else {}
     row |= {name: value for name in ("theta", "power") if (value := getattr(model, name)) is not None}
     return row | (least_squares(model) if is_least_squares(model) else {})
 

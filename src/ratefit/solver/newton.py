@@ -75,7 +75,7 @@ def minimise(
         observed = (left > TOLERANCE and moved < 2) if hasty else (not is_newton or left > TOLERANCE)
         trusted = moved < (0.02 if is_newton and not hasty else 1e-4)
         point = _descend(problem, point, step, "observed" if observed else "expected", trusted, hasty)
-    raise _failure(problem, f"after {MOST_ITERATIONS} iterations")
+    raise failure(problem, f"after {MOST_ITERATIONS} iterations")
 
 
 def _converged(problem: Problem, point: Point, fall: float, moved: float) -> bool:
@@ -95,7 +95,7 @@ def _inverted(problem: Problem, point: Point, active: Mask) -> tuple[Point, Inve
         return _inverted(problem, problem.evaluate(point.beta, "expected"), active)
     squares = point.gram.squares()
     if (inverse := invert(point.gram.plus_diagonal(1e-10 * squares + 1e-200), active)) is None:
-        raise _failure(problem, "because its information matrix became singular")
+        raise failure(problem, "because its information matrix became singular")
     return point, inverse, False
 
 
@@ -146,10 +146,10 @@ def _descend(problem: Problem, point: Point, step: Floats, curvature: Curvature,
         trial = problem.evaluate(point.beta + step / 2**halvings, None if halvings else curvature)
         if trial.valid and (trusted or trial.deviance <= point.deviance + 1e-12 * abs(point.deviance)):
             return problem.evaluate(trial.beta, "expected" if hasty else curvature) if halvings else trial
-    raise _failure(problem, "because no step improves it")
+    raise failure(problem, "because no step improves it")
 
 
-def _failure(problem: Problem, when: str) -> NotConvergedError:
+def failure(problem: Problem, when: str) -> NotConvergedError:
     family = problem.family
     usual = "logit" if family.is_binomial else "log"
     way_out = (

@@ -61,6 +61,10 @@ class Problem:
         return self if design is self.design else replace(self, design=design)
 
     @cached_property
+    def total_weight(self) -> float:
+        return float(len(self.y) if self.weights is None else self.weights.sum())
+
+    @cached_property
     def partitions(self) -> list[slice]:
         """They depend on the data alone, so the order of additions does not depend on the number of threads."""
         size = max(_PARTITION_ROWS, self.design.layout.crossed_cells // 2)
@@ -105,6 +109,10 @@ class Problem:
             sums[0] += weighted_sum(each(means(rows), self.y[rows]), part(self.weights, rows))
 
         return float(self.total(lambda: [np.zeros(())], add)[0])
+
+    def deviance(self, beta: Floats) -> float:
+        """NaN if a mean is out of range."""
+        return 2 * self.sum_of(beta, lambda means, y: means.half_deviance(y) if means.in_range() else y * np.nan)
 
     def evaluate(self, beta: Floats, curvature: Curvature | None = None, *, rough: bool = False) -> Point:
         """One pass. Pearson's statistic comes with the expected curvature, where the dispersion is estimated.

@@ -1,0 +1,223 @@
+"""Fitting a model that has penalised terms or an elastic net."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import compress
+
+import numpy as np
+import polars as pl
+
+from ratefit.arrays import Floats, Mask
+from ratefit.design.gram import Gram
+from ratefit.errors import RatefitError, listed
+from ratefit.families.family import Family
+from ratefit.formula.coding import Block
+from ratefit.model.fit import Fit
+from ratefit.model.fitting import fit_shape
+from ratefit.model.folds import in_folds
+from ratefit.model.options import Options
+from ratefit.model.penalties import ElasticNet
+from ratefit.model.sample import Sample
+from ratefit.model.term_penalties import Shrunk, fusion, net, shrunk_parts
+from ratefit.solver.descent import Descent
+from ratefit.solver.inverse import Inverse, invert, screen
+from ratefit.solver.newton import failure
+from ratefit.solver.path import follow, strengths_for, validate
+from ratefit.solver.penalty import Selection, Shrinkage
+from ratefit.solver.problem import Point, Problem
+from ratefit.solver.reml import balanced, choose_strengths, effective_counts
+from ratefit.solver.solve import solve
+
+_TOLERANCE = 1e-7
+_MOST_SHAPE_ROUNDS = 30
+
+
+@dataclass(frozen=True)
+class Trail:
+    """The strengths tried, the coefficients at each, and which was chosen."""
+
+    table: pl.DataFrame
+    coefficients: Floats
+    strength: float
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`shrunk` has each s() and cred() part with its strength and edf; `selected`, each selected block with its
+    values and edf. `first` is the fit that fuse() started from, and `information` the diagonal of X'WX.
+    """
+
+    fit: Fit
+    shrunk: list[tuple[Shrunk, float, float]]
+    selected: list[tuple[Block, Floats, float]]
+    first: Floats
+    information: Floats
+    strength: float
+    trail: Trail | None
+
+
+def fit_penalised(sample: Sample, options: Options) -> Outcome:
+    """The quadratics' strengths, and theta or the power, are found first, with no elastic net."""
+    unnetted = replace(options, penalty=None)
+    if not sample.coding.is_penalised:
+        family = fit_shape(sample, unnetted).family if options.estimates_shape else options.make_family()
+        return _Setting(sample, family, options.penalty).outcome(Shrinkage((), np.zeros(0)), np.zeros(0))
+    setting = _Setting(sample, options.make_family(), None)
+    for _ in range(_MOST_SHAPE_ROUNDS):
+        descent = setting.shrink()
+        first = descent.settle(0, 1e-4)[0]
+        old, new = setting.family, setting.shape_at(first, unnetted) if options.estimates_shape else setting.family
+        if abs(new.power - old.power) < 1e-4 and np.isclose(new.quadratic, old.quadratic, rtol=1e-3, atol=1e-8):
+            if options.penalty is not None:
+                return _Setting(sample, old, options.penalty).outcome(descent.shrinkage, first)
+            return setting.outcome(descent.shrinkage, first, descent)
+        setting = _Setting(sample, new, None)
+    raise failure(setting.problem, "while estimating theta or the power, which can be stated instead")
+
+
+class _Setting:
+    """The unpenalised columns are fitted first, which finds any that are aliased or have no finite estimate."""
+
+    def __init__(self, sample: Sample, family: Family, penalty: ElasticNet | None) -> None:
+        self.sample, self.family, self.penalty, self.coding = sample, family, penalty, sample.coding
+        self.parts = list(shrunk_parts(self.coding))
+        self.selected = [b for b in self.coding.blocks if b.penalty == "fuse" or (penalty and b.term and not b.penalty)]
+        self.plain: Mask = np.ones(self.coding.width, bool)
+        for block in [*self.selected, *(part.block for part in self.parts)]:
+            self.plain[block.columns] = False
+        self.bare = solve(sample.problem(family), active=self.plain)
+        self.active, self.far, self.kept = ~self.bare.null.aliased, np.zeros(self.coding.width), sample
+        if (unbounded := self.bare.unbounded) is not None:
+            if unbounded.rows.all():
+                raise RatefitError("The unpenalised terms fit every row perfectly (separation). Take some out.")
+            self.active &= ~unbounded.open.aliased
+            self.far, self.kept = unbounded.open.through(self.bare.beta), sample.take(np.flatnonzero(~unbounded.rows))
+        self.problem = self._problem(self.kept)
+        self.origin = self._at_origin(self.problem)
+
+    def _problem(self, sample: Sample) -> Problem:
+        problem = sample.problem(self.family)
+        return problem if self.bare.change is None else problem.with_design(problem.design.rebased(self.bare.change))
+
+    def _at_origin(self, problem: Problem) -> Point:
+        return problem.evaluate(problem.design.layout.to_working(self.bare.beta - self.far) * self.active, "expected")
+
+    def shrink(self) -> Descent:
+        """With quadratics alone, at the strengths of greatest restricted likelihood."""
+        start = balanced(tuple(part.quadratic for part in self.parts), self.origin)
+        assert self.origin.gram is not None
+        if len(screen(start.added_to(self.origin.gram), self.active, 1e11).suspects):
+            curves = dict.fromkeys(part.block.label for part in self.parts if part.block.penalty == "s")
+            raise RatefitError(
+                f"The straight part of {listed(curves)} cannot be told from the other terms. A smooth already holds a "
+                "straight line, so take out any other term in the same variable; and each level that it is by needs "
+                "two different values."
+            )
+        return choose_strengths(self.problem, self.active, self.origin, start, self.kept.nobs)
+
+    def shape_at(self, beta: Floats, options: Options) -> Family:
+        """The family of greatest likelihood, for means in proportion to these."""
+        response, terms = self.kept.response, replace(self.coding.terms, terms=(), intercept=True)
+        eta = self.problem.design.times(beta) + (0 if response.offset is None else response.offset)
+        return fit_shape(replace(self.kept.with_terms(terms), response=replace(response, offset=eta)), options).family
+
+    @cached_property
+    def _nets(self) -> list[Selection]:
+        assert self.penalty is not None
+        return net(self.penalty, self.selected, self.problem)
+
+    def _selections(self, first: Floats) -> list[Selection]:
+        """One for each selected block, and then one for each monotone curve."""
+        own = self._nets if self.penalty else [fusion(block, self.coding, first) for block in self.selected]
+        return own + [Selection.singly(p.quadratic.columns, sign=p.direction) for p in self.parts if p.direction]
+
+    def outcome(self, pilot: Shrinkage, first: Floats, descent: Descent | None = None) -> Outcome:
+        """`pilot` has a strength for each of the parts, and `first` is the fit at those, as is any `descent`."""
+        lasting = np.array([part.block.penalty != "fuse" for part in self.parts], bool)
+        shrinkage = Shrinkage(tuple(compress(pilot.parts, lasting)), pilot.strengths[lasting])
+        selections = self._selections(first)
+        if selections or descent is None:
+            descent = Descent(self.problem, self.active, self.origin, shrinkage, Selection.joined(selections))
+        trail, strength = None, (self.penalty and self.penalty.strength) or 0.0
+        if self.selected and not strength:
+            trail = self._cross_validated(descent, pilot, first)
+            strength = trail.strength
+        beta, values = descent.settle(strength, _TOLERANCE)
+        ends = np.cumsum([selection.starts[-1] for selection in selections], dtype=int)
+        own, shares = (np.split(v, ends) for v in (values, descent.stepper.degrees_of_freedom(values, strength)))
+        selected = [(block, own[k], float(shares[k].sum())) for k, block in enumerate(self.selected)]
+
+        # A monotone curve's flat steps are not free, and the selected columns are counted above.
+        free = self.active & (self.plain | (beta != 0))
+        for part in self.parts:
+            free[part.quadratic.columns] |= not part.direction
+        for block in self.selected:
+            free[block.columns] = False
+        point = self.problem.evaluate(beta, "expected")
+        assert point.gram is not None
+        gram = shrinkage.added_to(point.gram)
+        inverse = self._inverse(gram, free)
+        counts = effective_counts(shrinkage, inverse, free)
+        if selections and not self.selected:  # a band must not pinch where the curve is held flat
+            inverse = self._inverse(gram, self.active)
+        edf = (self.plain & ~self.bare.null.aliased).sum() + counts.sum() + sum(count for _, _, count in selected)
+        layout = self.problem.design.layout
+        solution = replace(
+            self.bare,
+            beta=layout.to_model(beta) + self.far,
+            inverse=inverse.to_model(layout),
+            deviance=point.deviance,
+            pearson=point.pearson,
+            iterations=descent.passes,
+        )
+        shrunk = list(zip(compress(self.parts, lasting), shrinkage.strengths.tolist(), counts.tolist()))
+        fit = Fit(self.sample, self.family, solution, float(edf))
+        return Outcome(fit, shrunk, selected, first, point.gram.squares(), strength, trail)
+
+    def _inverse(self, gram: Gram, free: Mask) -> Inverse:
+        if (inverse := invert(gram, free)) is None:
+            raise failure(self.problem, "because its information matrix became singular")
+        return inverse
+
+    def _cross_validated(self, descent: Descent, pilot: Shrinkage, first: Floats) -> Trail:
+        choices = self.penalty or ElasticNet()
+        sample, folds = in_folds(self.kept, choices.folds, choices.seed, None, choices.group)
+        assert self.origin.gram is not None
+        # A thin level may have no row, or no claim, outside some fold. A faint pull keeps it finite there.
+        anchor = (
+            self.origin.beta,
+            1e-6 * self.origin.gram.squares() * ~np.isin(np.arange(len(self.plain)), descent.selection.columns),
+        )
+
+        def start(training: Problem) -> Descent:
+            origin, own = self._at_origin(training), first
+            if not self.penalty:  # where to look for steps must not be learnt from the held-out rows
+                point = training.evaluate(first, "expected")
+                own = Descent(training, self.active, point, pilot, anchor=anchor).settle(0, 0.05)[0]
+            selection = Selection.joined(self._selections(own))
+            return Descent(training, self.active, origin, descent.shrinkage, selection, anchor)
+
+        if self.penalty:
+            strengths = strengths_for(descent, 1e-4 if self.kept.nobs > self.coding.width else 1e-2)
+        else:  # down to where a step of no significance at all would be taken
+            noise = descent.problem.evaluate(first, "expected").pearson / self.kept.nobs
+            strengths = strengths_for(descent, 1e-2, 0.02 * (noise if self.family.estimates_dispersion else 1))
+        validation = validate(self.problem if sample is self.kept else self._problem(sample), folds, start, strengths)
+        fits = follow(descent, strengths[: len(validation.deviance)])
+        betas, counts = zip(
+            *(
+                (beta, descent.stepper.degrees_of_freedom(values, at).sum())
+                for at, (beta, values) in zip(strengths, fits)
+            )
+        )
+        tried = len(betas)
+        chosen = min(validation.choice(choices.rule), tried - 1)
+        table = {
+            "strength": strengths[:tried],
+            "edf": counts,
+            "held_out": validation.deviance[:tried],
+            "std_error": validation.error[:tried],
+            "chosen": np.arange(tried) == chosen,
+        }
+        coefficients = self.problem.design.layout.to_model(np.array(betas).T).T
+        return Trail(pl.DataFrame(table), coefficients, float(strengths[chosen]))
