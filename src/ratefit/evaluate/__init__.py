@@ -1,6 +1,7 @@
 """How well predictions match outcomes."""
 
 from ratefit.evaluate.bands import calibration, double_lift, lift
+from ratefit.evaluate.by_factor import observed_fitted
 from ratefit.evaluate.concentration import gini, lorenz
 from ratefit.evaluate.confusion_matrix import Confusion, confusion
 from ratefit.evaluate.folds import cross_validate
@@ -16,5 +17,6 @@ __all__ = [
     "gini",
     "lift",
     "lorenz",
+    "observed_fitted",
     "roc",
 ]

@@ -21,11 +21,19 @@ class Link:
     # Beyond these, a probability would round to 0 or 1.
     clip: tuple[float, float] | None = None
 
+    def __reduce__(self) -> tuple[Callable[[str], "Link"], tuple[str]]:
+        """It holds functions, so it is pickled by name."""
+        return _named, (self.name,)
+
     def clipped(self, eta: Floats) -> Floats:
         return eta if self.clip is None else np.clip(eta, *self.clip)
 
     def mean(self, eta: Floats) -> Floats:
         return self.inverse(self.clipped(eta))
+
+
+def _named(name: str) -> Link:
+    return LINKS[name]
 
 
 def _logistic(eta: Floats) -> Floats:

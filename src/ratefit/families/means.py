@@ -52,7 +52,10 @@ class Means:
         family = self.family
         if family.is_canonical:
             return weights
-        ratio = self.shrunk if family.link.name == "log" and not family.quadratic else self.slope() / self.variance()
+        if family.link.name != "log":
+            ratio = self.slope() / self.variance()
+        else:
+            ratio = 1 / (1 + family.quadratic * self.mu) if family.quadratic else self.shrunk
         return ratio if weights is None else weights * ratio
 
     def information(self, gain: Floats | None) -> Floats:

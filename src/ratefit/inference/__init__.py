@@ -3,6 +3,7 @@
 from ratefit.inference.assumptions import breusch_pagan, durbin_watson, reset_test
 from ratefit.inference.collinearity import condition_number, vif
 from ratefit.inference.diagnostics import binned_residuals, dispersion_test, influence, outliers
+from ratefit.inference.effects import relativities
 from ratefit.inference.interaction_search import interactions
 from ratefit.inference.profiles import confint
 from ratefit.inference.refitting import refit
@@ -26,6 +27,7 @@ __all__ = [
     "lr_test",
     "outliers",
     "refit",
+    "relativities",
     "reset_test",
     "score_test",
     "step",

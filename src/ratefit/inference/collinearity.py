@@ -44,7 +44,7 @@ def vif(model: Model) -> pl.DataFrame:
         raise RatefitError("The model fits exactly, so its coefficients have no variance to be inflated.")
     # With V = T'T, a term's GVIF is det(V's block) · det(V⁻¹'s block). Working on T keeps the digits that V loses.
     triangle = _triangle((root / np.linalg.norm(root, axis=1, keepdims=True)).T)
-    inverse = np.linalg.inv(triangle).T
+    inverse = np.linalg.inv(triangle).T.astype(float, copy=False)
 
     def log_volume(columns: Floats) -> float:
         return float(2 * np.log(np.abs(_triangle(columns).diagonal())).sum())

@@ -107,7 +107,7 @@ class _Search:
         filled = np.bincount(codes) > 0
         thick = filled & (experience * _MOST_KURTOSIS >= self.shape)
         levels = tuple(map(str, range(thick.sum() + 1)))
-        return Factor((np.cumsum(thick) * thick)[codes], levels), int((filled & ~thick).sum())
+        return Factor(np.where(thick, np.cumsum(thick, dtype=np.intp), 0)[codes], levels), int((filled & ~thick).sum())
 
 
 def _quadratic_form(matrix: Floats, sizes: Floats, scores: Floats) -> tuple[float, int]:

@@ -36,8 +36,8 @@ def penalised_model(sample: Sample, options: Options) -> Model:
         coding.terms.text,
         pl.DataFrame(_terms(outcome, options), _TERM_TYPES, orient="row"),
         pl.concat(tables) if (tables := list(_credibility(outcome))) else None,
-        trail and trail.table,
-        trail and pl.DataFrame(trail.coefficients, coding.names, orient="row"),
+        trail.table if trail else None,
+        pl.DataFrame(trail.coefficients, coding.names, orient="row") if trail else None,
     )
     if any(block.penalty == "fuse" for block in coding.blocks):
         fit = _banded(outcome, options)
@@ -103,7 +103,8 @@ def _banded(outcome: Outcome, options: Options) -> Fit:
     new = make_sample(new_terms, old.table, replace(options, base=None), shared, announce=False)
 
     # Each new coefficient is an old one, or for a band, that of any one of the levels in it.
-    variables, sources = {**new.coding.variables, **old.coding.variables}, []
+    variables = {**new.coding.variables, **old.coding.variables}
+    sources: list[int] = []
     for block in old.coding.blocks:
         if block.penalty != "fuse":
             sources.extend(block.columns)

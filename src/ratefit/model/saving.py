@@ -1,6 +1,5 @@
 """The saved model: versioned JSON with no row of data and no code. docs/formats.md describes it."""
 
-import copyreg
 import hashlib
 import json
 import math
@@ -16,7 +15,6 @@ import polars as pl
 from ratefit.arrays import Floats
 from ratefit.data.writing import replacing
 from ratefit.errors import RatefitError
-from ratefit.families.links import LINKS, Link
 from ratefit.formula.bases import Basis, Orthogonal, Powers, Smooth, Spline
 from ratefit.formula.coding import Coding, Variable
 from ratefit.formula.levels import level_label
@@ -227,11 +225,3 @@ def _table(columns: dict[str, Any] | None) -> Any:
         return pl.Series(name, [v and float(v) for v in values] if kind == "Float64" else values, _COLUMN_TYPES[kind])
 
     return columns and pl.DataFrame([series(name, c["type"], c["values"]) for name, c in columns.items()])
-
-
-def _link_named(name: str) -> Link:
-    return LINKS[name]
-
-
-# A link holds functions, so it is pickled by name. Process pools pass models by pickling them.
-copyreg.pickle(Link, lambda link: (_link_named, (link.name,)))

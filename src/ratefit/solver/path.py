@@ -32,7 +32,7 @@ class Validation:
 def strengths_for(descent: Descent, least_share: float, at_most: float = np.inf) -> Floats:
     """From the least strength that holds every value at zero, down to a share of it. A ridge starts as glmnet's."""
     selection = descent.selection
-    descent.settle(np.finfo(np.float32).max, 1e-6)
+    descent.settle(1e30, 1e-6)
     pull = selection.lengths(descent.stepper.pull(descent.gradient()))
     weights = selection.weights
     if not weights.any():
