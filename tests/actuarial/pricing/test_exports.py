@@ -229,6 +229,14 @@ def test_only_a_plans_own_files_are_replaced(method, cases, tmp_path):
     assert (tmp_path / "data").read_text() == "a,b\n1,2\n"
 
 
+def test_long_expressions_and_many_knots(book, strangers, database):
+    model = fitted(f"bs(value, 40, degree = 1) + I({' - '.join(['age', 'cars'] * 300)})", book)
+    expected = quietly(model.predict, strangers)
+    np.testing.assert_allclose(in_duckdb(database, rf.rating_plan(model), strangers), expected, rtol=1e-9)
+    with pytest.raises(rf.RatefitError, match="limit of 1,000,000 parts"):
+        rf.rating_plan(fitted("pmin(" * 30 + "value" + ", 9)" * 30, book)).to_sql("policies")
+
+
 def test_refusals(cases, book):
     plan = cases[FORMULAS[1]][0]
     with pytest.raises(rf.RatefitError, match="dialect='oracle'"):

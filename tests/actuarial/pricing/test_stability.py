@@ -17,8 +17,8 @@ def test_it_is_the_interaction_with_the_period(motor, response, options):
     for row, term in zip(found.tests.to_dicts(), ["fuel", "ns(driver_age, 2)"]):
         test = rf.anova(same, same.update(f". ~ . + {term}:factor(year)"))["statistic", "p_value"].row(1)
         assert [row["df"], row["statistic"], row["p_value"]] == pytest.approx([4, *test], 1e-6)
-    nested = model.update(". ~ ns(driver_age, 2) + factor(year) / fuel").tidy(exponentiate=True, intervals=True)
-    direct = nested.filter(term="factor(year)2022:fueldiesel")["estimate", "lower"].row(0)
+    nested, name = model.update(". ~ ns(driver_age, 2) + factor(year) / fuel"), "factor(year)2022:fueldiesel"
+    direct = np.exp([nested.coef[name], nested.coef[name] - 1.959964 * nested.se[name]])
     row = found.tables["fuel"].filter(fuel="diesel", period="2022")
     assert row["relativity", "lower"].row(0) == pytest.approx(direct, rel=1e-6)
 

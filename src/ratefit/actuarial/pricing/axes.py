@@ -10,6 +10,7 @@ import polars as pl
 
 from ratefit.arrays import Floats, Ints, Mask
 from ratefit.data.table import Table
+from ratefit.formula.bases import Basis
 from ratefit.formula.coding import Variable
 from ratefit.formula.scope import Scope
 from ratefit.formula.syntax import Node
@@ -35,12 +36,10 @@ class Expression:
         return [name for name in self.node.columns if name not in constants]
 
     @property
-    def basis(self) -> Any:
+    def basis(self) -> Basis | None:
         """The spline or polynomial, or None."""
-        node = self.node
-        while node.kind == "brackets" or node.calls("I"):
-            node = node.args[0]
-        return self.learnt[node.text] if callable(self.learnt.get(node.text)) else None
+        learnt = self.learnt.get(bare(self.node).text)
+        return learnt if isinstance(learnt, Basis) else None
 
 
 Values: TypeAlias = Mapping[Expression, Column]
@@ -96,6 +95,12 @@ class NumberAxis:
 
 
 Axis: TypeAlias = FactorAxis | NumberAxis
+
+
+def bare(node: Node) -> Node:
+    while node.kind == "brackets" or node.calls("I"):
+        node = node.args[0]
+    return node
 
 
 def feature_width(feature: Feature) -> int:

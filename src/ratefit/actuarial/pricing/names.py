@@ -10,7 +10,7 @@ from ratefit.errors import RatefitError, suggestion
 from ratefit.formula.levels import level_label
 from ratefit.formula.syntax import Node
 
-FACTOR_MAKERS = ("factor", "as.factor", "addNA", "relevel", "group_levels", "band", "cut")
+_FACTOR_MAKERS = ("factor", "as.factor", "addNA", "relevel", "group_levels", "band", "cut")
 
 
 def first_argument(node: Node) -> Node:
@@ -27,7 +27,7 @@ def axis_names(groups: Mapping[str | Expression, Sequence[Expression]]) -> list[
 
 def _short_name(expression: Expression) -> str:
     node = expression.node
-    while node.calls(*FACTOR_MAKERS):
+    while node.calls(*_FACTOR_MAKERS):
         node = first_argument(node)
     return node.value if node.kind == "name" else expression.node.text
 

@@ -24,7 +24,7 @@ class Reconciliation:
     def cautions(self) -> Iterator[str]:
         counted, costed = self.frequency_claims, self.severity_claims
         if counted is not None and costed is not None and abs(counted - costed) > 1e-6 * counted:
-            effect = "" if self.ratio is None else f" Modelled losses are {self.ratio - 1:+.1%} from the actual."
+            effect = "" if self.ratio is None else f" Modelled losses are {self.ratio - 1:+z.1%} from the actual."
             yield (
                 f"The frequency model saw {counted:,.0f} claims, but the severity model saw {costed:,.0f}.{effect} If "
                 "both are meant to cover the same claims, count only those with an amount, as attach_claims() does, "

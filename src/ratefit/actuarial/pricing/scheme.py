@@ -61,7 +61,7 @@ class Grid:
 class Scheme:
     """`held` has the one-row values of the expressions that only read held columns.
 
-    `values`, `exposure` and `actual` are for the portfolio's `complete` rows; with no portfolio there are none.
+    `values` and `exposure` are for the portfolio's `complete` rows; with no portfolio there are none.
     """
 
     axes: list[Axis]

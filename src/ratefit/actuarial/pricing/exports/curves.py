@@ -1,6 +1,7 @@
 """Splines and polynomials as polynomial pieces, which need only a lookup and Horner's rule."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +12,8 @@ from ratefit.formula.bases import Basis, Orthogonal, Powers, Spline
 
 # Above this degree, powers about one centre cancel too many digits.
 _ONE_PIECE_DEGREE = 6
+# Up to this many pieces, each is written out, which reads better than looking up its coefficients.
+_MOST_BRANCHES = 30
 
 
 @dataclass(frozen=True)
@@ -23,14 +26,22 @@ class Pieces:
 
     def combination(self, x: Form, cell: Form, weights: Floats) -> Form:
         """The columns times the row of `weights` that `cell` counts to."""
-        count = len(self.centres)
+        count, combined = len(self.centres), np.einsum("kdj,cj->dck", self.coefficients, weights)
+        if len(weights) == 1 and 1 < count <= _MOST_BRANCHES:
+            branches = (_horner(x - c, map(number, combined[::-1, 0, k])) for k, c in enumerate(self.centres))
+            return Form("branches", (x, *branches), keys=tuple(self.edges.tolist()))
         piece = steps(x, self.edges.tolist(), range(count)) if count > 1 else number(0)
         place = piece if len(weights) == 1 else cell * count + piece
-        distance, total = x - lookup(piece, self.centres.tolist()), number(0)
-        for coefficients in np.einsum("kdj,cj->dck", self.coefficients, weights)[::-1]:
-            coefficient = lookup(place, coefficients.ravel().tolist()) if coefficients.any() else number(0)
-            total = coefficient if total.constant == 0 else total * distance + coefficient
+        coefficients = (lookup(place, each.ravel().tolist()) if each.any() else number(0) for each in combined[::-1])
+        total = _horner(x - lookup(piece, self.centres.tolist()), coefficients)
         return total if total.constant is None else x * 0 + total  # a gap in x is still a gap
+
+
+def _horner(distance: Form, highest_first: Iterable[Form]) -> Form:
+    total = number(0)
+    for coefficient in highest_first:
+        total = coefficient if total.constant == 0 else total * distance + coefficient
+    return total
 
 
 def pieces(basis: Basis | None) -> Pieces:

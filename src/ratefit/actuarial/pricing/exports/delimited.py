@@ -8,9 +8,10 @@ import polars as pl
 from ratefit.actuarial.pricing.axes import FactorAxis
 from ratefit.actuarial.pricing.exports.form import Form
 from ratefit.actuarial.pricing.exports.premium import Premium
-from ratefit.actuarial.pricing.exports.sql import Renderer
+from ratefit.actuarial.pricing.exports.sql import Renderer, checked
 from ratefit.actuarial.pricing.files import write
 from ratefit.actuarial.pricing.tables import RatingTable
+from ratefit.formula.levels import level_label
 
 if TYPE_CHECKING:
     from ratefit.actuarial.pricing.plan import RatingPlan
@@ -22,7 +23,7 @@ def to_csv(plan: "RatingPlan", path: str | os.PathLike[str], verbatim: bool) -> 
     premium, render = Premium(plan), Renderer(plan, "duckdb", None)
 
     def formula(name: str, x: Form) -> pl.DataFrame:
-        return pl.DataFrame({"table": [name], "sql": [render(x).sql("duckdb")]})
+        return pl.DataFrame({"table": [name], "sql": [render(checked(x)).sql("duckdb")]})
 
     frames = [pl.DataFrame({"table": [_BASE_RATE], "relativity": [plan.base_rate]})]
     for table in plan.rating_tables[1:]:
@@ -41,7 +42,8 @@ def _rows(table: RatingTable) -> pl.DataFrame:
     keys = [pl.lit(table.name).alias("table")]
     for k, axis in enumerate(table.axes):
         variable = axis.expression.node.text if isinstance(axis, FactorAxis) else axis.name
-        keys += [pl.lit(variable).alias(f"variable_{k + 1}"), pl.nth(k).cast(pl.String).alias(f"level_{k + 1}")]
+        levels = pl.lit(pl.Series(f"level_{k + 1}", list(map(level_label, table.exhibit[:, k]))))
+        keys += [pl.lit(variable).alias(f"variable_{k + 1}"), levels]
     return table.exhibit.select(*keys, *table.exhibit.columns[len(table.axes) :])
 
 

@@ -12,7 +12,7 @@ Operator: TypeAlias = Literal[
     "number", "column", "parse_number", "parse_date", "same_text",
     "+", "-", "*", "/", "power", "ln", "exp", "sqrt", "abs", "sin", "cos", "floor",
     "<", "<=", "=", "and", "or", "not", "missing",
-    "if", "coalesce", "match", "steps", "entry",
+    "if", "coalesce", "match", "steps", "entry", "branches",
 ]  # fmt: skip
 Outcome: TypeAlias = float | None
 
@@ -24,6 +24,7 @@ class Form:
     - `match` gives the one of `outcomes` at its argument's place among `keys`, or the last if it is none of them.
     - `steps` gives the one at the number of `keys` that its argument has reached or, if `value`, passed.
     - `entry` gives the one that its argument counts to, from 0.
+    - `branches` is like `steps`, but gives one of its other arguments.
     """
 
     operator: Operator

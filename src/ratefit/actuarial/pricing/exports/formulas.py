@@ -9,7 +9,7 @@ from typing import Any
 
 from xlsxwriter.utility import xl_col_to_name  # type: ignore[import-untyped, unused-ignore]
 
-from ratefit.actuarial.pricing.exports.form import GAP, Form, Outcome
+from ratefit.actuarial.pricing.exports.form import GAP, Form, Outcome, steps
 from ratefit.actuarial.pricing.inputs import Input
 from ratefit.errors import RatefitError
 
@@ -89,6 +89,9 @@ class Formulas:
             case "steps":
                 subject, (keys, outcomes) = self(x.args[0]), self._listed(x)
                 return f"INDEX({outcomes},SUMPRODUCT(--({keys}{'<' if x.value else '<='}{subject}))+1)"
+            case "branches":
+                place = self(steps(x.args[0], x.keys, range(1, len(x.args))))
+                return f"CHOOSE({place},{','.join(map(self, x.args[1:]))})"
             case "match":
                 return self._match(x)
         return _TEMPLATES[x.operator].format(*map(self, x.args))

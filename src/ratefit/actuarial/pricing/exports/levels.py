@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ratefit.actuarial.pricing.axes import bare
 from ratefit.actuarial.pricing.exports.form import Form, Outcome, choice, form, match, number, steps
 from ratefit.actuarial.pricing.exports.numerals import INFINITY
-from ratefit.actuarial.pricing.exports.reading import arguments, bare
+from ratefit.actuarial.pricing.exports.reading import arguments
 from ratefit.actuarial.pricing.names import first_argument
 from ratefit.errors import RatefitError
 from ratefit.formula.functions import apply

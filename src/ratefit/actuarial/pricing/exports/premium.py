@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ratefit.actuarial.pricing.axes import Expression, FactorAxis, NumberAxis
+from ratefit.actuarial.pricing.axes import Expression, FactorAxis, NumberAxis, bare
 from ratefit.actuarial.pricing.exports.curves import pieces
 from ratefit.actuarial.pricing.exports.form import Form, balanced, form, lookup, number
 from ratefit.actuarial.pricing.exports.levels import Outcomes, by_level
 from ratefit.actuarial.pricing.exports.numerals import finite
-from ratefit.actuarial.pricing.exports.reading import arguments, bare
+from ratefit.actuarial.pricing.exports.reading import arguments
 from ratefit.actuarial.pricing.exports.translation import Translator
 from ratefit.actuarial.pricing.tables import NO_DATA, PROBE_TOLERANCE, RatingTable, is_flagged
 from ratefit.arrays import Floats

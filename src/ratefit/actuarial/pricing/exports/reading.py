@@ -61,12 +61,6 @@ class Reader(Scope):
         return RatefitError(f"{node.text} cannot be written as SQL or as a workbook's formula. {way_out}")
 
 
-def bare(node: Node) -> Node:
-    while node.kind == "brackets" or node.calls("I"):
-        node = node.args[0]
-    return node
-
-
 def arguments(node: Node) -> dict[str, Node]:
     """A call's arguments by the names of its function's parameters."""
     named = {tag.lower().replace(".", "_"): arg for tag, arg in zip(node.tags, node.args) if tag}

@@ -81,8 +81,27 @@ def to_sql(plan: "RatingPlan", table: str | Sequence[str], dialect: str, name: s
         total = choice(balanced(lambda a, b: form("and", a, b), tests, GAP), total)
     source = exp.Table(**dict(zip(("this", "db", "catalog"), map(_quoted, reversed(parts)))))
     columns = exp.Column(this=exp.Star(), table=exp.to_identifier(_ALIAS))
-    query = exp.Select(expressions=[columns, exp.Alias(this=Renderer(plan, dialect)(total), alias=_quoted(name))])
+    query = exp.Select(
+        expressions=[columns, exp.Alias(this=Renderer(plan, dialect)(checked(total)), alias=_quoted(name))]
+    )
     return query.from_(source.as_(_ALIAS), copy=False).sql(dialect, pretty=True, copy=False, max_text_width=120)
+
+
+def checked(x: Form) -> Form:
+    """SQL has no names for workings, so it repeats them, and nested expressions can multiply in length."""
+
+    @cache
+    def size(part: Form) -> int:
+        sizes = list(map(size, part.args))
+        repeats = len(part.keys) if part.operator in ("steps", "branches") else part.operator in ("if", "match")
+        return 1 + len(part.outcomes) + sum(sizes) + repeats * sum(sizes[:1])
+
+    if size(x) > MAX_PARTS:
+        raise RatefitError(
+            f"The SQL would pass the limit of {MAX_PARTS:,} parts. Merge levels, or work out deeply nested "
+            "expressions as columns of the data."
+        )
+    return x
 
 
 def _quoted(name: str) -> exp.Identifier:
@@ -105,15 +124,8 @@ def _template(text: str, dialect: str) -> Any:
 class Renderer:
     def __init__(self, plan: "RatingPlan", dialect: str, alias: str | None = _ALIAS) -> None:
         self.inputs, self.dialect, self.rules, self.alias = plan.inputs, dialect, _DIALECTS[dialect], alias
-        self.parts = 0
 
     def __call__(self, x: Form) -> Any:
-        self.parts += 1 + len(x.outcomes)
-        if self.parts > MAX_PARTS:
-            raise RatefitError(
-                f"The SQL would pass the limit of {MAX_PARTS:,} parts. Merge levels, or work out deeply nested "
-                "expressions as columns of the data."
-            )
         if x.operator in _INFIX:
             return _INFIX[x.operator](this=self._operand(x.args[0], x), expression=self._operand(x.args[1]))
         if x.operator in _FUNCTIONS:
@@ -133,8 +145,7 @@ class Renderer:
         text = repr(float(value))
         if not self.rules.reads_doubles:
             return _double(exp.Literal.string(text))
-        literal = exp.Literal(this=text if "e" in text else text.removesuffix(".0") + "e0", is_string=False)
-        return exp.Paren(this=literal) if text[0] == "-" else literal
+        return exp.Literal(this=text if "e" in text else text.removesuffix(".0") + "e0", is_string=False)
 
     def _number(self, x: Form) -> Any:
         return self._literal(x.value)
@@ -161,11 +172,15 @@ class Renderer:
         """NaN is a gap, but in SQL it compares above every number."""
         return exp.Nullif(this=value, expression=_double(exp.Literal.string("NaN"))) if self.rules.has_nan else value
 
+    def _parsed(self, x: Form, kind: str) -> Any:
+        cast = exp.Cast if self.dialect == "postgres" else exp.TryCast  # PostgreSQL has only the cast that fails
+        return cast(this=self._raw(x.args[0]), to=exp.DataType.build(kind))
+
     def _parse_number(self, x: Form) -> Any:
-        return self._without_nan(exp.TryCast(this=self._raw(x.args[0]), to=exp.DataType.build("double")))
+        return self._without_nan(self._parsed(x, "double"))
 
     def _parse_date(self, x: Form) -> Any:
-        return self._filled(self.rules.days, exp.TryCast(this=self._raw(x.args[0]), to=exp.DataType.build("date")))
+        return self._filled(self.rules.days, self._parsed(x, "date"))
 
     def _same_text(self, x: Form) -> Any:
         return exp.EQ(this=self(x.args[0]), expression=self(x.args[1]))
@@ -214,6 +229,10 @@ class Renderer:
         return _case(branches, self._raw(subject) if long_codes else self(subject), default)
 
     def _steps(self, x: Form) -> Any:
-        (subject,), (below, above) = x.args, ("<=", "<") if x.value else ("<", "<=")
-        tests = [*(form(below, subject, edge) for edge in x.keys), form(above, x.keys[-1], subject)]  # type: ignore[arg-type]
-        return _case([(self(test), self._literal(outcome)) for test, outcome in zip(tests, x.outcomes)])
+        return self._branches(Form("branches", (*x.args, *map(number, x.outcomes)), x.value, x.keys))
+
+    def _branches(self, x: Form) -> Any:
+        subject, *branches = x.args
+        tests = [form("<=" if x.value else "<", subject, edge) for edge in x.keys]
+        tests.append(form("<" if x.value else "<=", x.keys[-1], subject))
+        return _case([(self(test), self(branch)) for test, branch in zip(tests, branches)])

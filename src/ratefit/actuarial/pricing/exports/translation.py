@@ -6,15 +6,18 @@ from functools import reduce
 
 import numpy as np
 
+from ratefit.actuarial.pricing.axes import bare
 from ratefit.actuarial.pricing.exports import numerals
-from ratefit.actuarial.pricing.exports.form import GAP, Form, choice, differs, form, match, number
+from ratefit.actuarial.pricing.exports.form import GAP, Form, balanced, choice, differs, form, match, number
 from ratefit.actuarial.pricing.exports.levels import Outcomes, by_level
 from ratefit.actuarial.pricing.exports.numerals import INFINITY
-from ratefit.actuarial.pricing.exports.reading import Reader, arguments, bare
+from ratefit.actuarial.pricing.exports.reading import Reader, arguments
 from ratefit.formula.syntax import Node
 from ratefit.formula.values import Factor, Numbers
 
 _COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
+# A longer sum is added in pairs, and not from left to right, to keep the tree shallow.
+_LONGEST_CHAIN = 30
 _LOG_BASES = {"log": math.e, "log2": 2.0, "log10": 10.0}
 _OF_ONE: dict[str, Callable[[Form], Form]] = {
     "exp": lambda x: form("exp", x),
@@ -56,6 +59,9 @@ class Translator(Reader):
         first, *rest = map(self.numeric, node.args)
         if node.value == "/":
             return numerals.divide(first, rest[0], saturate=saturate)
+        if len(rest) > _LONGEST_CHAIN:
+            signed = (x if sign == "+" else number(0) - x for sign, x in zip(node.tags, [first, *rest]))
+            return balanced(Form.__add__, signed, GAP)
         pairs = zip(node.tags[1:] or (node.value,), rest)
         return reduce(lambda total, pair: _OF_TWO[pair[0]](total, pair[1]), pairs, first)
 
