@@ -77,14 +77,20 @@ from .model.model import Model
 from .model.penalties import ElasticNet
 from .model.robust import rlm, rq
 from .model.saving import load
+from .reporting import DataStep, Experience, InputFile, Provenance, Tariff, report
 
 __all__ = [
+    "DataStep",
     "ElasticNet",
+    "Experience",
+    "InputFile",
     "Model",
+    "Provenance",
     "RateTable",
     "RatefitError",
     "RatefitWarning",
     "RatingPlan",
+    "Tariff",
     "actual_vs_expected",
     "add1",
     "adjusted_table",
@@ -145,6 +151,7 @@ __all__ = [
     "read_table",
     "refit",
     "relativities",
+    "report",
     "resample",
     "reserve",
     "reset_test",
