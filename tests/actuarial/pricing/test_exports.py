@@ -1,5 +1,6 @@
 """Every export is run in a real engine and held to the model's own predictions."""
 
+import re
 import shutil
 import subprocess
 import warnings
@@ -45,6 +46,7 @@ FORMULAS = [
     'band(start, c("2022-06-01", "2023-02-05")) + start + I(as.Date(start) == "2022-04-11")',
     "factor(start) + band(share, c(0.2, 0.3)) + I(share == 0.4) + group_levels(cars, some = c(1, 2))",
     'factor(share) + factor(cars / 3) + area + I(area == "A") + value + I(2 * value)',
+    's(value, k = 6) + s(age, monotone = "increasing") + cred(odd) + fuse(cars) + band(miles, range(miles) + c(5, 0))',
 ]
 
 
@@ -91,7 +93,7 @@ def recalculated(paths, folder):
 
 
 def test_the_formulas_use_every_function():
-    assert {name for name in FUNCTIONS if f"{name}(" not in " ".join(FORMULAS)} <= {"range"}
+    assert set(FUNCTIONS) <= set(re.findall(r"([\w.]+)\(", " ".join(FORMULAS)))
 
 
 @pytest.mark.parametrize("formula", FORMULAS)
@@ -235,6 +237,18 @@ def test_long_expressions_and_many_knots(book, strangers, database):
     np.testing.assert_allclose(in_duckdb(database, rf.rating_plan(model), strangers), expected, rtol=1e-9)
     with pytest.raises(rf.RatefitError, match="limit of 1,000,000 parts"):
         rf.rating_plan(fitted("pmin(" * 30 + "value" + ", 9)" * 30, book)).to_sql("policies")
+
+
+def test_credibility_prices_a_new_level_as_the_models_do(book, database):
+    data = book.with_columns(claims=pl.col("claims") * (1 + (pl.col("area") > "B")))
+    frequency = fitted("cred(area)", data)
+    severity = rf.glm("value * claims ~ cred(area)", data, family="gamma", where='claims > 0 & area != "A"')
+    plan, new = quietly(rf.rating_plan, frequency, severity), pl.DataFrame({"area": ["A", "D", "Q", None], "years": 1})
+    expected = quietly(frequency.predict, new) * quietly(severity.predict, new)
+    np.testing.assert_allclose(quietly(plan.predict, new), expected, rtol=1e-9)
+    np.testing.assert_allclose(in_duckdb(database, plan, new), expected, rtol=1e-9)
+    with pytest.raises(rf.RatefitError, match="cannot refit a penalised model"):
+        rf.rating_plan(frequency, selected={"area": {"A": 2}})
 
 
 def test_refusals(cases, book):

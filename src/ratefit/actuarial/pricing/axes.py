@@ -68,6 +68,11 @@ class FactorAxis:
     def size(self) -> int:
         return len(self.levels)
 
+    @property
+    def takes_new_levels(self) -> bool:
+        """A credibility factor's last level stands for all those that it never saw."""
+        return self.expression.node.calls("cred")
+
 
 @dataclass(frozen=True, eq=False)
 class NumberAxis:

@@ -40,7 +40,8 @@ class Component:
     options: Options
     predictor: Predictor
     fit: Fit | None
-    offset_exposure: Node | None = None
+    offset_exposure: Node | None
+    penalised: bool
 
     @cached_property
     def offsets(self) -> list[Node]:
@@ -104,7 +105,14 @@ def components(model: Model, severity: Model | None, exposure: Sequence[str] | N
         )
     response = model.predictor.coding.terms.response
     found = [
-        Component(role, each.options, each.predictor, each.fit, _offset_exposure(each, exposure, response))
+        Component(
+            role,
+            each.options,
+            each.predictor,
+            each.fit,
+            _offset_exposure(each, exposure, response),
+            each.penalised is not None,
+        )
         for role, each in models.items()
     ]
     taken = {name: None for each in found if each.offset_exposure for name in _spellings(each.offset_exposure)}

@@ -20,6 +20,7 @@ from ratefit.actuarial.pricing.scheme import Scheme, feature_in
 from ratefit.actuarial.pricing.tables import Layer, table_name
 from ratefit.arrays import Floats
 from ratefit.errors import RatefitError, warn
+from ratefit.formula.levels import UNSEEN
 from ratefit.formula.variables import beyond_range, conform
 
 Key = tuple[Axis, ...]
@@ -121,7 +122,12 @@ class Loadings:
         vector = {"log": predictor.beta, "aliased": predictor.aliasing, "unbounded": predictor.separation}[layer]
         vector = np.append(vector, np.full(len(self.part.offsets), float(layer == "log")))
         entries = self.matrices[key] @ vector if key in self.matrices else np.zeros(size(key))
-        if layer == "unbounded" and len(key) == 1 and isinstance(axis := key[0], FactorAxis):
+        if (
+            layer == "unbounded"
+            and len(key) == 1
+            and isinstance(axis := key[0], FactorAxis)
+            and not axis.takes_new_levels
+        ):
             for own in {each.variable.levels for term in self.part.terms for each in term if each == axis.expression}:
                 entries = entries + ~np.isin(axis.levels, own) * np.pi
         return entries
@@ -139,10 +145,13 @@ class Loadings:
 
 
 def _contrasts(axis: FactorAxis, fitted: tuple[str, ...], kept: tuple[int, ...]) -> tuple[Any, Any]:
-    """A level that this model never saw is put at the base, and flagged as unbounded."""
+    """A level that this model never saw is put at the base, and flagged as unbounded; but cred() prices new levels."""
     column = dict.fromkeys(fitted, -1) | {fitted[level]: k for k, level in enumerate(kept)}
     base = column[axis.levels[axis.base]]
-    along = picks([column.get(level, base) for level in axis.levels], len(kept)) - picks([base] * axis.size, len(kept))
+    unseen = column[UNSEEN] if axis.takes_new_levels else base
+    along = picks([column.get(level, unseen) for level in axis.levels], len(kept)) - picks(
+        [base] * axis.size, len(kept)
+    )
     return picks([base], len(kept)), along
 
 

@@ -8,13 +8,8 @@ from ratefit.actuarial.pricing.axes import Axis, Expression
 from ratefit.actuarial.pricing.tables import table_name
 from ratefit.errors import RatefitError, suggestion
 from ratefit.formula.levels import level_label
-from ratefit.formula.syntax import Node
 
-_FACTOR_MAKERS = ("factor", "as.factor", "addNA", "relevel", "group_levels", "band", "cut")
-
-
-def first_argument(node: Node) -> Node:
-    return node.args[node.tags.index("x" if "x" in node.tags else "")]
+_FACTOR_MAKERS = ("factor", "as.factor", "addNA", "relevel", "group_levels", "band", "cut", "cred")
 
 
 def axis_names(groups: Mapping[str | Expression, Sequence[Expression]]) -> list[str]:
@@ -28,7 +23,7 @@ def axis_names(groups: Mapping[str | Expression, Sequence[Expression]]) -> list[
 def _short_name(expression: Expression) -> str:
     node = expression.node
     while node.calls(*_FACTOR_MAKERS):
-        node = first_argument(node)
+        node = node.subject
     return node.value if node.kind == "name" else expression.node.text
 
 

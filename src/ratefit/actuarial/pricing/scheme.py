@@ -26,6 +26,7 @@ from ratefit.arrays import Floats, Mask
 from ratefit.data.frames import as_table
 from ratefit.data.table import Table
 from ratefit.errors import RatefitError, listed
+from ratefit.formula.levels import UNSEEN
 from ratefit.formula.values import Column, Curve, Numbers, as_factor, from_series, to_series
 from ratefit.formula.variables import conform
 
@@ -170,6 +171,8 @@ def _factor_axis(
     own = expression.variable.levels
     leading = present if set(own) < set(present) else own
     levels = tuple(dict.fromkeys([*leading, *present, *(level for each in fitted for level in each)]))
+    if expression.node.calls("cred"):
+        levels = tuple(sorted(levels, key=UNSEEN.__eq__))
     common = set(levels).intersection(*fitted)
     if not common:
         raise RatefitError(f"The two models share no level of {name}. One has {listed(map(repr, own), 4)}.")

@@ -114,6 +114,11 @@ def _refit(loadings: Loadings, selections: list[Selection], shortfalls: Floats) 
             f"selected= refits the {part.role} around the selections, which needs its fitted data. Refit it with "
             "update(data=...), or put the relativities into given()."
         )
+    if part.penalised:
+        raise RatefitError(
+            f"selected= cannot refit a penalised {part.role}. Fit it without penalties, with ns() and plain factors, "
+            "or put the selections in the formula as an offset."
+        )
     contrasts = np.array([_contrast(loadings, each) for each in selections])
     pivots, reduced, targets = _echelon(contrasts, contrasts @ part.predictor.beta + shortfalls)
     return Loadings(_constrained(part, pivots, reduced, targets), loadings.scheme)

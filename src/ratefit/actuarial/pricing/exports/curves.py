@@ -8,7 +8,7 @@ import numpy as np
 
 from ratefit.actuarial.pricing.exports.form import Form, lookup, number, steps
 from ratefit.arrays import Floats
-from ratefit.formula.bases import Basis, Orthogonal, Powers, Spline
+from ratefit.formula.bases import Basis, Orthogonal, Powers, Smooth, Spline
 
 # Above this degree, powers about one centre cancel too many digits.
 _ONE_PIECE_DEGREE = 6
@@ -50,7 +50,10 @@ def pieces(basis: Basis | None) -> Pieces:
         return _spline(basis)
     if isinstance(basis, Orthogonal):
         return _orthogonal(basis)
-    width = basis.width if isinstance(basis, Powers) else 1
+    if isinstance(basis, Smooth):
+        return _smooth(basis)
+    assert basis is None or isinstance(basis, Powers)
+    width = 1 if basis is None else basis.width
     return Pieces(np.zeros(0), np.zeros(1), np.eye(width + 1, width, -1)[None])
 
 
@@ -68,6 +71,19 @@ def _spline(basis: Spline) -> Pieces:
     coefficients = series(centres)
     coefficients[[0, -1], 2:] = 0
     return Pieces(knots, centres, coefficients)
+
+
+def _smooth(basis: Smooth) -> Pieces:
+    """Each cubic through four of its points, and a straight piece beyond each end through two."""
+    knots = np.array([basis.boundary[0], *basis.knots, basis.boundary[1]])
+    step = knots[1] - knots[0]
+    starts, coefficients = np.append(knots[0] - step, knots), np.zeros((len(knots) + 1, 4, basis.width))
+    for k, start in enumerate(starts):
+        order = 4 if 0 < k < len(knots) else 2
+        points = start + step * np.linspace(0, 1, order)
+        scaled = np.linalg.solve(np.vander((points - start) / step, increasing=True), basis(points))
+        coefficients[k, :order] = scaled / step ** np.arange(order)[:, None]
+    return Pieces(knots, starts, coefficients)
 
 
 def _orthogonal(basis: Orthogonal) -> Pieces:

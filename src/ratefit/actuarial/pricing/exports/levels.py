@@ -14,9 +14,9 @@ from ratefit.actuarial.pricing.axes import bare
 from ratefit.actuarial.pricing.exports.form import Form, Outcome, choice, form, match, number, steps
 from ratefit.actuarial.pricing.exports.numerals import INFINITY
 from ratefit.actuarial.pricing.exports.reading import arguments
-from ratefit.actuarial.pricing.names import first_argument
 from ratefit.errors import RatefitError
 from ratefit.formula.functions import apply
+from ratefit.formula.levels import UNSEEN
 from ratefit.formula.syntax import Node
 from ratefit.formula.values import Factor, Numbers, as_factor
 
@@ -61,7 +61,7 @@ def by_level(reader: "Translator", node: Node, wanted: Outcomes) -> Form:
         test = reader.truth(given["test"])
         chosen = choice(test, by_level(reader, given["yes"], wanted), by_level(reader, given["no"], wanted))
         return _or_gap(choice(test, 1, 0), chosen, wanted)
-    inner = node.args[node.tags.index("")] if node.calls("group_levels") else first_argument(node)
+    inner = node.args[node.tags.index("")] if node.calls("group_levels") else node.subject
     return by_level(reader, inner, _restated(reader, node, wanted))
 
 
@@ -72,6 +72,8 @@ def _or_gap(source: Form, present: Form, wanted: Outcomes) -> Form:
 def _restated(reader: "Translator", node: Node, wanted: Outcomes) -> Outcomes:
     if node.calls("relevel"):
         return wanted
+    if node.calls("cred"):
+        return replace(wanted, other=wanted[UNSEEN])
     if node.calls("addNA"):
         return replace(wanted, gap=wanted[reader.learnt[node.text]])
     if node.calls("group_levels"):
