@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ratefit.arrays import Floats, Ints, Mask
 from ratefit.solver.conditioning import Conditioned, condition
@@ -12,6 +13,17 @@ from ratefit.solver.inverse import Inverse, invert
 from ratefit.solver.problem import Problem
 
 Solver = Callable[[Floats], Floats]
+# X for the kernels: codes, scales and slots; the cells' columns as a compressed sparse matrix's pointers, columns and
+# entries; and the dense columns' places and values.
+Parts = tuple[NDArray[np.uint16], Floats, Ints, Ints, Ints, Floats, Ints, Floats]
+_NO_SLOTS = (
+    np.zeros((0, 0), np.uint16),
+    np.zeros((0, 0)),
+    np.zeros((0, 4), np.int64),
+    np.zeros(1, np.int64),
+    np.zeros(0, np.int64),
+    np.zeros(0),
+)
 _MOST_STORED = 1 << 17
 
 
@@ -58,11 +70,17 @@ class Passes:
     def take(self, rows: Ints) -> "Passes":
         return replace(self, problem=self.problem.take(rows))
 
-    def row(self, row: int) -> Floats:
-        design = self.problem.design
-        sums = design.transposed_sums()
-        design.add_transposed(sums, slice(row, row + 1), np.ones(1))
-        return design.layout.from_cells(*sums)[self.active]
+    @cached_property
+    def parts(self) -> Parts:
+        from scipy.sparse import block_diag, csr_array
+
+        design, layout, places = self.problem.design, self.problem.design.layout, self.active.cumsum() - 1
+        coded = np.concatenate([layout.dense[:0], *(slot.columns for slot in layout.slots)])
+        table = block_diag([csr_array((0, 0)), *(csr_array(slot.table) for slot in layout.slots)], "csr", float)
+        table, kept = table[:, self.active[coded]], self.active[layout.dense]
+        sparse = (table.indptr.astype(np.int64), places[coded[self.active[coded]]][table.indices], table.data)
+        dense = design.dense if kept.all() else design.dense[kept]
+        return design.codes, design.scales, layout.slot_array, *sparse, places[layout.dense[kept]], dense
 
     def rows(self, rows: Ints) -> Floats:
         """A few rows, written out."""
@@ -110,8 +128,9 @@ class Stored:
     def take(self, rows: Ints) -> "Stored":
         return Stored(self.columns.take(rows, axis=1), self.root)
 
-    def row(self, row: int) -> Floats:
-        return self.columns[:, row]
+    @cached_property
+    def parts(self) -> Parts:
+        return *_NO_SLOTS, np.arange(len(self.columns)), self.columns
 
     def rows(self, rows: Ints) -> Floats:
         return self.columns[:, rows].T
