@@ -9,6 +9,7 @@ from ratefit.plot.pricing import consistency, dislocation
 from ratefit.plot.quantiles import box, pp, qq
 from ratefit.plot.ranking import calibration, double_lift, lift, lorenz, roc
 from ratefit.plot.relations import fitted_line, scatter, scatter_matrix
+from ratefit.plot.reserving import reserve_distribution, reserve_residuals
 from ratefit.plot.shapes import histogram, ladder
 
 __all__ = [
@@ -34,6 +35,8 @@ __all__ = [
     "pp",
     "qq",
     "relativities",
+    "reserve_distribution",
+    "reserve_residuals",
     "residual_histogram",
     "residual_order",
     "residuals",
