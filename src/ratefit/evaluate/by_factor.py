@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -40,7 +41,7 @@ def observed_fitted(model: Model, by: str | Sequence[str], data: Data = None, *,
     """
     check_model(model, "observed_fitted()")
     check_count("bands", bands, 2)
-    names = list(by) if isinstance(by, list | tuple) else [by]
+    names: list[Any] = list(by) if isinstance(by, list | tuple) else [by]
     if len(names) not in (1, 2) or not all(isinstance(name, str) for name in names) or len(set(names)) < len(names):
         raise RatefitError('by takes one factor or two different ones, as in "area" or ["age", "sex"].')
     if data is None:

@@ -5,16 +5,19 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from ratefit.arrays import Floats, Ints, Mask
+from ratefit.arrays import Floats, Ints
 from ratefit.data.frames import as_series, as_table
 from ratefit.design.build import build_design
 from ratefit.design.design import even_slices
 from ratefit.errors import RatefitError, check_share, suggestion
+from ratefit.formula.coding import Coding
 from ratefit.formula.levels import level_label
+from ratefit.formula.parser import parse_expression
 from ratefit.formula.scope import Scope
 from ratefit.formula.syntax import Node, column_node
 from ratefit.formula.values import Column, Curve, Factor, Numbers, from_series, to_series
 from ratefit.formula.variables import conform
+from ratefit.inference.contrasts import contrasts
 from ratefit.model.model import Model, check_model
 from ratefit.model.predictor import Rows
 from ratefit.model.response import product
@@ -63,7 +66,8 @@ def relativities(model: Model, term: str, *, at: object = None, level: float = 0
     scale), Wald limits `lower` and `upper`, `exposure`, `note` and `held`. `note` is "base", "no finite estimate" or
     "aliased". `held` says where any other predictor that interacts with this one is fixed.
 
-    A number's base is its point of median exposure; `at` gives the points.
+    A number's base is its point of median exposure; `at` gives the points. That of a cred() factor is "(unseen)", an
+    average level. A smooth by a factor has a curve for each level. After fuse() or an elastic net there are no limits.
     """
     check_model(model, "relativities()")
     check_share("level", level)
@@ -76,7 +80,10 @@ def relativities(model: Model, term: str, *, at: object = None, level: float = 0
     base = int(np.ravel_multi_index([_base(model, axis, exposure, k) for k, axis in enumerate(axes)], shape))
     varied = {node: value.take(place) for axis, place in zip(axes, places) for node, value in axis.values.items()}
     rows, held = _rows(model, varied, places.shape[1])
-    effect, errors, notes = _contrasts(model, rows, base)
+    found = contrasts(model, rows, np.full(rows.height, base))
+    effect, errors = found.change, found.error
+    notes = [ALIASED if a else NO_ESTIMATE if u else None for a, u in zip(found.aliased, found.unbounded)]
+    notes[base] = "base"
     margin = critical_value(level, model.df_residual if model.options.method == "lm" else np.inf) * errors
     results = {"effect": effect, "lower": effect - margin, "upper": effect + margin}
     if model.link in RATIOS:
@@ -106,20 +113,53 @@ def _axes(model: Model, term: str, at: object) -> list[_Axis]:
 
 
 def _named(model: Model, text: str) -> tuple[Node, ...]:
-    terms, squeezed = model.predictor.coding.terms, "".join(str(text).split())
+    coding, squeezed = model.predictor.coding, "".join(str(text).split())
+    terms = coding.terms
     for term in (*terms.terms, *((node,) for node in terms.variables)):
-        if any("".join(":".join(node.text for node in order).split()) == squeezed for order in (term, term[::-1])):
-            return term
-    using = [node for node in terms.variables if node.columns == [text]]
-    if not using:
-        hint = suggestion(text, terms.labels) if terms.labels else "It has none at all."
-        raise RatefitError(f"The model has no term {text!r}. {hint}")
-    return (min(using, key=lambda node: bool(model.predictor.coding.variables[node].levels)),)
+        labels = [":".join(node.text for node in order) for order in (term, term[::-1])]
+        if any("".join(label.split()) == squeezed for label in (*labels, *map(coding.shortened, labels))):
+            return _with_by(coding, term)
+    columns = _penalised_columns(model, str(text)) or [text]
+    using = [node for node in terms.variables if node.columns == columns]
+    if using:
+        return _with_by(coding, (min(using, key=lambda node: bool(coding.variables[node].levels)),))
+    if any(parse_expression(label).columns == columns for label in fused_away(model)):
+        raise RatefitError(f"fuse() found no steps in {columns[0]}, so it has no effect and has left the model.")
+    hint = suggestion(text, [*map(coding.shortened, terms.labels)]) if terms.labels else "It has none at all."
+    raise RatefitError(f"The model has no term {text!r}. {hint}")
+
+
+def _penalised_columns(model: Model, text: str) -> list[str]:
+    """What s() or fuse() reads, where the model does not keep the term as it was written."""
+    if model.penalised is None or not text.lstrip().startswith(("s(", "fuse(")):
+        return []
+    node = parse_expression(text)
+    return node.subject.columns if node.kind == "call" and {"", "x"} & set(node.tags) else []
+
+
+def _with_by(coding: Coding, term: tuple[Node, ...]) -> tuple[Node, ...]:
+    """A smooth that the model has only by one factor comes with that factor."""
+    holders = [other for other in coding.terms.terms if term[0] in other]
+    if len(term) > 1 or not term[0].calls("s") or len(holders) != 1:
+        return term
+    others = [node for node in holders[0] if node != term[0]]
+    return holders[0] if len(others) == 1 and coding.variables[others[0]].levels else term
+
+
+def fused_away(model: Model) -> list[str]:
+    """The fuse() terms that came out as one band."""
+    return [] if model.penalised is None else model.penalised.terms.filter(penalty="fused", edf=0)["term"].to_list()
+
+
+def base_level(coding: Coding, node: Node) -> int:
+    """A cred() factor has no base of its own. Its last level, which stands for unseen ones, has no effect."""
+    variable = coding.variables[node]
+    return len(variable.levels) - 1 if node.calls("cred") else variable.base
 
 
 def _axis(model: Model, node: Node, at: object) -> _Axis:
     coding, sample = model.predictor.coding, model.fit and model.fit.sample
-    name, variable = node.value if node.kind == "name" else node.text, coding.variables[node]
+    name, variable = node.value if node.kind == "name" else coding.shortened(node.text), coding.variables[node]
     own = sample.values[node] if sample else None
     own = own.x if isinstance(own, Curve) else own
     if variable.levels:
@@ -171,7 +211,7 @@ def _points(name: str, rows: Numbers | Factor | None, span: tuple[float, float] 
     whole = span[1] - span[0] <= 120 and all((np.floor(values) == values).all() for values in (some, np.array(span)))
     whole = whole and (rows is not None or span[1] - span[0] >= 10)
     points = np.arange(span[0], span[1] + 1) if whole else np.unique(np.linspace(*span, _POINTS))
-    return Numbers(points, rows.kind if isinstance(rows, Numbers) else "number")
+    return Numbers(points.astype(float), rows.kind if isinstance(rows, Numbers) else "number")
 
 
 def _exposure(model: Model, axes: list[_Axis]) -> Floats | None:
@@ -187,7 +227,8 @@ def _exposure(model: Model, axes: list[_Axis]) -> Floats | None:
         cells = cells * shape[1] + axes[1].nearest(chunk) if len(axes) == 2 else cells
         part = sample.response.take(chunk)  # type: ignore[arg-type]
         time = np.exp(part.offset) if logged and part.exposure is None else part.exposure  # type: ignore[arg-type]
-        return np.bincount(cells, product(part.total_weights, time if part.scale is None else None), np.prod(shape))
+        amounts = product(part.total_weights, time if part.scale is None else None)
+        return np.bincount(cells, amounts, np.prod(shape)).astype(float)
 
     chunks = even_slices(0, sample.size, sample.size // _CHUNK + 1)
     return sum(thread_map(add, chunks, sample.size), np.zeros(np.prod(shape))).reshape(shape)
@@ -195,7 +236,7 @@ def _exposure(model: Model, axes: list[_Axis]) -> Floats | None:
 
 def _base(model: Model, axis: _Axis, exposure: Floats | None, position: int) -> int:
     if isinstance(axis.points, Factor):
-        return model.predictor.coding.variables[next(iter(axis.values))].base
+        return base_level(model.predictor.coding, next(iter(axis.values)))
     if exposure is None:
         return (len(axis) - 1) // 2
     running = np.moveaxis(exposure, position, 0).reshape(len(axis), -1).sum(axis=1).cumsum()
@@ -220,31 +261,5 @@ def _rows(model: Model, varied: dict[Node, Column], count: int) -> tuple[Rows, s
             values[node] = Factor(np.full(count, variable.base), variable.levels)
         else:  # any constant cancels against the base
             x, basis = Numbers(np.full(count, (variable.range or (0.0,))[0])), coding.learnt.get(node.text)
-            values[node] = Curve(x, basis) if callable(basis) else x  # type: ignore[arg-type]
+            values[node] = Curve(x, basis) if callable(basis) else x
     return Rows(build_design(coding, values, count, centre=False), None, None, count, None), ", ".join(held) or None
-
-
-def _contrasts(model: Model, rows: Rows, base: int) -> tuple[Floats, Floats, list[str | None]]:
-    """Each row's linear predictor less the base's, its standard error, and a note."""
-    predictor, extent = model.predictor, rows.design.layout.extent
-
-    def against_base(coefficients: Floats) -> Floats:
-        products = rows.times(coefficients)
-        return products - products[base]
-
-    def along(probe: Floats) -> Mask:
-        return np.abs(against_base(probe)) > 1e-7 * (np.abs(probe) * extent).max()
-
-    effect = against_base(predictor.beta)
-    variance = np.full(len(effect), np.nan)
-    if (covariance := predictor.covariance) is not None:
-        variance = (against_base(covariance.root) ** 2).sum(axis=1)
-        # The diagonal covers one factor's dummies, and cancels where a row has the base's level of that factor.
-        own, numbered = rows.times(covariance.diagonal), np.cumsum(covariance.diagonal > 0) * (covariance.diagonal > 0)
-        variance += np.where(np.abs(against_base(numbered * 1.0)) > 0.5, own + own[base], 0)
-    aliased, unbounded = along(predictor.aliasing), along(predictor.separation)
-    effect[unbounded] = np.copysign(np.inf, effect[unbounded])
-    effect[aliased] = variance[aliased | unbounded] = np.nan
-    notes = [ALIASED if a else NO_ESTIMATE if u else None for a, u in zip(aliased, unbounded)]
-    notes[base] = "base"
-    return effect, np.sqrt(variance), notes

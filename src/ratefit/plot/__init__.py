@@ -5,6 +5,7 @@ from ratefit.plot.curves import boxcox, density, families, sample_means, scree
 from ratefit.plot.experience import actual_vs_expected
 from ratefit.plot.factors import observed_fitted, one_way, relativities
 from ratefit.plot.heat_map import correlation
+from ratefit.plot.penalties import credibility, cross_validation, path
 from ratefit.plot.pricing import consistency, dislocation
 from ratefit.plot.quantiles import box, pp, qq
 from ratefit.plot.ranking import calibration, double_lift, lift, lorenz, roc
@@ -20,6 +21,8 @@ __all__ = [
     "calibration",
     "consistency",
     "correlation",
+    "credibility",
+    "cross_validation",
     "density",
     "diagnostics",
     "dislocation",
@@ -32,6 +35,7 @@ __all__ = [
     "lorenz",
     "observed_fitted",
     "one_way",
+    "path",
     "pp",
     "qq",
     "relativities",

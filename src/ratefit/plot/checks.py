@@ -37,28 +37,39 @@ _TYPES = (*kinds.KINDS, "standardized")
 def diagnostics(model: Model, *, ax: Panels = None) -> Figure:
     """R's four: residuals against fitted values, normal qq, scale against location, and residuals against leverage.
 
-    The three rows of largest residual, and of largest Cook's distance, carry their place in the data, from 0.
+    The three rows of largest residual, and of largest Cook's distance, carry their place in the data, from 0. After
+    fuse() or an elastic net there is no leverage, so residuals are only scaled, and the last panel has them in order.
     """
-    fit, table = _fit(model, "diagnostics"), inference.influence(model)
-    hat, standard, cooks = (_fitted_rows(fit, table[name]) for name in ("leverage", "std_residual", "cooks_distance"))
+    fit = _fit(model, "diagnostics")
+    pearson, hat = _residuals(model, "pearson"), None
+    if model.penalised is not None and model.penalised.selects:
+        standard, scaling = _residuals(model, "deviance") / np.sqrt(model.dispersion), "Scaled"
+    else:
+        table, scaling = inference.influence(model), "Standardized"
+        hat, standard, cooks = (_fitted_rows(fit, table[n]) for n in ("leverage", "std_residual", "cooks_distance"))
     if np.isnan(standard).all():
         raise RatefitError("The model fits every row exactly, so it has no residuals to check. Use fewer terms.")
     linear = model.family == "gaussian" and model.link == "identity"
     location, kind = "Fitted value" if linear else "Linear predictor", "" if linear else "deviance "
     x, size = Scale.of(fit.means.eta, location), np.abs(standard)
     largest, axes = _largest(size), canvas.panels(ax, 4, size=(9, 7.2))
-    # Cook's distance is a function of leverage and the Pearson residual, so its contours need that one.
-    pearson = _residuals(model, "pearson")
-    pulled = standard if linear else np.copysign(_unlevered(cooks, hat, model.rank), pearson)
 
     _draw_residuals(axes[0], fit, x, pearson, largest)
     canvas.label(axes[0], location, _name(model, "pearson"), "Residuals against fitted", room=44)
     draw_qq(axes[1], _groups(fit, standard, "residual").samples[0])
-    canvas.label(axes[1], "Normal quantile", f"Standardized {kind}residual", "Normal qq", room=44)
+    canvas.label(axes[1], "Normal quantile", f"{scaling} {kind}residual", "Normal qq", room=44)
     _draw_residuals(axes[2], fit, x, np.sqrt(size, out=size), largest, zero=False)
-    canvas.label(axes[2], location, f"√|Std. {kind}residual|", "Scale against location", room=44)
+    short = scaling if hat is None else "Std."
+    canvas.label(axes[2], location, f"√|{short} {kind}residual|", "Scale against location", room=44)
+    if hat is None:
+        _draw_residuals(axes[3], fit, Scale.of(_places(fit), "row"), standard, largest)
+        canvas.label(axes[3], "Row", f"Scaled {kind}residual", "Residuals in row order", room=44)
+        canvas.note(axes[3], "No leverage is valid after selection.")
+        return canvas.figure_of(axes[0])
+    # Cook's distance is a function of leverage and the Pearson residual, so its contours need that one.
+    pulled = standard if linear else np.copysign(_unlevered(cooks, hat, model.edf), pearson)
     _draw_residuals(axes[3], fit, Scale.of(hat, "leverage"), pulled, _largest(cooks))
-    _draw_cooks_contours(axes[3], model.rank)
+    _draw_cooks_contours(axes[3], model.edf)
     pearsons = "" if linear else "Pearson "
     canvas.label(axes[3], "Leverage", f"Standardized {pearsons}residual", "Residuals against leverage", room=44)
     return canvas.figure_of(axes[0])
@@ -73,6 +84,7 @@ def residuals(
     """
     fit = _fit(model, "residuals")
     x = Numbers(fit.means.mu) if against is None else variable_of(fit.sample, against)
+    against = against and model.predictor.coding.shortened(against)
     values, name = _residuals(model, type, seed), _name(model, type)
     x_name = against or ("Fitted value" if fit.sample.response.scale is None else "Fitted rate")
     if isinstance(x, Factor) or x.kind == "condition":
@@ -90,7 +102,7 @@ def residuals(
 def residual_order(model: Model, *, type: str = "deviance", seed: int = 1, ax: Axes | None = None) -> Figure:
     """Residuals against each row's place in the data, from 0. A drift or a wave means that rows are not independent."""
     fit = _fit(model, "residual_order")
-    places = np.arange(fit.sample.size, dtype=float) if fit.sample.rows is None else fit.sample.rows.astype(float)
+    places = _places(fit)
     values, ax = _residuals(model, type, seed), canvas.single(ax)
     _draw_residuals(ax, fit, Scale.of(places, "row"), values)
     canvas.number_axis(ax.xaxis, whole=True)
@@ -162,6 +174,10 @@ def _name(model: Model, kind: str) -> str:
     return ("Weighted residual" if weighted else "Residual") if plain else f"{kind.capitalize()} residual"
 
 
+def _places(fit: Fit) -> Floats:
+    return np.arange(fit.sample.size, dtype=float) if fit.sample.rows is None else fit.sample.rows.astype(float)
+
+
 def _fitted_rows(fit: Fit, values: pl.Series | Floats) -> Floats:
     return np.asarray(values) if fit.sample.rows is None else np.asarray(values)[fit.sample.rows]
 
@@ -174,7 +190,7 @@ def _residuals(model: Model, kind: str, seed: int = 1) -> Floats:
         return _fitted_rows(fit, model.residuals("quantile", seed=seed))
     result, eta, hat = np.empty(fit.sample.size), fit.means.eta, None
     if kind == "standardized":  # as in `influence`, without the time for its other columns
-        model.fitted("A standardized residual", likelihood=True)
+        model.fitted("A standardized residual", likelihood=True, shrunk=True)
         kind, hat = "deviance", leverage(fit.sample, fit.solution, fit.means)
 
     def fill(rows: slice) -> None:
@@ -186,7 +202,7 @@ def _residuals(model: Model, kind: str, seed: int = 1) -> Floats:
     return result
 
 
-def _unlevered(cooks: Floats, hat: Floats, rank: int) -> Floats:
+def _unlevered(cooks: Floats, hat: Floats, rank: float) -> Floats:
     """The size of the standardized Pearson residual, from D = r² h / (rank (1 - h))."""
     with np.errstate(all="ignore"):
         return np.sqrt(cooks * rank * (1 - hat) / hat)
@@ -223,7 +239,7 @@ def _draw_residuals(
         placed.append(spot)
 
 
-def _draw_cooks_contours(ax: Axes, rank: int) -> None:
+def _draw_cooks_contours(ax: Axes, rank: float) -> None:
     (left, right), (low, high) = ax.get_xlim(), ax.get_ylim()
     hat = np.linspace(max(left, right / 1000), min(right, 1), 100)
     entries = []

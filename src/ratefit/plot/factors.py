@@ -14,6 +14,7 @@ from ratefit.data.frames import Data
 from ratefit.errors import RatefitError
 from ratefit.evaluate import by_factor
 from ratefit.explore.variables import level_labels
+from ratefit.formula.levels import UNSEEN
 from ratefit.formula.values import Numbers, from_series
 from ratefit.inference import effects
 from ratefit.model.model import Model
@@ -34,8 +35,8 @@ def observed_fitted(
 ) -> Figure:
     """`rf.observed_fitted`: observed rates as dots and fitted ones as a line. A second factor gives the colours."""
     table = by_factor.observed_fitted(model, by, data, bands=bands)
-    names = [by] if isinstance(by, str) else list(by)
-    frame, groups, notes = _lay_out(ax, table, names, _exposure_name(model))
+    names = [model.predictor.coding.shortened(name) for name in ([by] if isinstance(by, str) else by)]
+    frame, groups, notes = _lay_out(ax, table, names, exposure_label(model))
     keys = []
     for (name, part), colour in zip(groups, COLOURS):
         fitted = _draw_rates(frame, part, "fitted", colour if len(names) > 1 else ORANGE)
@@ -91,7 +92,10 @@ def relativities(model: Model, term: str, *, at: object = None, level: float = 0
     names, ratio = table.columns[:-6], effects.RATIOS.get(model.link)
     table = table.rename({table.columns[-6]: "effect"})
     curve = not isinstance(table.dtypes[0], pl.Enum)
-    frame, groups, notes = _lay_out(ax, table, names, _exposure_name(model), curve=curve)
+    shrunk = [name for name in names if name.startswith("cred(")]
+    for name in shrunk:  # it has no exposure, and would only use up a place
+        table = table.filter(pl.col(name) != UNSEEN)
+    frame, groups, notes = _lay_out(ax, table, names, exposure_label(model), curve=curve)
     keys = []
     for k, ((name, part), colour) in enumerate(zip(groups, COLOURS)):
         if not curve:
@@ -100,21 +104,28 @@ def relativities(model: Model, term: str, *, at: object = None, level: float = 0
     marks.rule(frame.ax, 1 if ratio else 0, upright=frame.sideways)
     drawn = table.select(pl.col("effect", "lower", "upper")).to_numpy()
     drawn = drawn[np.isfinite(drawn) & (drawn > 0)]
-    if ratio and drawn.max() > 8 * drawn.min():
+    if ratio and len(drawn) and drawn.max() > 8 * drawn.min():
         frame.log_values()
-    scale = ratio or f"effect on {model.formula.split(' ~ ')[0] if model.link == 'identity' else 'the link scale'}"
-    scale = scale[0].upper() + scale[1:]
+    scale = effect_name(model)
     frame.label(names[0], scale, f"{scale} by {' and '.join(names)}")
     if len(names) > 1:
         _legend(frame, keys, names[1])
-    said = ["The ring is the base.", *[f"Intervals are {100 * level:g}%."] * table["lower"].is_not_null().any()]
+    said = ["The ring is the base."] * any("base" in part["note"] for _, part in groups)
+    said += ["Levels are shrunk, and compared with an average one."] * bool(shrunk)
+    said += [f"Intervals are {100 * level:g}%."] * table["lower"].is_not_null().any()
+    said += ["No intervals are valid after selection."] * bool(model.penalised and model.penalised.selects)
     said += ["Arrows: no finite estimate."] * (effects.NO_ESTIMATE in table["note"])
     said += ["Crosses: aliased."] * (effects.ALIASED in table["note"])
     said += [f"At {table['held'][0]}."] * (table["held"][0] is not None)
     return _finished(frame, said + notes)
 
 
-def _exposure_name(model: Model) -> str:
+def effect_name(model: Model) -> str:
+    scale = model.formula.split(" ~ ")[0] if model.link == "identity" else "the link scale"
+    return effects.RATIOS[model.link].capitalize() if model.link in effects.RATIOS else f"Effect on {scale}"
+
+
+def exposure_label(model: Model) -> str:
     parts = [part for part in (by_factor.exposure_name(model), model.options.weights) if part]
     return " × ".join(parts) or ("Trials" if model.formula.startswith("cbind(") else "Rows")
 

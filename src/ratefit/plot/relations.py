@@ -71,6 +71,8 @@ def fitted_line(model: Model, *, level: float = 0.95, ax: Axes | None = None) ->
             f"fitted_line() draws a model in one number, and this one reads {listed(columns) or 'none'}. Use "
             "observed_fitted() or relativities()."
         )
+    if any(node.calls("cred") for node in nodes):
+        raise RatefitError("A cred() factor has levels and no line. Use credibility() or observed_fitted().")
     # log(y) ~ log(x) is drawn on the scale where it is straight.
     node = nodes[0] if len(nodes) == 1 and isinstance(sample.values[nodes[0]], Numbers) else column_node(columns[0])
     across, x_name = variable_of(sample, node.text), node.value if node.kind == "name" else node.text
@@ -84,7 +86,7 @@ def fitted_line(model: Model, *, level: float = 0.95, ax: Axes | None = None) ->
     ax = canvas.single(ax)
     draw_cloud(ax, *scales, response.repeats)
     mark_dates(ax, across)
-    canvas.label(ax, x_name, y_name, model.formula)
+    canvas.label(ax, x_name, y_name, coding.shortened(model.formula))
     _draw_bands(ax, model, new[np.argsort(x.values)], Numbers(np.sort(x.values)), level)
     return canvas.figure_of(ax)
 
@@ -103,12 +105,14 @@ def _even_rows(model: Model, name: str, source: Numbers) -> pl.DataFrame:
 def _draw_bands(ax: Axes, model: Model, new: pl.DataFrame, x: Numbers, level: float) -> None:
     entries: list[tuple[object, str]] = []
     fitted = marks.line(ax, x.values, model.predict(new), "fit", ORANGE)
-    if model.predictor.covariance is not None:
+    if model.predictor.covariance is None:
+        canvas.note(ax, "No intervals are valid after selection.")
+    else:
         mean = model.predict_interval(new, level=level)
         band = ax.fill_between(x.values, mean["lower"], mean["upper"], color=ORANGE, alpha=0.25, lw=0, gid="confidence")
         band.set_zorder(2)
         entries.append((band, f"{100 * level:g}% for the mean"))
-    if model.options.method in ("lm", "glm") and not model.predictor.family.is_binomial:
+    if entries and model.options.method in ("lm", "glm") and not model.predictor.family.is_binomial:
         row = model.predict_interval(new, "prediction", level=level)
         limits = [
             marks.line(ax, x.values, row[end], f"prediction {end}", ORANGE, 1.1, "--") for end in ("lower", "upper")

@@ -20,10 +20,13 @@ from ratefit.formula.scope import Scope
 from ratefit.formula.syntax import Node
 from ratefit.formula.values import Column, Curve, Factor, Numbers, from_series, to_series
 from ratefit.formula.variables import conform
+from ratefit.inference.effects import base_level
 from ratefit.model.given import FACTOR_MAKERS
 from ratefit.model.model import Model
 
 PERCENT_STEP = 0.1
+AVERAGE = "an average level"
+_CURVES = ("poly", "ns", "bs", "s")
 _LOG_BASES = {"log": np.e, "log2": 2.0, "log10": 10.0}
 
 
@@ -82,12 +85,13 @@ def _axis(model: Model, node: Node, group: list[Node], column: str | None, at: M
                 return axis
         except RatefitError:  # some variable has no value at the chosen points
             pass
-    return replace(_alone(model, node, len(group) > 1), tied=tuple(other.text for other in group if other != node))
+    tied = tuple(model.predictor.coding.shortened(other.text) for other in group if other != node)
+    return replace(_alone(model, node, len(group) > 1), tied=tied)
 
 
 def _bends(model: Model, node: Node) -> bool:
     """Whether it is a number whose own units would mean little, such as sqrt(x). A cap keeps the column's units."""
-    plain = is_straight(node) or node.calls(*_LOG_BASES, "pmin", "pmax", "as.numeric", "ifelse", "poly", "ns", "bs")
+    plain = is_straight(node) or node.calls(*_LOG_BASES, "pmin", "pmax", "as.numeric", "ifelse", *_CURVES)
     return not plain and not model.predictor.coding.variables[node].levels
 
 
@@ -104,7 +108,7 @@ def _column_spread(model: Model, column: str, group: list[Node]) -> Spread | Non
         value = from_series(series)
         return Spread.of(value, model.fit.sample.response.repeats) if isinstance(value, Numbers) else None
     for node in group:
-        inner = node.args[0] if node.calls("poly", "ns", "bs", *_LOG_BASES) else node
+        inner = node.args[0] if node.calls(*_CURVES, *_LOG_BASES) else node
         if inner.kind == "name" and not model.predictor.coding.variables[node].levels:
             axis = _alone(model, node, shared=True)
             if axis.name == column and axis.spread:
@@ -144,7 +148,7 @@ def _vanishes_at_zero(model: Model, column: str, group: list[Node]) -> bool:
     def columns() -> Iterator[np.ndarray]:
         for node, value in _evaluated(model, group, pl.Series(column, [0.0])).items():
             if isinstance(value, Factor):
-                yield value.codes - float(model.predictor.coding.variables[node].base)
+                yield value.codes - float(base_level(model.predictor.coding, node))
             else:
                 yield value.basis(value.x.values) if isinstance(value, Curve) else value.values
 
@@ -162,15 +166,18 @@ def _listed(
 
 
 def _alone(model: Model, node: Node, shared: bool) -> Axis:
-    variable = model.predictor.coding.variables[node]
+    coding = model.predictor.coding
+    variable = coding.variables[node]
     if variable.levels:
         inner = node
-        while inner.calls(*FACTOR_MAKERS) and not shared and inner.tags[0] in ("", "x"):
+        while inner.calls(*FACTOR_MAKERS, "cred") and not shared and inner.tags[0] in ("", "x"):
             inner = inner.args[0]
         values: dict[Node, Column] = {node: Factor(np.arange(len(variable.levels)), variable.levels)}
-        axis = _listed(name_of(inner), "levels", values, list(variable.levels), variable.base)
-        return replace(axis, origin=variable.levels[variable.base])
-    if node.calls("poly", "ns", "bs"):
+        base, labels = base_level(coding, node), list(variable.levels)
+        if node.calls("cred"):
+            labels[base] = AVERAGE
+        return replace(_listed(coding.shortened(name_of(inner)), "levels", values, labels, base), origin=labels[base])
+    if node.calls(*_CURVES):
         return _curve(model, node)
     if node.calls(*_LOG_BASES) and len(node.args) == 1:
         return _percent(model, node)

@@ -41,12 +41,12 @@ class Check:
 
 def checks_of(model: Model) -> list[Check]:
     fit, squares = model.fit, model.predictor.family.is_least_squares
-    if fit is None or model.options.method not in ("lm", "glm") or model.account.resampled:
+    if fit is None or model.options.method not in ("lm", "glm") or model.account.resampled or _selects(model):
         return _unchecked(model)
     checks: dict[str, Callable[[Model, Fit], Check]] = {
         "Linearity": _linearity,
         "Variance": _constant_variance if squares else _family_variance,
-        "Independence": _serial_correlation if squares else lambda *_: _independence(),
+        "Independence": _serial_correlation if squares else _independence,
         "Normality": _normality if model.family == "gaussian" else lambda *_: _no_normality(),
     }
     found = []
@@ -56,6 +56,10 @@ def checks_of(model: Model) -> list[Check]:
         except RatefitError as error:
             found.append(_untested(assumption, f"Not checked. {error}"))
     return found
+
+
+def _selects(model: Model) -> bool:
+    return model.penalised is not None and model.penalised.selects
 
 
 def _untested(assumption: str, text: str, verdict: str = "not checked") -> Check:
@@ -76,9 +80,9 @@ def _with_advice(check: Check, advice: str) -> Check:
     return replace(check, text=f"{check.text} {advice}") if check.verdict == "doubtful" else check
 
 
-def _independence() -> Check:
+def _independence(model: Model, fit: Fit) -> Check:
     text = "The intervals assume independent rows, which was not checked: it rests on how the rows were collected."
-    return _untested("Independence", f"{text} {_CLUSTERS}")
+    return _untested("Independence", text if model.penalised else f"{text} {_CLUSTERS}")
 
 
 def _no_normality() -> Check:
@@ -98,7 +102,7 @@ def _unchecked(model: Model) -> list[Check]:
         "skewed amounts are seldom normal."
     )
     texts = {"Linearity": linearity, "Variance": variance, "Independence": independence, "Normality": normality}
-    if model.options.method != "given":
+    if model.options.method != "given" and not _selects(model):
         texts = {name: text.replace("Intervals would need", "The intervals need") for name, text in texts.items()}
     checks = [_untested(name, text) for name, text in texts.items()]
     if model.options.method in ("rlm", "rq"):
@@ -118,6 +122,11 @@ def _pearson(model: Model, fit: Fit) -> Floats:
     return residuals("pearson", fit.means, fit.sample.response)
 
 
+def _require_unpenalised(model: Model) -> None:
+    if model.penalised is not None:
+        raise RatefitError("The test does not hold with s() or cred(), so look at plot.residuals() instead.")
+
+
 def _own_eta(fit: Fit) -> Floats:
     """The linear predictor without offsets, within -1 to 1 about its mean."""
     design = fit.sample.design
@@ -134,6 +143,7 @@ def _linearity(model: Model, fit: Fit) -> Check:
         and not coding.terms.offsets
     ):
         return _untested("Linearity", "Each group has a mean of its own, so no shape is assumed.", "not assumed")
+    _require_unpenalised(model)
     test = reset_test(model) if fit.family.is_least_squares else _link_test(model, fit)
     check = _tested(
         "Linearity",
@@ -168,6 +178,7 @@ def _is_binary(fit: Fit) -> bool:
 
 
 def _constant_variance(model: Model, fit: Fit) -> Check:
+    _require_unpenalised(model)
     check = _tested(
         "Variance",
         breusch_pagan(model),
@@ -213,10 +224,12 @@ def _variance_trend(model: Model, fit: Fit) -> Check:
         f"As the mean rises, the variance {'outgrows' if moments[0, 1] > 0 else 'lags'} the {model.family} family's",
         f"The variance shows no clear drift from the {model.family} family's as the mean rises",
     )
-    return _with_advice(check, 'The intervals can then mislead: see tidy(vcov="HC3"), or try another family.')
+    robust = "" if model.penalised else 'see tidy(vcov="HC3"), or '
+    return _with_advice(check, f"The intervals can then mislead: {robust}try another family.")
 
 
 def _serial_correlation(model: Model, fit: Fit) -> Check:
+    _require_unpenalised(model)
     test = durbin_watson(model, alternative="two-sided")
     check = _tested(
         "Independence",
@@ -240,6 +253,6 @@ def _normality(model: Model, fit: Fit) -> Check:
         f"The residuals, with {figures}, do not look normal",
         f"The residuals, with {figures}, show no clear departure from normal",
     )
-    if model.nobs >= _ROWS_FOR_NORMAL_ESTIMATES * model.rank:
+    if model.nobs >= _ROWS_FOR_NORMAL_ESTIMATES * model.edf:
         return _with_advice(check, "That matters for prediction intervals; with this many rows, less for the effects.")
     return _with_advice(check, "That matters for prediction intervals, and may for the effects' intervals too.")

@@ -1,16 +1,16 @@
 """Effects as differences between the linear predictors of two made-up rows, so that any coding reads alike."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from ratefit.arrays import Floats, Ints
 from ratefit.design.build import build_design
-from ratefit.design.design import Design
 from ratefit.explore.explanation.axes import Axis
 from ratefit.explore.explanation.scales import Scale, predicted
+from ratefit.inference.contrasts import contrasts
 from ratefit.model.model import Model
-from ratefit.model.predictor import Predictor, Rows
+from ratefit.model.predictor import Rows
 from ratefit.significance import critical_value
 
 _MOST_EFFECTS = 5_000  # of one predictor; past it, they are given at one value of those that it interacts with
@@ -22,7 +22,8 @@ class Effect:
     """Of moving `predictor` from `start` to `end`, `where` those that it interacts with have stated values.
 
     `before` and `after` are what the model predicts at the two, with all else at its reference. `status` is "clear" if
-    the interval leaves out no effect, or "unclear", "no interval", "aliased" or "unbounded".
+    the interval leaves out no effect, or "unclear", "no interval", "aliased", "unbounded" or, where an elastic net
+    removed it, "zeroed".
     """
 
     predictor: str
@@ -58,12 +59,13 @@ def effects_of(model: Model, scale: Scale, axes: list[Axis], level: float) -> li
         for end in axis.ends
     ]
     found: list[list[Effect]] = [[] for _ in axes]
-    size = max(1, _CHUNK_CELLS // max(model.predictor.coding.width, 1))
+    covariance = model.predictor.covariance
+    size = _CHUNK_CELLS // max(0 if covariance is None else covariance.root.shape[1], len(axes), 1)
     for chunk in (pairs[first : first + size] for first in range(0, len(pairs), size)):
         starts = np.array([context for _, context, _ in chunk])
         ends = starts.copy()
         ends[np.arange(len(chunk)), [k for k, _, _ in chunk]] = [end for _, _, end in chunk]
-        figures, statuses = _contrasts(model, scale, _design(model, axes, starts), _design(model, axes, ends), level)
+        figures, statuses = _contrasts(model, scale, _rows(model, axes, np.vstack([starts, ends])), level)
         for (k, context, end), row, status in zip(chunk, figures.T.tolist(), statuses):
             axis = axes[k]
             where = " and ".join(f"{axes[p].name} is {axes[p].labels[context[p]]}" for p in partners[k])
@@ -81,34 +83,23 @@ def _contexts(axes: list[Axis], own: int, partners: list[int]) -> list[tuple[int
     return list(dict.fromkeys(moved if len(partners) == 1 else [reference, *moved]))
 
 
-def _design(model: Model, axes: list[Axis], points: Ints) -> Design:
+def _rows(model: Model, axes: list[Axis], points: Ints) -> Rows:
     values = {node: value.take(points[:, k]) for k, axis in enumerate(axes) for node, value in axis.values.items()}
-    return build_design(model.predictor.coding, values, len(points), centre=False, whole=True)
+    return Rows(build_design(model.predictor.coding, values, len(points), centre=False), None, None, len(points), None)
 
 
-def _rows(design: Design) -> Rows:
-    return Rows(design, None, None, len(design), None)
-
-
-def _eta(predictor: Predictor, design: Design) -> Floats:
-    rows = _rows(design)
-    unknown = rows.along(predictor.aliasing) | rows.along(predictor.separation)
-    return np.where(unknown, np.nan, predictor.beta @ design.dense)
-
-
-def _contrasts(model: Model, scale: Scale, start: Design, end: Design, level: float) -> tuple[Floats, list[str]]:
-    predictor = model.predictor
-    layout = replace(end.layout, extent=np.maximum(start.layout.extent, end.layout.extent))
-    contrast = replace(end, layout=layout, dense=end.dense - start.dense)
-    change, margin = _eta(predictor, contrast), np.full(len(contrast), np.nan)
-    if (covariance := predictor.covariance) is not None and model.df_test > 0:
-        variances = covariance.diagonal @ contrast.dense**2 + ((covariance.root.T @ contrast.dense) ** 2).sum(axis=0)
-        margin = critical_value(level, model.df_test) * np.sqrt(variances)
+def _contrasts(model: Model, scale: Scale, rows: Rows, level: float) -> tuple[Floats, list[str]]:
+    """The second half of the rows against the first."""
+    predictor, half = model.predictor, rows.height // 2
+    found = contrasts(model, rows, np.arange(rows.height) % half)
+    change = np.where(found.unbounded, np.nan, found.change)
+    margin = found.error * (critical_value(level, model.df_test) if model.df_test > 0 else np.nan)
     statuses = np.select(
-        [_rows(contrast).along(predictor.aliasing), np.isnan(change), np.isnan(margin), np.abs(change) > margin],
-        ["aliased", "unbounded", "no interval", "clear"],
+        [found.aliased, found.unbounded, found.zeroed, np.isnan(margin), np.abs(change) > margin],
+        ["aliased", "unbounded", "zeroed", "no interval", "clear"],
         "unclear",
     )
-    limits = scale.effect(np.array([change, change - margin, change + margin]))
-    means = predicted(model, scale, np.array([_eta(predictor, start), _eta(predictor, end)]))
-    return np.vstack([limits, means]), statuses.tolist()
+    limits = scale.effect(np.array([change, change - margin, change + margin])[:, half:])
+    unknown = rows.along(predictor.aliasing) | rows.along(predictor.separation)
+    means = predicted(model, scale, np.where(unknown, np.nan, rows.times(predictor.beta)).reshape(2, half))
+    return np.vstack([limits, means]), statuses[half:].tolist()

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from ratefit.errors import listed
-from ratefit.explore.explanation.axes import Axis
+from ratefit.explore.explanation.axes import AVERAGE, Axis
 from ratefit.explore.explanation.effects import Effect, partners_of
 from ratefit.explore.explanation.scales import Scale, named
 from ratefit.formula.parser import parse_expression
@@ -14,6 +14,8 @@ from ratefit.model.summary import Section
 
 _MOST_LINES = 24
 _NO_ESTIMATE = {"aliased": "cannot be told apart from other terms", "unbounded": "has no finite estimate"}
+_ZEROED = "was set to zero by the penalty"
+_REMARKS = _NO_ESTIMATE | {"unclear": "unclear", "zeroed": "set to zero"}
 
 
 def passages(
@@ -80,6 +82,8 @@ def _sentence(scale: Scale, axis: Axis, effect: Effect, units: Mapping[str, str]
     opening = move[0].upper() + move[1:] + (f", among rows where {effect.where}" if effect.where else "")
     if effect.status in _NO_ESTIMATE:
         return f"{opening}, the effect {_NO_ESTIMATE[effect.status]}."
+    if effect.status == "zeroed":
+        return f"{opening}, the effect {_ZEROED}."
     text = f"{opening}, {scale.changed} {'are' if scale.plural else 'is'} {scale.size(effect.estimate)}"
     asides = [] if scale.rate is None else [f"{scale.measure} {scale.figure(effect.estimate)}"]
     if effect.status != "no interval":
@@ -106,11 +110,15 @@ def _tabulated(
     if len(statuses := {effect.status for effect in effects}) == 1 and not known:
         yield f"The effect of {axis.name} {_NO_ESTIMATE[statuses.pop()]}."
         return
-    clear = [effect for effect in known if effect.status == "clear"]
+    if statuses == {"zeroed"}:
+        yield f"The effect of {axis.name} {_ZEROED}."
+        return
+    clear = [effect for effect in known if effect.status in ("clear", "no interval")]
     if axis.kind == "curve":
         notes = [f"The effect of {axis.name} is shown at chosen values, since it need not be a straight line.", *notes]
     stepped = axis.kind in ("slope", "percent")
-    against = _move(axis, effects[0], units) if stepped else f"against {axis.name} {effects[0].start}"
+    start = AVERAGE if effects[0].start == AVERAGE else f"{axis.name} {effects[0].start}"
+    against = _move(axis, effects[0], units) if stepped else f"against {start}"
     yield " ".join(
         [*notes, _sentence(scale, axis, (clear or known or effects)[0], units, interval), f"In full, {against}:"]
     )
@@ -123,7 +131,7 @@ def _tabulated(
         ],
         interval: ["" if np.isnan(e.lower) else f"{scale.figure(e.lower)} to {scale.figure(e.upper)}" for e in shown],
         "Example": [_example(scale, effect) if scale.measure == "link" else "" for effect in shown],
-        "   ": [_NO_ESTIMATE.get(effect.status, "unclear" * (effect.status == "unclear")) for effect in shown],
+        "   ": [_REMARKS.get(effect.status, "") for effect in shown],
     }
     yield [list(row) for row in zip(*([heading.strip(), *cells] for heading, cells in columns.items() if any(cells)))]
     if len(shown) < len(effects):

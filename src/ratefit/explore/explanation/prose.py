@@ -1,6 +1,7 @@
 """The sentences about a model as a whole: its variables, its intercept and its limits."""
 
 from collections.abc import Iterator, Mapping
+from itertools import compress
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from ratefit.explore.explanation.axes import Axis, name_of
 from ratefit.explore.explanation.checks import THRESHOLD, Check
 from ratefit.explore.explanation.points import Spread
 from ratefit.explore.explanation.scales import Scale, named, number, predicted, with_unit
+from ratefit.inference.effects import fused_away
 from ratefit.model.model import Model
 from ratefit.model.smearing import transform_of
 from ratefit.model.tables import is_least_squares
@@ -34,11 +36,13 @@ def overview(model: Model, scale: Scale, units: Mapping[str, str]) -> Iterator[s
         yield "Its coefficients were stated and not fitted, so nothing is known here of their precision or range."
     else:
         yield " ".join(_fit(model, units))
+    if notes := " ".join(_penalties(model)):
+        yield notes
     if notes := " ".join(_scale_notes(model, scale)):
         yield notes
     predictor = model.predictor
     lost = np.isnan(predictor.estimates) & (predictor.separation == 0)
-    if aliased := [name for name, flagged in zip(predictor.coding.names, lost) if flagged]:
+    if aliased := [predictor.coding.shortened(name) for name in compress(predictor.coding.names, lost)]:
         yield (
             f"Aliased, and so not estimated: {listed(aliased)}. Either no row has that combination, or it repeats what "
             "other terms say. Dropping or merging those terms lets the effects tied to them be stated."
@@ -62,6 +66,24 @@ def _fit(model: Model, units: Mapping[str, str]) -> Iterator[str]:
         yield f"In those rows it accounts for {number(100 * model.r_squared, 3)}% of the variance of {name}."
     if options.weights is None and options.exposure is None and not model.account.resampled:
         yield f"They scatter about it with a standard deviation of {with_unit(model.sigma, units.get(name, ''))}."
+
+
+def _penalties(model: Model) -> Iterator[str]:
+    if model.penalised is None:
+        return
+    terms, shortened, flat = model.penalised.terms, model.predictor.coding.shortened, fused_away(model)
+    for term, edf in terms.filter(penalty="smooth").select("term", "edf").rows():
+        yield f"{shortened(term)} is a smooth curve with {number(edf, 2)} effective degrees of freedom."
+    for term in terms.filter(penalty="credibility")["term"]:
+        yield f"The levels of {shortened(term)} are shrunk towards their average, the more so the less data each has."
+    if fused := [term for term in terms.filter(penalty="fused")["term"] if term not in flat]:
+        yield f"The bands or groups of {listed(fused)} were chosen from the data, and the steps between them shrunk."
+    if flat:
+        yield f"No step was found in {listed(flat)}, which left the model. That does not show an effect to be absent."
+    if model.options.penalty is not None:
+        yield "An elastic net shrank the effects towards zero. One that it set to zero need not be absent."
+    if model.penalised.selects:
+        yield "No interval is valid after that; refit() gives those that ignore the selection."
 
 
 def _scale_notes(model: Model, scale: Scale) -> Iterator[str]:
@@ -110,7 +132,8 @@ def _without_origin(model: Model, axes: list[Axis]) -> str:
     """What keeps any row from having the intercept alone as its linear predictor."""
     blocks = model.predictor.coding.blocks[1:]
     names = [axis.name for axis in axes if axis.origin is None or axis.tied]
-    names += [b.label for b in blocks if b.only_factors and all(p.variable.base in p.kept for p in b.parts)]
+    whole = [b for b in blocks if b.only_factors and not b.penalty and all(p.variable.base in p.kept for p in b.parts)]
+    names += [model.predictor.coding.shortened(block.label) for block in whole]
     if not names and (model.predictor.aliasing[0] and np.isnan(model.predictor.estimates).any()):
         probe = np.abs(model.predictor.aliasing)
         names = ["its aliased terms"] * bool(probe[0] > 1e-7 * probe.max())
@@ -163,6 +186,8 @@ def assumptions(model: Model, checks: list[Check]) -> Iterator[str]:
         yield "A saved model holds no rows, so none of these was checked. update(data=...) refits it."
     elif model.options.method in ("rlm", "rq"):
         yield "None of these was checked, since the tests are made for lm() and glm()."
+    elif model.penalised is not None and model.penalised.selects:
+        yield "None of these was checked, since the tests do not hold after selection. They can be run on refit()."
     elif model.account.resampled:
         yield "None of these was checked, since the tests do not hold for resampled rows."
     yield from (f"{check.assumption}. {check.text}" for check in checks)
