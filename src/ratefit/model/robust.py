@@ -1,6 +1,6 @@
 """`rlm` and `rq`: regressions that a few wild responses cannot pull far."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from ratefit.model.fit import Fit
 from ratefit.model.fitting import as_model, fit_formula
 from ratefit.model.model import Model
 from ratefit.model.options import Options
+from ratefit.model.predictor import Predictor, Rows
 from ratefit.model.sample import Sample
 from ratefit.solver.conditioning import Conditioned
 from ratefit.solver.inverse import Inverse
@@ -25,6 +26,17 @@ from ratefit.threads import serial_blas
 
 MAX_QUANTILE_COEFFICIENTS = 2500
 _MOST_WITHOUT_DENSITY = 0.05
+
+
+@dataclass(frozen=True)
+class _PartlyKnown(Predictor):
+    """Some coefficients have no standard error, but `partial` is the covariance for rows not along `unknown`."""
+
+    partial: Inverse
+    unknown: Floats
+
+    def link_errors(self, rows: Rows) -> Floats:
+        return Predictor.link_errors(replace(self, covariance=self.partial, separation=self.unknown), rows)
 
 
 def rlm(
@@ -107,17 +119,23 @@ def _fit_rq(sample: Sample, options: Options, problem: Problem, conditioned: Con
     vertex = quantiles.fit(tau, products.least_squares(weights * y))
     densities = _densities(products, quantiles, vertex.beta, tau, sample.nobs)
     variances = tau * (1 - tau) * weights * (1 if sample.response.weights is None else sample.response.weights)
-    covariance, unknown = sandwich(problem, conditioned.active, densities, variances)
+    partial, null = sandwich(problem, conditioned, products, densities, variances)
+    unknown = null.involved
+    covariance = Inverse(partial.diagonal, np.where(unknown[:, None], np.nan, partial.root))
 
     residuals = y - products.times(vertex.beta)
     loss = weighted_sum(residuals * (tau - (residuals < 0)), problem.weights)
     solution = _solution(conditioned, products.to_working(vertex.beta), covariance, vertex.pivots)
     model = as_model(Fit(sample, problem.family, solution), options, 1.0, {"loss": loss})
+    if unknown.any():
+        layout = problem.design.layout
+        probe = null.probe(layout.extent + np.abs(layout.centres))
+        model = replace(model, predictor=_PartlyKnown(**vars(model.predictor), partial=partial, unknown=probe))
     cautions = [] if vertex.highest is None else [_not_unique(products.times(vertex.highest - vertex.beta))]
     cautions += _density_cautions(sample, densities, unknown)
     for caution in cautions:
         warn(caution)
-    return replace(model, cautions=(*model.cautions, *cautions))
+    return replace(model, cautions=(*model.cautions, *cautions)) if cautions else model
 
 
 def _less_offset(problem: Problem) -> Floats:

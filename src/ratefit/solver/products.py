@@ -54,6 +54,9 @@ class Passes:
     def transposed(self, values: Floats) -> Floats:
         return self.problem.transposed(values)[self.active]
 
+    def gram(self, weights: Floats) -> Floats:
+        return self.problem.gram(weights).rows(np.flatnonzero(self.active))[:, self.active]
+
     def solver(self, weights: Floats) -> Solver | None:
         """A function that multiplies by the inverse of X'WX, or None unless that is positive definite."""
         inverse = invert(self.problem.gram(weights), self.active)
@@ -116,10 +119,13 @@ class Stored:
 
     least_squares = transposed
 
+    def gram(self, weights: Floats) -> Floats:
+        return (self.columns * weights).dot(self.columns.T)
+
     def solver(self, weights: Floats) -> Solver | None:
         from scipy.linalg import lapack
 
-        upper, failed = lapack.dpotrf((self.columns * weights).dot(self.columns.T))
+        upper, failed = lapack.dpotrf(self.gram(weights))
         return None if failed else lambda values: lapack.dpotrs(upper, values)[0]
 
     def unit_variances(self) -> Floats:

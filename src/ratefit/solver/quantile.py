@@ -20,8 +20,8 @@ from ratefit.solver.newton import NotConvergedError
 from ratefit.solver.products import Passes, Products, typical_size
 from ratefit.solver.simplex import StalledError, Vertex, optimal_vertex
 
-# Up to this many coefficients, all the pivots cost less than an interior point method does.
-_FEW_COEFFICIENTS = 16
+# Up to this many coefficients, all the pivots cost less than an interior point method does. A dense one counts thrice.
+_FEW_COEFFICIENTS = 200
 _FEW_ROWS = 5000
 _WIDEST_BAND = 0.5
 _MOST_GUESSES = 8
@@ -46,12 +46,13 @@ class Quantiles:
             return self._solve(programme, start)
         except StalledError:
             raise NotConvergedError(
-                f"The fit of quantile {tau:g} did not converge. Look for extreme weights or predictors, and for "
-                "columns that are nearly dependent."
+                f"The fit of quantile {tau:.15g} did not converge. Look for an extreme tau, weights or predictors, "
+                "and for columns that are nearly dependent."
             ) from None
 
     def _solve(self, programme: Programme, start: Floats, *, ranked: bool = True) -> Vertex:
-        beta, shares = (start, None) if len(start) <= _FEW_COEFFICIENTS else approach(programme, start)
+        *_, dense = programme.products.parts
+        beta, shares = (start, None) if len(start) + 2 * len(dense) <= _FEW_COEFFICIENTS else approach(programme, start)
         return optimal_vertex(programme, beta, shares, (lambda: self._mean_row) if ranked else None)
 
     @cached_property

@@ -52,9 +52,9 @@ def optimal_vertex(
 
 
 @lru_cache(maxsize=1)
-def _draws() -> tuple[Floats, Floats]:
-    chances, sizes = np.random.default_rng(1).uniform(1e-3, 1, (2, 100_003))
-    return chances, _HAIR * sizes
+def _draws() -> Floats:
+    """A chance and a hair for each row."""
+    return np.random.default_rng(1).uniform(1e-3, 1, (2, 100_003)) * [[1], [_HAIR]]
 
 
 class _Simplex:
@@ -69,9 +69,11 @@ class _Simplex:
         # Copies are writable and contiguous, so that the kernels are compiled for one signature.
         self.y, self.weights, self.beta = programme.y.copy(), programme.weights.copy(), beta.copy()
         self.basis, self.edges = np.full(len(beta), -1), np.diag(1 / self.products.extent.clip(1e-300))
-        self.flat = _FLAT * float(self.weights.sum()) / min(count, 1e4)
+        # Far in the tail, the loss changes slowly along every edge.
+        self.tail = min(1.0, count * programme.tau, count * (1 - programme.tau))
+        self.flat = _FLAT * float(self.tail * self.weights.min() + self.weights.sum() / 1e4)
         self.pivots, self.has_flat_edge = 0, False
-        chances, self.hairs = (np.resize(draws[:count], count) for draws in _draws())
+        chances, self.hairs = _draws().take(np.arange(count), axis=1, mode="wrap")
         # A tie goes above the fit with the chance that `shares` gives it.
         self.sides = np.copysign(1.0, (1 - programme.tau if shares is None else shares) - chances)
         self.residuals = np.zeros(count)
@@ -102,6 +104,8 @@ class _Simplex:
             self._pivot(10.0**attempt, preferred)
             self._interpolate()
             if not self._pivot(10.0 ** (attempt + 1)):
+                if self.tail * self.weights[self.basis].min() < 100 * self.flat:
+                    break  # a coefficient rests on rows whose pull is lost in the rounding of the others'
                 return self.beta.copy()
         raise StalledError
 

@@ -5,10 +5,11 @@ from statistics import NormalDist
 
 import numpy as np
 
-from ratefit.arrays import Floats, Mask
-from ratefit.solver.inverse import Inverse
+from ratefit.arrays import Floats
+from ratefit.solver.conditioning import Conditioned, NullSpace, no_null_space
+from ratefit.solver.inverse import MOST_INFLATION, Inverse
 from ratefit.solver.problem import Problem
-from ratefit.solver.products import conditioned_inverse
+from ratefit.solver.products import Products, conditioned_inverse, products_of
 
 
 def bandwidth(tau: float, rows: int) -> float:
@@ -21,24 +22,38 @@ def bandwidth(tau: float, rows: int) -> float:
     return width
 
 
-def sandwich(problem: Problem, fitted: Mask, densities: Floats, variances: Floats) -> tuple[Inverse, Mask]:
+def sandwich(
+    problem: Problem, conditioned: Conditioned, products: Products, densities: Floats, variances: Floats
+) -> tuple[Inverse, NullSpace]:
     """H⁻¹ J H⁻¹, where H is X'WX at the weights times the `densities`, and J is X'WX at the scores' `variances`.
 
-    It is in the model's basis, for the `fitted` columns. It is NaN for the coefficients that the rows of positive
-    density leave open, which are also given.
+    It is in the model's basis. It holds only for combinations of coefficients that the rows of positive density
+    determine: those with no part along the null space, which is also given.
     """
     weights = densities if problem.weights is None else densities * problem.weights
-    conditioned, bread = conditioned_inverse(replace(problem, weights=weights), fitted)
-    design, active, layout = conditioned.design, conditioned.active, problem.design.layout
-    if (unknown := conditioned.null.involved).any():
+    layout, bread, null = problem.design.layout, _inverse(products, weights), no_null_space(len(conditioned.active))
+    if bread is None or not (bread.diagonal() * products.squares).max() * densities.max() < MOST_INFLATION:
+        conditioned, inverse = conditioned_inverse(replace(problem, weights=weights), conditioned.active)
+        products, null = products_of(problem, conditioned, inverse), conditioned.null
+        if not conditioned.active.any():
+            return Inverse(np.zeros(layout.width), np.zeros((layout.width, 1))), null
         # A row that only the unknown coefficients fit adds nothing to the others' variance.
-        probe = conditioned.null.probe(layout.extent + np.abs(layout.centres))
+        probe = null.probe(layout.extent + np.abs(layout.centres))
         variances = variances * (np.abs(problem.design.times(layout.to_working(probe))) < 1e-7)
-    meat = problem.with_design(design).gram(variances).dense()[active][:, active]
-    lengths = np.sqrt(meat.diagonal())
-    values, vectors = np.linalg.eigh(meat / lengths / lengths[:, None])
-    root = np.zeros((len(active), max(len(lengths), 1)))  # with no column, it could not hold a NaN
-    root[active, : len(lengths)] = lengths[:, None] * vectors * np.sqrt(values.clip(0))
-    covariance = Inverse(np.zeros(len(active)), bread.times(root)).to_model(design.layout)
-    covariance.root[unknown] = np.nan
-    return covariance, unknown
+        bread = _inverse(products, weights)
+    assert bread is not None
+    root = products.to_working(bread @ _root(products.gram(variances)))
+    return Inverse(np.zeros(layout.width), root).to_model(conditioned.design.layout), null
+
+
+def _inverse(products: Products, weights: Floats) -> Floats | None:
+    solver = products.solver(weights)
+    return None if solver is None else solver(np.eye(len(products.squares)))
+
+
+def _root(matrix: Floats) -> Floats:
+    """R, such that R R' is the matrix. Pivoting lets that be singular to rounding."""
+    from scipy.linalg import lapack
+
+    lower, order, rank, _ = lapack.dpstrf(matrix, tol=0.0, lower=True)
+    return np.tril(lower)[order.argsort(), :rank]
