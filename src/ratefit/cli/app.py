@@ -7,12 +7,10 @@ from typing import Annotated
 
 import typer
 
-from ratefit.cli import describe, example, fit, predict
-from ratefit.cli.console import show, show_caution, show_error
+from ratefit.cli import describe, example, fit, predict, study
+from ratefit.cli.console import BAD_INPUT, show, show_caution, show_error
 from ratefit.cli.reading import ReadingCommand
 from ratefit.errors import RatefitError, RatefitWarning
-
-BAD_INPUT = 2
 
 app = typer.Typer(
     add_completion=False,
@@ -21,6 +19,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
+app.command(cls=ReadingCommand)(study.init)
+app.command()(study.run)
 app.command(cls=ReadingCommand)(fit.fit)
 app.command(cls=ReadingCommand)(predict.predict)
 app.command(cls=ReadingCommand)(describe.describe)
@@ -46,6 +46,8 @@ def _ratefit(
     \b
       ratefit example motor -o motor.csv
       ratefit describe motor.csv
+      ratefit init motor.csv
+      ratefit run study.toml
       ratefit fit motor.csv "claims ~ region" --family poisson --exposure exposure --save model.json
       ratefit predict model.json motor.csv -o priced.csv
     """

@@ -15,6 +15,8 @@ import typer
 from ratefit.cli.wording import in_flags
 from ratefit.errors import RatefitError
 
+BAD_INPUT = 2
+
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of text.")]
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")

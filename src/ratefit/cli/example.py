@@ -4,12 +4,11 @@ import filecmp
 from pathlib import Path
 from typing import Annotated
 
-import polars as pl
 from typer import Argument, Option
 
-from ratefit import datasets
 from ratefit.cli.console import show_note
 from ratefit.cli.output import TableFile, reserved, table_form, write_table
+from ratefit.datasets.named import example_data
 from ratefit.errors import RatefitError, counted, suggestion
 
 _NAMES = ("motor", "disability", "galton")
@@ -34,7 +33,7 @@ def example(
         raise RatefitError("Galton's table is not simulated. Leave out --rows and --seed.")
     form = table_form(output)
     with reserved(output) as draft:
-        frame = _table(name, rows, 1 if seed is None else seed)
+        frame = example_data(name, rows, 1 if seed is None else seed)
         write_table(frame, draft, form)
         # A command copied from the manual must not replace the user's own motor.csv.
         if output and draft and not force and _holds_other(output.expanduser(), draft):
@@ -45,11 +44,3 @@ def example(
 
 def _holds_other(path: Path, draft: Path) -> bool:
     return path.exists() and path.stat().st_size > 0 and not filecmp.cmp(path, draft, shallow=False)
-
-
-def _table(name: str, rows: int | None, seed: int) -> pl.DataFrame:
-    if name == "galton":
-        return datasets.galton()
-    simulate = datasets.motor if name == "motor" else datasets.disability
-    # `disability` counts policies, each of which has at least one row.
-    return simulate(seed=seed) if rows is None else simulate(rows, seed=seed).head(rows)

@@ -1,5 +1,9 @@
 """`ratefit predict`."""
 
+import os
+import re
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,14 +17,15 @@ from ratefit.cli.reading import DataFile
 from ratefit.data.reading import open_original
 from ratefit.data.table import Table
 from ratefit.errors import RatefitError, check_choice, check_share, counted, listed, warn
-from ratefit.model.model import Model
-from ratefit.model.saving import load
+from ratefit.model.saving import MAX_BYTES, load
 from ratefit.model.tables import with_new_columns
+
+_PLAN = re.compile(rb'"format"\s*:\s*"ratefit-plan"')
 
 
 def predict(
     context: typer.Context,
-    model_file: Annotated[Path, Argument(metavar="MODEL", help="A file from ratefit fit --save.")],
+    model_file: Annotated[Path, Argument(metavar="MODEL", help="A saved model or rating plan.")],
     data: DataFile,
     output: TableFile = None,
     interval: Annotated[
@@ -36,26 +41,29 @@ def predict(
         ),
     ] = "response",
 ) -> None:
-    """Add a saved model's prediction to each row of a file.
+    """Add a saved model's prediction, or a rating plan's premium, to each row of a file.
 
     \b
       ratefit predict model.json renewals.csv -o priced.csv --interval confidence
+      ratefit predict study-results/plan.json renewals.csv -o priced.csv
     """
     _check_request(interval, level, scale)
     form = table_form(output)
     with reserved(output, [model_file, data]) as draft:
-        model = load(model_file)
+        score = _scorer(model_file, interval, level or 0.95, scale)
         original = open_original(data, context.obj)
         frame = original.values() if form == "parquet" else original.cells()
         check_fits(frame, form)
-        columns = _predictions(model, original.table, interval, level or 0.95, scale)
+        columns = score(original.table).fill_nan(None).to_dict()
         result = with_new_columns(frame, columns)
         if taken := [repr(name) for name in columns if name in frame.columns]:
             warn(
                 f"The data already has {listed(taken)}, so the new columns are {listed(result.columns[frame.width :])}."
             )
-        if gaps := columns["prediction"].null_count():
+        if "prediction" in columns and (gaps := columns["prediction"].null_count()):
             warn(f"No prediction for {counted(gaps)} with a gap in a column that the model uses.")
+        if "premium" in columns and (gaps := columns["premium"].null_count()):
+            warn(f"No premium for {counted(gaps)} with a gap, or a level that the plan has no estimate for.")
         has_semicolons = original.separator == ";" and frame.width > 1
         separator = ";" if has_semicolons or original.decimal == "," else ","
         write_table(result, draft, form, separator=separator, decimal=original.decimal)
@@ -75,9 +83,23 @@ def _check_request(interval: str | None, level: float | None, scale: str) -> Non
             raise RatefitError("--level is an interval's. Add --interval confidence or --interval prediction.")
 
 
-def _predictions(model: Model, table: Table, interval: Any, level: float, scale: Any) -> dict[str, pl.Series]:
+def _scorer(file: Path, interval: Any, level: float, scale: Any) -> Callable[[Table], pl.DataFrame]:
+    if _is_plan(file):
+        from ratefit.actuarial.pricing.saving import load_plan
+
+        if interval is not None or scale != "response":
+            raise RatefitError(f"{file} is a rating plan, which gives only premiums. Leave out --interval and --type.")
+        plan = load_plan(file)
+        return lambda table: pl.DataFrame({"premium": plan.predict(table)})
+    model = load(file)
     if interval is None:
-        frame = pl.DataFrame({"prediction": model.predict(table, type=scale)})
-    else:
-        frame = model.predict_interval(table, interval, level=level).rename({"fit": "prediction"})
-    return frame.fill_nan(None).to_dict()
+        return lambda table: pl.DataFrame({"prediction": model.predict(table, type=scale)})
+    return lambda table: model.predict_interval(table, interval, level=level).rename({"fit": "prediction"})
+
+
+def _is_plan(file: Path) -> bool:
+    """Without parsing the file twice. Its keys may be in any order, and `load` names whatever else is wrong."""
+    file = Path(os.path.expanduser(file))
+    with suppress(OSError):
+        return file.is_file() and file.stat().st_size <= MAX_BYTES and bool(_PLAN.search(file.read_bytes()))
+    return False

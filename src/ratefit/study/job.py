@@ -1,0 +1,72 @@
+"""What the four kinds of study share while they run."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ratefit.data.table import Table
+from ratefit.formula.columns import column
+from ratefit.model.model import Model
+from ratefit.reporting import Provenance, report
+from ratefit.reporting.subjects import Subject
+from ratefit.study.file import StudyFile
+from ratefit.study.models import Draft, fitted
+from ratefit.study.rows import Ledger
+from ratefit.study.wording import in_toml, recorded, within
+
+REPORT = "report.html"
+
+
+@dataclass
+class Job:
+    """Files go in `drafts`. `cautions` are all that arose, and `for_report` those that it cannot find itself."""
+
+    source: StudyFile
+    drafts: Path
+    tell: Callable[[str], None]
+    cautions: list[str] = field(default_factory=list)
+    for_report: list[str] = field(default_factory=list)
+    models: dict[str, Model] = field(default_factory=dict)
+
+    @contextmanager
+    def stage(self, doing: str, *, reported: bool = False) -> Iterator[None]:
+        self.tell(doing)
+        found: list[str] = []
+        try:
+            with recorded() as found:
+                yield
+        finally:
+            new = [text for text in (in_toml(text, "data") for text in found) if text not in self.cautions]
+            self.cautions += new
+            self.for_report += new if reported else []
+
+    def fit(self, drafts: Iterable[Draft]) -> None:
+        for each in drafts:
+            with self.stage(f"{'Selecting terms for' if each.spec.candidates else 'Fitting'} {each.name}"):
+                self.models[each.name] = fitted(each)
+                self.models[each.name].save(self.drafts / f"{each.name}.json")
+
+    def report(self, subject: Subject, ledger: Ledger, test: Table | None = None, periods: str | None = None) -> None:
+        study = self.source.study
+        with self.stage("Checking the results and writing the report"):
+            report(
+                subject,
+                self.drafts / REPORT,
+                test=test,
+                title=study.title,
+                purpose=study.purpose,
+                limitations=study.limitations,
+                consistency=periods,
+                seed=study.seed,
+                show_rows=study.show_rows,
+                provenance=Provenance(ledger.files, ledger.steps, self.source.text, self.for_report),
+            )
+
+
+def check_columns(table: Table, section: str, keys: dict[str, str | list[str] | None]) -> None:
+    """Columns and expressions that only the last stages use."""
+    for key, texts in keys.items():
+        with within(section, key):
+            for text in [texts] if isinstance(texts, str) else texts or []:
+                column(table, text)

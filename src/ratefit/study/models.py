@@ -1,0 +1,114 @@
+"""A study's models: checked against the data, then fitted and selected."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ratefit.arrays import Mask
+from ratefit.data.table import Table
+from ratefit.errors import RatefitError, counted, warn
+from ratefit.formula.columns import condition, subset
+from ratefit.formula.parser import parse_expression, parse_formula
+from ratefit.formula.scope import Scope
+from ratefit.formula.terms import Terms, check_unpenalised
+from ratefit.formula.values import Curve, as_factor
+from ratefit.inference.refitting import refit
+from ratefit.inference.scope import beyond, scope_terms
+from ratefit.inference.stepwise import step
+from ratefit.model.fitting import fit_sample, with_bases_for
+from ratefit.model.model import Model
+from ratefit.model.options import Options
+from ratefit.model.sample import Sample, make_sample, model_terms
+from ratefit.study.schema import ModelSpec
+from ratefit.study.wording import within
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A model before its fit. `sample` encodes the formula's own `terms` and every candidate."""
+
+    name: str
+    spec: ModelSpec
+    options: Options
+    terms: Terms
+    sample: Sample
+
+
+def measures(specs: Iterable[ModelSpec]) -> list[str]:
+    """The columns whose totals a reviewer reconciles: exposures, and the responses that are totals over them."""
+    names: list[str] = []
+    for spec in specs:
+        response = parse_formula(spec.formula)[0]
+        assert response is not None
+        is_column = response.kind == "name"
+        names += filter(
+            None, [spec.repeats] if spec.repeats else [spec.exposure, response.value if is_column else None]
+        )
+    return list(dict.fromkeys(names))
+
+
+def draft(name: str, spec: ModelSpec, table: Table, seed: int) -> Draft:
+    """Evaluates every expression, so that a wrong column, function or level is named before any model is fitted."""
+    section, options = f"models.{name}", spec.options(seed)
+    with within(section, "formula"):
+        terms = model_terms(spec.formula, table, options)
+        Scope(table).names([*filter(None, [terms.response]), *terms.variables, *terms.offsets])
+    with within(section, "candidates"):
+        for text in spec.candidates:
+            parse_expression(text)
+        offered = beyond(scope_terms(spec.candidates, terms, "candidates"), terms.terms)
+        Scope(table).names(node for term in offered for node in term)
+        if spec.candidates:
+            check_unpenalised(terms.terms, "Stepwise selection")
+    with within(section):
+        if spec.refit and not (spec.penalty or any(node.calls("fuse") for node in terms.variables)):
+            raise RatefitError("refit is for a model with fuse() or a penalty, and this one has neither.")
+        table.require([spec.penalty.group] if spec.penalty and spec.penalty.group else [])
+        sample = make_sample(terms.with_terms([*terms.terms, *offered]) if offered else terms, table, options)
+    return Draft(name, spec, options, terms, sample)
+
+
+def fitted(model: Draft) -> Model:
+    spec, sample = model.spec, model.sample
+    with within(f"models.{model.name}"):
+        if not spec.candidates:
+            result = fit_sample(sample, model.options)
+            return refit(result) if spec.refit else result
+        widest = sample.coding.terms
+        first = widest if spec.selection.direction == "backward" else model.terms
+        # The start keeps the candidates' values and the options, so the selection need not encode them again.
+        start = fit_sample(sample.with_terms(first), with_bases_for(model.options, first))
+        start = replace(start, options=model.options)
+        return step(start, widest.labels, keep=model.terms.labels or None, **spec.selection.given())
+
+
+def scorable(test: Table, models: Iterable[Model]) -> Table:
+    """Less the held-out rows that have a level which a model never saw, and so cannot predict."""
+    keep = np.ones(test.height, bool)
+    for model in models:
+        for term, unseen in _unseen(test, model).items():
+            if (unseen & keep).any():
+                warn(
+                    f"The tests leave out {counted((unseen & keep).sum(), 'held-out row')} with a level of {term} that "
+                    "was not fitted. The saved model cannot predict such rows: merge rare levels with group_levels()."
+                )
+            keep &= ~unseen
+    if not keep.any():
+        raise RatefitError(
+            "Every held-out row has a level that the training rows lack. In a split by time, the period cannot be a "
+            "factor: enter it as a number, or split at random."
+        )
+    return subset(test, keep)
+
+
+def _unseen(test: Table, model: Model) -> dict[str, Mask]:
+    coding, where = model.predictor.coding, model.options.where
+    applies = np.ones(test.height, bool) if where is None else condition(test, where)[0]
+    factors = [node for node, variable in coding.variables.items() if variable.levels and not node.calls("cred")]
+    found = {}
+    for node, value in Scope(test, coding.learnt, frozen=True).columns(factors).items():
+        assert not isinstance(value, Curve)
+        factor, known = as_factor(value), set(coding.variables[node].levels)
+        found[node.brief] = applies & (factor.by_level([level not in known for level in factor.levels], 0) == 1)
+    return found

@@ -1,0 +1,166 @@
+"""From a data file to a study file that runs as it stands."""
+
+import os
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from ratefit.actuarial.pricing.claims import attach_claims
+from ratefit.data.reading import ReadOptions, open_table
+from ratefit.data.table import Table
+from ratefit.errors import RatefitError, listed
+from ratefit.study.file import check_size, parse_study
+from ratefit.study.proposal import sections
+from ratefit.study.proposal.choices import choose
+from ratefit.study.proposal.columns import Column
+from ratefit.study.proposal.document import Document
+from ratefit.study.proposal.outcome import Outcome, find_outcome
+from ratefit.study.proposal.triangles import find_triangle
+from ratefit.study.rows import extended
+from ratefit.study.wording import in_toml
+
+
+def start_study(
+    data: Path,
+    output: Path,
+    reading: ReadOptions,
+    *,
+    response: str | None = None,
+    exposure: str | None = None,
+    claims: Path | None = None,
+) -> list[str]:
+    """Write the study, never over another file, and return lines that say what it proposes."""
+    output = Path(os.path.expanduser(output))
+    taken = RatefitError(f"{output} exists, and is never replaced. Choose another name with --output.")
+    if os.path.lexists(output):
+        raise taken
+    document, notes = _proposal(data, output, reading, response, exposure, claims)
+    text = str(document)
+    try:
+        content = text.encode()
+    except UnicodeError:
+        raise RatefitError(f"The path of {data.name!r} cannot be written as UTF-8. Rename it.") from None
+    check_size(content)
+    parse_study(text)
+    try:
+        with output.open("xb") as file:
+            file.write(content)
+    except FileExistsError:
+        raise taken from None
+    except OSError as error:
+        if os.path.isfile(output):
+            output.unlink()  # it was made just now, and is cut short
+        raise RatefitError(f"Cannot write {output}: {error.strerror}.") from error
+    return notes
+
+
+def _proposal(
+    data: Path, output: Path, reading: ReadOptions, response: str | None, exposure: str | None, claims: Path | None
+) -> tuple[Document, list[str]]:
+    table, document = open_table(data, reading), Document()
+    if table.height < 3:
+        raise RatefitError(f"{data} has too few rows to propose a study.")
+    table.columns(filter(None, [response, exposure]))
+    columns, left_out = _columns(table)
+    source: dict[str, Any] = {"file": _relative(data, output)}
+    options = {key: value for key, value in asdict(reading).items() if value not in (None, (), [], {})}
+    if not (response or exposure or claims) and (triangle := find_triangle(table, list(columns.values()))):
+        sections.write_heading(document, "reserve", f"Reserve from {data.name}")
+        sections.write_source(document, "data", source, options)
+        sections.write_triangle(document, triangle)
+        basis = "totals to date" if triangle["cumulative"] else "each period's own"
+        return document, [f"A reserve by {triangle['origin']}. Check that the amounts are {basis}."]
+    joined = None
+    if claims is not None:
+        table, joined, outcome = _with_claims(table, columns, claims, response, exposure)
+    else:
+        outcome = _outcome(columns, response, exposure, left_out)
+    choices = choose(table, list(columns.values()), outcome, left_out)
+    kind = sections.kind_of(outcome)
+    sections.write_heading(document, kind, f"{kind.capitalize()} study of {data.name}")
+    document.set("consistency", choices.period, "compare each effect between these periods")
+    if outcome.exposure is not None and (outcome.response.numbers[outcome.exposure.numbers == 0] != 0).any():
+        source["where"] = f"{outcome.exposure.text} > 0"
+    sections.write_source(document, "data", source, options)
+    if claims is not None and joined is not None:
+        sections.write_source(document, "claims", {"file": _relative(claims, output)} | joined, {})
+        document.comment('cap = 100_000  # on each claim; then add excess = "excess" under [plan]')
+    sections.write_analysis(document, outcome, choices)
+    notes = [
+        f"A study of the kind {kind}: {_described(outcome)}.",
+        f"Candidates: {listed(choices.offers, 50) or 'none'}.",
+    ]
+    return document, notes + [f"Left out: {name} {reason}." for name, reason in choices.left_out.items()]
+
+
+def _columns(table: Table) -> tuple[dict[str, Column], dict[str, str]]:
+    columns, left_out = {}, {}
+    for name in table.names:
+        try:
+            values = table[name]
+        except RatefitError as error:
+            doubt = str(error).removeprefix("Cannot read ").partition(". ")[2]
+            left_out[name] = f"cannot be read yet. {in_toml(doubt, 'data').rstrip('.')}"
+            continue
+        if values.dtype.is_nested() or values.dtype in (pl.Binary, pl.Object):
+            left_out[name] = "holds neither numbers nor text"
+        else:
+            columns[name] = Column(values.fill_nan(None) if values.dtype.is_float() else values)
+    return columns, left_out
+
+
+def _outcome(columns: dict[str, Column], response: str | None, exposure: str | None, unread: dict[str, str]) -> Outcome:
+    """A column in doubt that may be the outcome or its exposure must be settled first."""
+    for name, reason in unread.items():
+        is_open = response is None and Column(pl.Series(name, [])).suggests("amount", "claim", "count", "target")
+        is_open |= exposure is None and Column(pl.Series(name, [])).suggests("exposure")
+        if name in (response, exposure) or (is_open and "date" not in reason):
+            raise RatefitError(f"{name} {reason}. Each key of [data.read] is an option of init too.")
+    return find_outcome(list(columns.values()), columns.get(response or ""), columns.get(exposure or ""))
+
+
+def _with_claims(
+    table: Table, columns: dict[str, Column], path: Path, response: str | None, exposure: str | None
+) -> tuple[Table, dict[str, Any], Outcome]:
+    """The policies with their claims, the keys of [claims], and the tariff's outcome."""
+    if response is not None:
+        raise RatefitError("With --claims, the claims are the response. Leave out --response.")
+    records = open_table(path)
+    theirs = _columns(records)[0]
+    shared = [c for c in columns.values() if c.name in theirs and not c.values.has_nulls()]
+    on = [c.name for c in shared if c.is_identifier or c.suggests("identifier")]
+    if not on or table.frame(on).is_duplicated().any():
+        on = [c.name for c in shared]
+    amounts = [c for c in theirs.values() if c.name not in on and c.is_number and not c.is_identifier]
+    if not (on and amounts):
+        raise RatefitError(f"{path} needs a column of amounts, and one that names the policy as the data's does.")
+    amount = next((c for c in amounts if c.suggests("amount")), amounts[-1]).name
+    own = [c.name for c in columns.values() if c.is_count and c.suggests("claim") and c.suggests("count")]
+    keys: dict[str, Any] = {"on": on, "amount": amount, "count": next(iter(own), None)}
+    keys["prefix"] = "attached_" if {"claim_count", "losses", "excess"} & set(table.names) else None
+    policies = table.frame([*on, *own[:1]])
+    book = attach_claims(policies, records.frame([*on, amount]), **{k: v for k, v in keys.items() if v}).data
+    count, losses = map(Column, book[:, policies.width :])
+    if not count.present.any():
+        raise RatefitError(f"No claim of {path} matches a policy by {listed(on)}. Check both files' keys.")
+    over = find_outcome([*columns.values(), count], count, columns.get(exposure or "")).exposure
+    return extended(table, [count.values, losses.values]), keys, Outcome(count, "poisson", over, losses)
+
+
+def _relative(path: Path, study: Path) -> str:
+    """Relative where the two would move together, and otherwise in full."""
+    file = Path(os.path.expanduser(path))
+    file, folder = file.parent.resolve() / file.name, study.parent.resolve()
+    if not file.is_file():
+        raise RatefitError(f"{path} is not an ordinary file, so a study could not read it again. Save it first.")
+    return Path(os.path.relpath(file, folder) if file.is_relative_to(folder.parent) else file).as_posix()
+
+
+def _described(outcome: Outcome) -> str:
+    roles = {"over": outcome.exposure, "against": outcome.expected, "weighted by": outcome.weights}
+    roles |= {"with the rows counted by": outcome.repeats}
+    parts = [outcome.response.name, *(f"{word} {column.name}" for word, column in roles.items() if column)]
+    severity = f", and {outcome.amount.name} for each claim (gamma)" if outcome.amount else ""
+    return f"{' '.join(parts)} ({outcome.family or 'least squares'}){severity}"

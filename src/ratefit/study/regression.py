@@ -1,0 +1,56 @@
+"""The regression study, and the fitting and holding out that a tariff shares with it."""
+
+from dataclasses import dataclass
+
+from ratefit.data.table import Table
+from ratefit.errors import counted, listed, warn
+from ratefit.formula.columns import subset
+from ratefit.study.job import Job, check_columns
+from ratefit.study.models import Draft, draft, measures, scorable
+from ratefit.study.rows import Ledger, prepared, training_rows
+from ratefit.study.schema import RegressionStudy
+from ratefit.study.wording import within
+
+
+@dataclass(frozen=True)
+class Setting:
+    """`table` is the training rows and the `test` rows together."""
+
+    ledger: Ledger
+    table: Table
+    test: Table | None
+    drafts: list[Draft]
+
+
+def set_up(job: Job, study: RegressionStudy) -> Setting:
+    ledger = Ledger(job.source, measures(study.models.values()))
+    with job.stage("Reading the data", reported=True):
+        table = prepared(ledger, study.claims)
+        train, test = table, None
+        if study.split is not None:
+            chosen = training_rows(table, study.split, study.seed)
+            train, test = ledger.note("Held out for testing", subset(table, chosen)), subset(table, ~chosen)
+    held_out = "" if test is None else f", with {test.height:,} more held out"
+    with job.stage(f"Checking the study against {counted(train.height)}{held_out}"):
+        check_columns(table, "", {"consistency": study.consistency})
+        drafts = [draft(name, spec, train, study.seed) for name, spec in study.models.items()]
+    return Setting(ledger, table, test, drafts)
+
+
+def fit_and_hold_out(job: Job, study: RegressionStudy, setting: Setting) -> Table | None:
+    """Fit the models, and give the held-out rows that they can predict."""
+    job.fit(setting.drafts)
+    with job.stage("", reported=True), within("split"):
+        variables = [node for model in job.models.values() for node in model.predictor.coding.variables]
+        if derived := [name for name in study.data.derive if any(name in node.columns for node in variables)]:
+            warn(
+                f"The models use {listed(derived)} from [data.derive], which new data must also have. An expression "
+                "written in the formula itself is saved with the model."
+            )
+        return None if setting.test is None else scorable(setting.test, job.models.values())
+
+
+def run(job: Job, study: RegressionStudy) -> None:
+    setting = set_up(job, study)
+    test = fit_and_hold_out(job, study, setting)
+    job.report(job.models, setting.ledger, test, study.consistency)

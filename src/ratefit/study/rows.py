@@ -1,0 +1,155 @@
+"""From the study's files to the rows that are modelled, with an account of each step."""
+
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from ratefit.actuarial.pricing.claims import attach_claims
+from ratefit.arrays import Mask
+from ratefit.data.reading import open_table
+from ratefit.data.splitting import split
+from ratefit.data.table import Table, frame_table
+from ratefit.datasets.named import example_data
+from ratefit.errors import RatefitError, listed, warn
+from ratefit.formula.columns import column, condition, named_node, subset
+from ratefit.reporting import DataStep, InputFile
+from ratefit.study.file import StudyFile
+from ratefit.study.schema import Claims, Reading, Split
+from ratefit.study.wording import toml_key, within
+
+
+@dataclass
+class Ledger:
+    """The files read and the steps taken. `totalled` are the columns whose totals each step records."""
+
+    source: StudyFile
+    totalled: Collection[str]
+    files: list[InputFile] = field(default_factory=list)
+    steps: list[DataStep] = field(default_factory=list)
+
+    def open(self, name: str, reading: Reading, role: str) -> Table:
+        path = self.source.locate(name)
+        table = open_table(path, reading.options())
+        self.files.append(InputFile.of(path, rows=table.height, role=role))
+        return table
+
+    def totals(self, table: Table) -> dict[str, float]:
+        present = table.columns(name for name in self.totalled if name in table.names)
+        return {name: _total(values) for name, values in present.items() if values.dtype.is_numeric()}
+
+    def note(self, reason: str, table: Table) -> Table:
+        self.steps.append(DataStep(reason, table.height, self.totals(table)))
+        return table
+
+
+def _total(values: pl.Series) -> float:
+    return float(np.nansum(values.cast(pl.Float64).to_numpy()))
+
+
+def extended(table: Table, columns: Iterable[pl.Series]) -> Table:
+    """With more columns. The others stay unread, so one that the study does not use cannot stop it."""
+    added = {values.name: values for values in columns}
+    for name in added.keys() & set(table.names):
+        raise RatefitError(f"The data already has a column {name!r}. Give the new one another name.")
+
+    def load(names: list[str]) -> list[pl.Series]:
+        found = table.columns(name for name in names if name not in added) | added
+        return [found[name] for name in names]
+
+    return Table([*table.names, *added], table.height, load, table.path)
+
+
+def readable(table: Table) -> list[str]:
+    """The columns that the reader has no doubt about."""
+    names = []
+    for name in table.names:
+        with suppress(RatefitError):
+            names.append(table[name].name)
+    return names
+
+
+def prepared(ledger: Ledger, claims: Claims | None = None) -> Table:
+    """Read, attach the claims, and apply each condition in turn, deriving a column no sooner than it is needed."""
+    data = ledger.source.study.data
+    with within("data"):
+        table = ledger.open(data.file, data.read, "data") if data.file else _example(ledger.source)
+        if not table.height:
+            raise RatefitError("The file has no rows.")
+        ledger.note("The file as read" if data.file else f"The example data {data.example}", table)
+    if claims is not None:
+        with within("claims"):
+            table = _with_claims(table, claims, ledger)
+    pending = dict(data.derive)
+    for text in data.where:
+        with within("data", "where"):
+            used = [text] if text in pending else named_node(table, text).columns
+        while pending.keys() & set(used):
+            table = _derived(table, pending)
+        table = filtered(table, "data", [text], ledger)
+    while pending:
+        table = _derived(table, pending)
+    return table
+
+
+def _example(source: StudyFile) -> Table:
+    name, rows, seed = source.study.data.example, source.study.data.rows, source.study.seed
+    return frame_table(example_data(str(name), rows, seed))
+
+
+def _derived(table: Table, pending: dict[str, str]) -> Table:
+    name = next(iter(pending))
+    with within("data.derive", toml_key(name)):
+        return extended(table, [column(table, pending.pop(name)).alias(name)])
+
+
+def filtered(table: Table, section: str, conditions: Sequence[str], ledger: Ledger | None) -> Table:
+    for text in conditions:
+        with within(section, "where"):
+            keep, gaps, _ = condition(table, text)
+            if not keep.any():
+                raise RatefitError(f"No row meets {text!r}. Check the condition's values and spelling.")
+            if gaps:
+                counts = listed(f"{name}: {count:,}" for name, count in gaps.items())
+                warn(f"The condition {text} also left out rows for which a gap leaves it undecided ({counts}).")
+            table = subset(table, keep)
+            if ledger is not None:
+                ledger.note(f"Not meeting {text}", table)
+    return table
+
+
+def _with_claims(table: Table, claims: Claims, ledger: Ledger) -> Table:
+    """The first step gains the claims file's own totals, so that the account starts from both files."""
+    records = ledger.open(claims.file, claims.read, "claims")
+    chosen = filtered(records, "claims", claims.where, None)
+    policies = table.frame([*claims.on, *filter(None, [claims.count])])
+    options = claims.given("file", "read", "where")
+    book = attach_claims(policies, chosen.frame([*claims.on, claims.amount]), **options).data
+    table = extended(table, book[:, policies.width :])
+    count, losses, excess = (claims.prefix + name for name in ("claim_count", "losses", "excess"))
+    ledger.totalled = [*ledger.totalled, count, losses]
+    first = ledger.steps.pop()
+
+    def note(reason: str, number: float, amount: float) -> None:
+        ledger.steps.append(DataStep(reason, table.height, {**first.totals, count: number, losses: amount}))
+
+    note("The files as read", records.height, _total(records[claims.amount]))
+    if claims.where:
+        note(f"Claims not meeting {' and '.join(claims.where)}", chosen.height, _total(chosen[claims.amount]))
+    uncapped = _total(book[losses]) + (_total(book[excess]) if claims.cap else 0)
+    note("Claims with no policy or no amount", _total(book[count]), uncapped)
+    if claims.cap:
+        ledger.note(f"The part of each claim above {claims.cap:,.10g}", table)
+    return table
+
+
+def training_rows(table: Table, how: Split, seed: int) -> Mask:
+    with within("split"):
+        keys = table.frame([*how.stratify, *how.group, *filter(None, [how.time])])
+        place = "_" * (1 + max(map(len, keys.columns), default=0))
+        numbered = pl.DataFrame([*keys, pl.int_range(table.height, eager=True).alias(place)])
+        chosen = np.zeros(table.height, bool)
+        chosen[split(numbered, seed=seed, **how.given())[0][place].to_numpy()] = True
+    return chosen
