@@ -78,6 +78,7 @@ from .model.penalties import ElasticNet
 from .model.robust import rlm, rq
 from .model.saving import load
 from .reporting import DataStep, Experience, InputFile, Provenance, Tariff, report
+from .study.running import run_study
 
 __all__ = [
     "DataStep",
@@ -158,6 +159,7 @@ __all__ = [
     "rlm",
     "roc",
     "rq",
+    "run_study",
     "score_test",
     "simulate_mean",
     "split",
