@@ -1,12 +1,31 @@
 """From a subject to one HTML file."""
 
-import html
 import os
+import re
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
-from ratefit.data.frames import Data
-from ratefit.data.writing import replacing
-from ratefit.reporting.subjects import Provenance, Subject
+import polars as pl
+
+from ratefit.actuarial.pricing import RatingPlan
+from ratefit.actuarial.reserving.reserves import Reserve
+from ratefit.data.frames import Data, as_table
+from ratefit.data.table import Table
+from ratefit.data.writing import check_output, replacing
+from ratefit.errors import RatefitError, check_count, listed
+from ratefit.explore.variables import as_names
+from ratefit.formula.columns import named_node
+from ratefit.model.model import Model, check_model
+from ratefit.reporting import origins
+from ratefit.reporting.document import Document, Remark
+from ratefit.reporting.drawing import house_style
+from ratefit.reporting.experience import write_experience
+from ratefit.reporting.factors import response_name
+from ratefit.reporting.models import write_models
+from ratefit.reporting.reserve import write_reserve
+from ratefit.reporting.subjects import Experience, Provenance, Subject, Tariff
+from ratefit.reporting.tariff import write_tariff
 
 
 def report(
@@ -33,6 +52,153 @@ def report(
         show_rows: Whether single rows may be shown, as points and in a table of outliers.
         provenance: The input files, the steps from them to the models' data, and the study file.
     """
-    with replacing(path) as draft:
-        draft.write_text(f"<!doctype html><title>{html.escape(title or 'Report')}</title>", encoding="utf-8")
-    return Path(path)
+    _check_options({"title": title, "purpose": purpose, "limitations": limitations, "consistency": consistency})
+    check_count("seed", seed, 0)
+    if not isinstance(show_rows, bool):
+        raise RatefitError(f"show_rows={show_rows!r} must be True or False.")
+    if not isinstance(provenance := provenance or Provenance(), Provenance):
+        raise RatefitError("provenance= takes an rf.Provenance.")
+    subject, held_out = _opened(subject), None if test is None else as_table(test)
+    models = _models(subject)
+    _check_columns(models, held_out, consistency)
+    target, inputs = Path(path).expanduser(), _inputs(subject, models, held_out, provenance)
+    check_output(target, inputs)
+    if target.suffix.lower() not in (".html", ".htm"):
+        raise RatefitError(f"The report is a web page, and {target} would not open as one. End its name in .html.")
+
+    with replacing(target, inputs) as draft, house_style():
+        page = Document(seed, show_rows)
+        _write_authors_words(page, purpose, limitations)
+        origins.write_data(page, provenance, models, held_out)
+        if isinstance(subject, Tariff):
+            write_tariff(page, subject, held_out, consistency)
+        elif isinstance(subject, Experience):
+            write_experience(page, subject, held_out, consistency)
+        elif isinstance(subject, Reserve):
+            write_reserve(page, subject)
+        else:
+            write_models(page, models, held_out, consistency)
+        origins.write_reproduction(page, provenance, {} if provenance.files else _data(subject, models, held_out))
+        if missing := [name for name, text in (("purpose", purpose), ("limitations", limitations)) if not text]:
+            page.concerns.append(Remark("", f"The author has not stated the study's {' or '.join(missing)}.", ""))
+        text = _rendered(page, title or _title(subject, models))
+        draft.write_text(text, encoding="utf-8", errors="backslashreplace", newline="\n")
+    return target
+
+
+def _check_options(texts: Mapping[str, object]) -> None:
+    for name, text in texts.items():
+        if not isinstance(text, str | None):
+            raise RatefitError(f"{name}= takes text, not a {type(text).__name__}.")
+
+
+def _opened(subject: Subject) -> Subject:
+    """With its data read, once, and its columns checked."""
+    if isinstance(subject, Experience):
+        data, by = as_table(subject.data), as_names("by", subject.by or None)
+        for name in filter(None, [subject.actual, subject.expected, *by, subject.age, subject.amount, subject.cluster]):
+            data.require(named_node(data, name).columns)
+        return replace(subject, data=data, by=by)
+    if isinstance(subject, Tariff):
+        if not isinstance(subject.plan, RatingPlan):
+            raise RatefitError("A Tariff takes the plan first and then its models: Tariff(plan, frequency, severity).")
+        policies = None if subject.policies is None else as_table(subject.policies)
+        return replace(subject, policies=policies, segments=as_names("segments", subject.segments or None))
+    return subject
+
+
+def _models(subject: object) -> dict[str, Model]:
+    models: dict[str, Model]
+    if isinstance(subject, Tariff):
+        pair = {"frequency": subject.frequency, "severity": subject.severity} if subject.severity else None
+        models = pair or {"The model": subject.frequency}
+    elif isinstance(subject, Experience):
+        models = {"Regression": subject.model} if subject.model else {}
+    elif isinstance(subject, Reserve):
+        models = {}
+    elif isinstance(subject, Model):
+        models = {"The model": subject}
+    elif isinstance(subject, Mapping) and subject:
+        models = {str(name): model for name, model in subject.items()}
+    elif isinstance(subject, list | tuple) and subject:
+        models = {f"Model {place}": model for place, model in enumerate(subject, 1)}
+    else:
+        raise RatefitError(
+            "report() takes a model, a list or dict of one or more, rf.Tariff(plan, frequency, severity), "
+            f"rf.Experience(data) or a reserve; not this {type(subject).__name__}."
+        )
+    for model in models.values():
+        check_model(model, "report()")
+    return models
+
+
+def _check_columns(models: Mapping[str, Model], test: Table | None, periods: str | None) -> None:
+    if not models and (test is not None or periods is not None):
+        raise RatefitError("test= and consistency= check a model, and this study has none. Leave them out.")
+    for model in models.values():
+        if test is not None and (lacking := set(origins.model_columns(model)) - {*test.names, "pi"}):
+            raise RatefitError(f"The rows of test= lack {listed(map(repr, sorted(lacking)))}, which the model uses.")
+        if periods is not None and model.fit is not None:
+            model.fit.sample.table.require(named_node(model.fit.sample.table, periods).columns)
+
+
+def _inputs(
+    subject: Subject, models: Mapping[str, Model], test: Table | None, provenance: Provenance
+) -> list[Path | None]:
+    tables = [test, *(model.fit.sample.table for model in models.values() if model.fit)]
+    paths: list[Path | None] = [Path(file.path).expanduser() for file in provenance.files]
+    if isinstance(subject, Tariff):
+        tables.append(subject.policies)
+        paths += subject.plan.sources
+    elif isinstance(subject, Experience):
+        tables.append(subject.data)
+        paths += subject.table.sources if subject.table else ()
+    return paths + [table.path for table in tables if table is not None]
+
+
+def _data(subject: Subject, models: Mapping[str, Model], test: Table | None) -> dict[str, pl.DataFrame]:
+    """The columns that were used, of each table."""
+    if isinstance(subject, Reserve):
+        return {"The triangle": subject.cells["origin", "development", "actual"]}
+    used = [name for model in models.values() for name in origins.model_columns(model)]
+    tables = {
+        f"Data of {name}" if len(models) > 1 else "Data": m.fit.sample.table for name, m in models.items() if m.fit
+    }
+    if isinstance(subject, Experience):
+        texts = [subject.actual, subject.expected, *subject.by, subject.age, subject.amount, subject.cluster]
+        used += [name for text in texts if text for name in named_node(subject.data, text).columns]
+        tables = {"Data": subject.data}
+    tables |= {"Held-out rows": test} if test else {}
+    return {label: table.frame(name for name in table.names if name in used) for label, table in tables.items()}
+
+
+def _write_authors_words(page: Document, purpose: str | None, limitations: str | None) -> None:
+    given = {name: text for name, text in (("Purpose", purpose), ("Limitations", limitations)) if text}
+    if given:
+        page.chapter(" and ".join(given).capitalize())
+        page.say("In the author's words.", "small")
+    for name, text in given.items():
+        if len(given) > 1:
+            page.heading(name)
+        for paragraph in re.split(r"\n\s*\n", text):
+            page.say(paragraph.strip(), "author")
+
+
+def _title(subject: Subject, models: Mapping[str, Model]) -> str:
+    kinds = {Tariff: "Rating plan", Experience: "Experience study", Reserve: "Claims reserve"}
+    responses = listed(dict.fromkeys(map(response_name, models.values())), 3)
+    return kinds.get(type(subject), f"Model{'s' * (len(models) > 1)} of {responses}")
+
+
+def _rendered(page: Document, title: str) -> str:
+    import jinja2
+
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("ratefit.reporting"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["kind"] = lambda block: type(block).__name__
+    return environment.get_template("page.html").render(page=page, title=title)

@@ -1,0 +1,186 @@
+"""A model, factor by factor: observed against fitted, and the relativities."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from ratefit import evaluate, inference
+from ratefit.errors import counted
+from ratefit.evaluate.by_factor import exposure_name
+from ratefit.formula.syntax import Node
+from ratefit.formula.terms import penalty_of
+from ratefit.inference.effects import RATIOS
+from ratefit.model.model import Model
+from ratefit.reporting import cells, charts
+from ratefit.reporting.document import FEWEST_ROWS, Document
+
+MOST_DRAWN = 25
+MOST_LISTED = 2_500
+_BANDS = 12
+_CURVE_ROWS = 9
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """`by` is the column or expression, and `name` what the page calls it."""
+
+    name: str
+    by: str
+    ordered: bool
+
+
+def predictors(model: Model) -> list[Predictor]:
+    """All the curves and slopes in one column count as one predictor."""
+    coding, found = model.predictor.coding, {}
+    for node in coding.terms.variables:
+        is_factor = bool(coding.variables[node].levels)
+        by = node.columns[0] if len(node.columns) == 1 and not is_factor else node.text
+        ordered = not is_factor or node.calls("band") or node.calls("cut")
+        found[by] = Predictor(_name(model, node) if is_factor else by, by, ordered)
+    return list(found.values())
+
+
+def _name(model: Model, node: Node) -> str:
+    coding = model.predictor.coding
+    alone = sum(other.columns == node.columns for other in coding.terms.variables) == 1
+    plain = node.kind == "name" or penalty_of((node,)) or any(map(node.calls, ("band", "factor", "cut", "relevel")))
+    return node.columns[0] if len(node.columns) == 1 and alone and plain else coding.shortened(node.text)
+
+
+def response_name(model: Model) -> str:
+    response = model.predictor.coding.terms.response
+    return "the response" if response is None else response.text
+
+
+def rate_name(model: Model) -> str:
+    unit = exposure_name(model)
+    return f"{response_name(model)} / {unit}" if unit else f"Mean of {response_name(model)}"
+
+
+def unit_name(model: Model) -> str:
+    parts = filter(None, (exposure_name(model), model.options.weights))
+    return " × ".join(parts) or ("Trials" if model.formula.startswith("cbind(") else "Rows")
+
+
+def largest(table: pl.DataFrame, most: int, size: str = "exposure") -> pl.DataFrame:
+    """In their own order."""
+    return table.filter(pl.col(size).fill_null(0).rank("ordinal", descending=True) <= most)
+
+
+def withheld(count: int, noun: str = "level") -> str:
+    return f"Not shown: {counted(count, noun)} of fewer than {FEWEST_ROWS} rows." if count else ""
+
+
+def drawn_of(count: int, size: str = "exposure") -> str:
+    return f"These are the {MOST_DRAWN} levels of most {size}, of {count:,}." if count > MOST_DRAWN else ""
+
+
+def observed(model: Model, predictor: Predictor) -> pl.DataFrame:
+    bands = int(np.clip(model.nobs // (2 * FEWEST_ROWS), 2, _BANDS))
+    table = evaluate.observed_fitted(model, predictor.by, bands=bands)
+    return table.rename({table.columns[0]: "level"})
+
+
+def draw_observed(page: Document, model: Model, predictor: Predictor, table: pl.DataFrame, title: str) -> None:
+    shown = table.filter(pl.col("n") >= page.fewest_rows)
+    notes = f"{drawn_of(table.height) if shown.height > MOST_DRAWN else ''} {withheld(table.height - shown.height)}"
+    if shown.is_empty():
+        page.say(f"{predictor.name} has no figure. {notes.strip()}", "small")
+        return
+    names = predictor.name, rate_name(model), unit_name(model)
+    page.figure(
+        title, lambda: charts.observed_fitted(largest(shown, MOST_DRAWN), *names, ordered=predictor.ordered), notes
+    )
+
+
+OBSERVED = (
+    "Blue dots are what was observed and orange marks what the model fits, on the rows fitted; grey bars show how much "
+    "data each level has. Look for runs of dots on one side where the bars are tall. A factor's own levels usually "
+    "match, as the model was fitted to them."
+)
+
+
+def write_observed(page: Document, model: Model) -> None:
+    """For a tariff, whose plan shows the relativities."""
+    if model.fit is None or not model.terms:
+        return
+    page.section("Observed against fitted")
+    page.say(OBSERVED)
+    for predictor in predictors(model):
+        with page.attempt(f"The comparison by {predictor.name}"):
+            draw_observed(page, model, predictor, observed(model, predictor), f"By {predictor.name}")
+
+
+def write_factors(page: Document, model: Model) -> None:
+    if not model.terms:
+        return
+    page.section("Factor by factor")
+    page.say(OBSERVED if model.fit else "")
+    kind = f"The {RATIOS[model.link]} is a ratio to" if model.link in RATIOS else "The effect is a difference from"
+    page.say(f"{kind} the base, with the other factors held fixed. Strokes and shading are 95% intervals, where known.")
+    for predictor in predictors(model):
+        page.heading(predictor.name)
+        with page.attempt(f"The exhibit of {predictor.name}"):
+            _factor(page, model, predictor)
+
+
+def _factor(page: Document, model: Model, predictor: Predictor) -> None:
+    seen = observed(model, predictor) if model.fit else None
+    if seen is not None:
+        draw_observed(page, model, predictor, seen, f"Observed and fitted by {predictor.name}")
+    table = inference.relativities(model, predictor.by)
+    table = table.rename({table.columns[0]: "level", table.columns[1]: "value"})
+    held, count = table["held"][0], table.height
+    if seen is not None and not charts.is_curve(table):
+        seen = seen.select(pl.col("level").cast(pl.String), "n", "observed", "fitted")
+        table = table.with_columns(pl.col("level").cast(pl.String)).join(seen, "level", "left", maintain_order="left")
+        table = table.filter(pl.col("n").is_null() | (pl.col("n") >= page.fewest_rows))
+    if table.is_empty():
+        return
+    link_scale = response_name(model) if model.link == "identity" else "the link scale"
+    scale = RATIOS[model.link].capitalize() if model.link in RATIOS else f"Effect on {link_scale}"
+    note = f"It interacts with other factors, and is shown at {held}." if held else ""
+    draw_relativities(page, table, predictor.name, scale, unit_name(model), model.link in RATIOS, note)
+
+    def columns(rows: pl.DataFrame) -> list[cells.Column]:
+        shown = cells.ratios if model.link in RATIOS else cells.estimates
+        rates = [cells.amounts(name.capitalize(), rows[name]) for name in ("observed", "fitted") if name in rows]
+        return [
+            cells.levels(predictor.name, rows["level"]),
+            *([] if charts.is_curve(rows) else [cells.amounts(unit_name(model), rows["exposure"])]),
+            *rates,
+            shown(scale, rows["value"]),
+            cells.intervals(shown("", rows["lower"]), shown("", rows["upper"])),
+            cells.words("Note", rows["note"]),
+        ]
+
+    if charts.is_curve(table):
+        page.table("", columns(some_points(table)))
+    else:
+        list_levels(page, columns(largest(table, MOST_DRAWN)), columns(largest(table, MOST_LISTED)), count)
+
+
+def draw_relativities(
+    page: Document, table: pl.DataFrame, name: str, scale: str, unit: str, multiplies: bool, note: str = ""
+) -> None:
+    table = table.with_columns(value=pl.when(pl.col("note").ne_missing("no finite estimate")).then("value"))
+    if not charts.is_curve(table):
+        table, note = largest(table, MOST_DRAWN), f"{note} {'The largest levels only.' * (table.height > MOST_DRAWN)}"
+    page.figure(f"{scale} by {name}", lambda: charts.relativities(table, name, scale, unit, float(multiplies)), note)
+
+
+def list_levels(page: Document, first: list[cells.Column], rest: list[cells.Column], count: int) -> None:
+    """The largest of `count` levels in the open, and the long list folded."""
+    shown, listed = len(first[0].cells), len(rest[0].cells)
+    note = withheld(count - listed) if listed < MOST_LISTED else ""
+    page.table(f"The {shown} largest of {count:,} levels" if listed > shown else "", first, note)
+    if listed > shown:
+        page.table("All levels" if listed == count else f"The {listed:,} largest levels", rest, folded=True)
+
+
+def some_points(curve: pl.DataFrame) -> pl.DataFrame:
+    """The base, and points spread over the exposure."""
+    weights = curve["exposure"].fill_null(1).to_numpy()
+    places = np.searchsorted(weights.cumsum(), np.linspace(0.01, 0.99, _CURVE_ROWS) * weights.sum())
+    return curve.filter(pl.int_range(pl.len()).is_in(places.tolist()) | pl.col("note").eq_missing("base"))

@@ -1,0 +1,135 @@
+"""Where the data came from, what became of its rows, and what reproduces the page."""
+
+import hashlib
+import math
+import platform
+from collections.abc import Mapping, Sequence
+from importlib.metadata import version
+from itertools import pairwise
+from pathlib import Path
+
+import polars as pl
+
+from ratefit.data.table import Table
+from ratefit.errors import counted
+from ratefit.evaluate.by_factor import exposure_name
+from ratefit.formula.columns import named_node
+from ratefit.model.model import Model
+from ratefit.reporting import cells
+from ratefit.reporting.document import FEWEST_ROWS, Document
+from ratefit.reporting.subjects import DataStep, Provenance
+
+_MANY_GAPS = 0.01
+
+
+def write_data(page: Document, provenance: Provenance, models: Mapping[str, Model], test: Table | None) -> None:
+    fitted = {name: model for name, model in models.items() if model.account.given}
+    if not (fitted or provenance.files or provenance.steps or provenance.cautions):
+        return
+    page.chapter("The data")
+    for caution in provenance.cautions:
+        page.flag(caution)
+    files = provenance.files
+    columns = [cells.words("File", (Path(file.path).name for file in files))]
+    columns += [
+        cells.words("Holds", (file.role for file in files)),
+        cells.amounts("Rows", (file.rows for file in files)),
+    ]
+    page.table("Files read", columns)
+    if provenance.steps:
+        _steps(page, provenance.steps)
+        last = provenance.steps[-1].rows
+        if fitted and all(model.account.given != last for model in fitted.values()):
+            page.flag(
+                f"The data does not reconcile: its steps end at {counted(last)}, and no model was given that many."
+            )
+    alike: dict[object, list[str]] = {}
+    for name, model in fitted.items():
+        alike.setdefault(repr(_account(model)), []).append(name)
+    for names in alike.values():
+        model = fitted[names[0]]
+        page.table(
+            f"Rows fitted: {cells.joined(names)}" if len(models) > 1 else "Rows fitted", _account(model), total=True
+        )
+        if (share := model.account.with_gaps / model.account.given) > _MANY_GAPS:
+            page.flag(
+                f"{cells.percent(share)} of the rows were left out for gaps ({model.account.gaps_text()}). If they "
+                "differ from the rest, the results are biased."
+            )
+    if test is not None:
+        page.say(f"Held out for testing: {counted(test.height)}.")
+    elif fitted:
+        page.flag("No rows were held out, so nothing here shows how well the model predicts new data.")
+
+
+def _steps(page: Document, steps: Sequence[DataStep]) -> None:
+    """Each step's change, between the totals at the start and at the end."""
+    names = list(dict.fromkeys(name for step in steps for name in step.totals))
+    figures = [("Rows", [float(step.rows) for step in steps])]
+    figures += [(name, [step.totals.get(name, float("nan")) for step in steps]) for name in names]
+    columns = [cells.words("Step", [step.reason for step in steps] + ["Remaining"] * (len(steps) > 1))]
+    for name, values in figures:
+        changes = [after if math.isnan(before) else after - before for before, after in pairwise(values)]
+        columns.append(cells.amounts(name, [values[0], *changes, *values[-1:] * (len(steps) > 1)]))
+    page.table(
+        "From the file to the study's data",
+        columns,
+        "Each step shows what it added or took away." * (len(steps) > 1),
+        total=True,
+    )
+
+
+def _account(model: Model) -> list[cells.Column]:
+    account = model.account
+    reasons = {
+        f"Outside the condition {model.options.where}": account.outside_where,
+        f"With a gap ({account.gaps_text()})": account.with_gaps,
+        f"With no {exposure_name(model) or 'exposure'}, and nothing observed": account.no_exposure,
+        "With a weight of zero": account.no_weight,
+    }
+    reasons = {reason: -count for reason, count in reasons.items() if count}
+    rows = {"Given to the model": account.given, **reasons, "Fitted": account.given + sum(reasons.values())}
+    rows = rows if reasons else {"Given to the model, and all fitted": account.given}
+    columns = [cells.words("", rows), cells.amounts("Rows", rows.values())]
+    if model.fit is not None:
+        sample, response = model.fit.sample, model.predictor.coding.terms.response
+        for name in dict.fromkeys([exposure_name(model), *(response.columns if response else [])]):
+            if name in sample.table.names and (values := sample.table[str(name)]).dtype.is_numeric():
+                values = values.cast(pl.Float64).fill_nan(None)
+                given, kept = values.sum(), (values if sample.rows is None else values.gather(sample.rows)).sum()
+                between = [kept - given] if len(reasons) == 1 else [None] * len(reasons)
+                columns.append(cells.amounts(f"Total {name}", [given, *between, kept] if reasons else [given]))
+    return columns
+
+
+def model_columns(model: Model) -> list[str]:
+    terms = model.predictor.coding.terms
+    nodes = [node for node in (terms.response, *terms.variables, *terms.offsets) if node]
+    options, table = model.options, model.fit and model.fit.sample.table
+    texts = filter(None, (options.exposure, options.weights, options.repeats, options.where))
+    nodes += [named_node(table, text) for text in texts] if table else []
+    return list(dict.fromkeys(name for node in nodes for name in node.columns))
+
+
+def write_reproduction(page: Document, provenance: Provenance, data: Mapping[str, pl.DataFrame]) -> None:
+    """`data` is hashed where no file is named."""
+    page.chapter("Reproducing this report")
+    page.say("The same data, study, seed and versions give the same page.")
+    versions = [(name, version(name)) for name in ("ratefit", "numpy", "scipy", "polars", "matplotlib")]
+    page.facts([*versions, ("Python", platform.python_version()), ("Seed", str(page.seed))])
+    hashes = [(Path(file.path).name, file.sha256) for file in provenance.files]
+    hashes += [(name, hashlib.sha256(frame.write_csv().encode()).hexdigest()) for name, frame in data.items()]
+    page.table(
+        "Fingerprints of the data",
+        [cells.words("Data", (name for name, _ in hashes)), cells.words("SHA-256", (digest for _, digest in hashes))],
+        "Data that is not a file is hashed as CSV, in the columns used." * bool(data),
+    )
+    if provenance.study_file:
+        page.heading("The study file")
+        page.say(provenance.study_file.strip("\n"), "code")
+    privacy = (
+        "At the author's request, this page shows single rows of the data. Share it as you would the data."
+        if page.show_rows
+        else f"This page shows no single row of the data, and no exhibit by level for fewer than {FEWEST_ROWS} rows."
+    )
+    page.say(privacy, "small")

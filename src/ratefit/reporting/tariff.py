@@ -1,0 +1,197 @@
+"""A rating plan: its base rate and tables, its test on held-out policies, and who moves."""
+
+import numpy as np
+import polars as pl
+
+from ratefit import plot
+from ratefit.actuarial.pricing import RatingPlan, dislocation
+from ratefit.data.frames import as_table
+from ratefit.data.table import Table
+from ratefit.errors import RatefitError, listed
+from ratefit.evaluate.by_factor import exposure_name
+from ratefit.formula.columns import column, subset
+from ratefit.reporting import cells, charts, factors, holdout
+from ratefit.reporting.cells import fixed, number, percent
+from ratefit.reporting.document import Document
+from ratefit.reporting.factors import MOST_DRAWN, MOST_LISTED, largest
+from ratefit.reporting.models import write_model
+from ratefit.reporting.subjects import Tariff
+
+_STEPS = {
+    "indicated": "The models' rate with every factor at its base",
+    "selections": "Keeps the total premium as indicated, after the selected relativities",
+    "balance": "Brings modelled losses to the actual losses",
+    "excess": "Spreads the losses above the cap over all policies",
+    "trend": "Carries costs forward to the period priced",
+}
+_MATERIAL, _LARGE_MOVE = 0.02, 0.25
+
+
+def write_tariff(page: Document, tariff: Tariff, test: Table | None, periods: str | None) -> None:
+    page.chapter("The rating plan")
+    _base_rate(page, tariff.plan)
+    if tariff.plan.tables:
+        page.section("Relativities")
+        page.say(
+            "A policy's premium is the base rate times one relativity from each table. Each is 1 at its base, with the "
+            "other factors held fixed. Strokes and shading are the intervals of what the models indicate."
+        )
+    for name, table in tariff.plan.tables.items():
+        page.heading(name)
+        with page.attempt(f"The table of {name}"):
+            _table(page, tariff, name, table)
+    if test is not None and tariff.severity is not None:
+        page.section("The plan on held-out policies")
+        with page.attempt("The test of the plan on held-out rows"):
+            _held_out(page, tariff, test)
+    if tariff.current is not None:
+        page.chapter("Dislocation")
+        with page.attempt("The dislocation"):
+            _dislocation(page, tariff, tariff.current)
+    models = {"Frequency": tariff.frequency, "Severity": tariff.severity}
+    for name, model in models.items() if tariff.severity else [("", tariff.frequency)]:
+        assert model is not None
+        page.chapter(f"The {name.lower()} model" if name else "The model", about=name)
+        write_model(page, model, test, periods, in_plan=True)
+
+
+def _base_rate(page: Document, plan: RatingPlan) -> None:
+    page.section("Base rate")
+    steps, totals = plan.steps, plan.reconciliation
+    page.table(
+        "",
+        [
+            cells.words("Step", (step.capitalize() for step in steps)),
+            cells.words("What it is", (_STEPS.get(step) for step in steps)),
+            cells.ratios("Factor", [None, *list(steps.values())[1:]], 4),
+            cells.amounts("Rate per unit of exposure", np.cumprod(list(steps.values())), 5),
+        ],
+        f"Held fixed in pricing: {listed(f'{name} = {value}' for name, value in plan.held.items())}." * bool(plan.held),
+        total=True,
+    )
+    page.headlines.append(("Base rate", number(plan.base_rate, 5)))
+    page.found(
+        f"The base rate is {number(plan.base_rate, 5)} per unit of exposure"
+        + f", and is multiplied by relativities for {listed(plan.tables, 12)}" * bool(plan.tables)
+        + "."
+    )
+    if totals.ratio is not None:
+        page.heading("Reconciliation on the policies fitted, before those adjustments")
+        page.facts(
+            [
+                ("Actual losses", number(totals.actual)),
+                ("Modelled losses", number(totals.modelled)),
+                ("Exposure", number(totals.exposure)),
+                ("Modelled / actual", percent(totals.ratio)),
+                ("Claims in the frequency model", number(totals.frequency_claims)),
+                ("Claims in the severity model", number(totals.severity_claims)),
+            ]
+        )
+        page.headlines.append(("Modelled / actual losses", percent(totals.ratio)))
+        if abs(totals.ratio - 1) > _MATERIAL and "balance" not in steps:
+            page.flag(f"Modelled losses are {percent(totals.ratio)} of the actual, and the plan is not balanced.")
+    for caution in plan.cautions:
+        page.flag(caution)
+
+
+def _thin_levels(page: Document, tariff: Tariff, name: str) -> list[str]:
+    model = tariff.frequency
+    for predictor in factors.predictors(model) if model.fit and not page.show_rows else []:
+        if predictor.name == name:
+            return factors.observed(model, predictor).filter(pl.col("n") < page.fewest_rows)["level"].to_list()
+    return []
+
+
+def _table(page: Document, tariff: Tariff, name: str, table: pl.DataFrame) -> None:
+    keys, count = table.columns[: table.columns.index("relativity")], table.height
+    curve = len(keys) == 1 and charts.is_curve(table)
+    if lacking := table["relativity"].null_count():
+        page.flag(
+            f"The table of {name} has no relativity in {lacking:,} of its {count:,} rows, which cannot be priced."
+        )
+    if chosen := table["selected"].count():
+        page.flag(f"In the table of {name}, {chosen:,} of the relativities were selected by judgement.")
+    if len(keys) == 1 and not curve:
+        table = table.filter(~pl.col(keys[0]).cast(pl.String).is_in(_thin_levels(page, tariff, name)))
+    if len(keys) == 1 and table.height:
+        drawn = table.select(pl.first().alias("level"), "lower", "upper", "exposure", "note", value="relativity")
+        factors.draw_relativities(page, drawn, name, "Relativity", "Exposure", multiplies=True)
+
+    def columns(rows: pl.DataFrame) -> list[cells.Column]:
+        parts = ["frequency", "severity"] * bool(tariff.severity) + ["indicated"] * ("selections" in tariff.plan.steps)
+        return [
+            *(cells.levels(key, rows[key]) for key in keys),
+            *([] if curve else [cells.amounts("Exposure", rows["exposure"])]),
+            *(cells.ratios(part.capitalize(), rows[part]) for part in [*parts, "relativity"] if part in rows),
+            cells.intervals(cells.ratios("", rows["lower"]), cells.ratios("", rows["upper"]), tariff.plan.level),
+            cells.words("Note", ("selected" if own else note for own, note in zip(rows["selected"], rows["note"]))),
+        ]
+
+    if curve:
+        points = table.with_columns(note=pl.when(pl.col("relativity") == 1).then(pl.lit("base")).otherwise("note"))
+        page.table("", columns(factors.some_points(points)), "These are points on the curve, which prices every value.")
+    else:
+        factors.list_levels(page, columns(largest(table, MOST_DRAWN)), columns(largest(table, MOST_LISTED)), count)
+
+
+def _held_out(page: Document, tariff: Tariff, test: Table) -> None:
+    """Frequency times severity against the losses, which must be a total on each policy's row."""
+    frequency, severity = tariff.frequency, tariff.severity
+    assert severity is not None
+    counts, losses = factors.response_name(frequency), factors.response_name(severity)
+    if severity.options.exposure is None or column(test, severity.options.exposure).min() != 0:
+        page.say("The models are tested one by one, below. A joint test needs each policy's total losses on its row.")
+        return
+    test, _ = holdout.priceable([frequency, severity], test)
+    claims = holdout.score(frequency, test)
+    policies = subset(test, np.isin(np.arange(test.height), claims.rows, kind="table"))
+    cost = np.exp(severity.predict(policies, type="link"))
+    actual = column(policies, losses).cast(pl.Float64).to_numpy()
+    actual = np.where(claims.actual == 0, np.nan_to_num(actual), actual)
+    if frequency.options.weights or frequency.options.repeats:
+        raise RatefitError(f"The model of {counts} is weighted, so its rows are not single policies.")
+    page.say("The prediction is frequency times severity, before any selection, loading or trend.")
+    known = np.isfinite(actual + cost)
+    if not known.all():
+        page.flag(f"The test of the plan leaves out {(~known).sum():,} held-out policies with a gap.")
+    scored = holdout.Scored(actual[known], (claims.predicted * cost)[known], claims.exposure[known], claims.rows[known])
+    holdout.write_scores(page, scored, losses, headline=True)
+
+
+def _dislocation(page: Document, tariff: Tariff, current: RatingPlan | str) -> None:
+    model = tariff.frequency
+    policies = model.fitted("Dislocation").sample.table if tariff.policies is None else as_table(tariff.policies)
+    moves = dislocation(current, tariff.plan, policies, exposure=exposure_name(model))
+    whole, bands = moves.overall.row(0, named=True), moves.bands
+    change = percent(whole["change"], "+")
+    page.say(f"The new plan against the current one, on {whole['policies']:,} policies.")
+    page.facts([("Current premium", number(whole["old"])), ("New premium", number(whole["new"])), ("Change", change)])
+    page.headlines.append(("Change in premium", change))
+    page.found(
+        f"Against the current plan, total premium changes by {change}: it rises for {percent(whole['share_up'])} of "
+        f"the exposure and falls for {percent(whole['share_down'])}."
+    )
+    if share := bands.filter((pl.col("lower") >= _LARGE_MOVE) | (pl.col("upper") <= -_LARGE_MOVE))["share"].sum():
+        size = percent(share) if share >= 0.001 else "under 0.1%"
+        page.flag(f"The premium moves by more than {_LARGE_MOVE:.0%} for {size} of the exposure.")
+    page.figure("Exposure by size of change", lambda: plot.dislocation(moves))
+    columns = [cells.words("Change", bands["band"]), cells.amounts("Policies", bands["policies"])]
+    page.table("", [*columns, cells.percents("Share of exposure", bands["share"])])
+    for name in tariff.segments:
+        page.heading(f"By {name}")
+        table = dislocation(current, tariff.plan, policies, exposure=exposure_name(model), by=name).segments
+        assert table is not None
+        shown = table.filter(pl.col("policies") >= page.fewest_rows)
+        first, rest = (_segments(largest(shown, most), name) for most in (MOST_DRAWN, MOST_LISTED))
+        factors.list_levels(page, first, rest, table.height)
+
+
+def _segments(rows: pl.DataFrame, name: str) -> list[cells.Column]:
+    return [
+        cells.levels(name, rows.to_series()),
+        cells.Column("Policies", [fixed(count) for count in rows["policies"]]),
+        cells.amounts("Current premium", rows["old"]),
+        cells.amounts("New premium", rows["new"]),
+        cells.percents("Change", rows["change"], "+"),
+        cells.percents("Exposure that rises", rows["share_up"]),
+    ]
