@@ -17,6 +17,7 @@ from .data.reading import read
 from .data.resampling import resample
 from .data.splitting import split
 from .errors import RatefitError, RatefitWarning
+from .estimator import GLMClassifier, GLMRegressor
 from .evaluate import (
     calibration,
     confusion,
@@ -84,6 +85,8 @@ __all__ = [
     "DataStep",
     "ElasticNet",
     "Experience",
+    "GLMClassifier",
+    "GLMRegressor",
     "InputFile",
     "Model",
     "Provenance",
