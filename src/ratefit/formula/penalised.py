@@ -64,10 +64,15 @@ def fuse(call: Call, x: Value, bins: Value | None = None, ordered: Value | None 
 
 
 def _band_starts(values: Floats, repeats: Floats | None, most: int) -> Floats:
-    """Every value, or if there are too many, quantiles rounded to as few digits as keep them apart."""
+    """Every value, or if there are too many, the roundest number near each quantile."""
     if distinct_count(values, most + 1) <= most:
         return np.unique(values)
     starts = np.unique(weighted.quantiles(values, np.linspace(0, 1, most + 1), repeats))
-    gaps = np.diff(starts)
-    digits = np.ceil(-np.log10(np.minimum(gaps[:-1], gaps[1:]) / 2)).astype(int)
-    return np.unique([starts[0], *(round(float(start), int(d)) for start, d in zip(starts[1:-1], digits))])
+    middles = (starts[1:] + starts[:-1]) / 2
+    return np.unique([starts[0], *map(_roundest, middles[:-1], middles[1:])])
+
+
+def _roundest(low: float, high: float) -> float:
+    first = -int(np.ceil(np.log10(max(abs(low), abs(high))))) - 1
+    roundings = (round(float(low + high) / 2, digits) + 0.0 for digits in range(first, first + 17))
+    return next((number for number in roundings if low < number <= high), high)

@@ -11,6 +11,7 @@ from ratefit.arrays import Floats, Mask
 from ratefit.design.gram import Gram
 from ratefit.errors import RatefitError, listed
 from ratefit.families.family import Family
+from ratefit.families.means import Means
 from ratefit.formula.coding import Block
 from ratefit.model.fit import Fit
 from ratefit.model.fitting import fit_shape
@@ -19,7 +20,7 @@ from ratefit.model.options import Options
 from ratefit.model.penalties import ElasticNet
 from ratefit.model.sample import Sample
 from ratefit.model.term_penalties import Shrunk, fusion, net, shrunk_parts
-from ratefit.solver.descent import Descent
+from ratefit.solver.descent import Anchor, Descent
 from ratefit.solver.inverse import Inverse, invert, screen
 from ratefit.solver.newton import failure
 from ratefit.solver.path import follow, strengths_for, validate
@@ -29,6 +30,8 @@ from ratefit.solver.reml import balanced, choose_strengths, effective_counts
 from ratefit.solver.solve import solve
 
 _TOLERANCE = 1e-7
+# Of the dispersion. A step is taken at about this strength if its square over its variance is greater.
+_MILD = 0.5
 _MOST_SHAPE_ROUNDS = 30
 
 
@@ -131,11 +134,26 @@ class _Setting:
         own = self._nets if self.penalty else [fusion(block, self.coding, first) for block in self.selected]
         return own + [Selection.singly(p.quadratic.columns, sign=p.direction) for p in self.parts if p.direction]
 
+    def _guide(
+        self, problem: Problem, origin: Point, shrinkage: Shrinkage, first: Floats, anchor: Anchor | None = None
+    ) -> Floats:
+        """The fit whose steps set the weights of fuse(). The `first` smears each step out; a mild lasso gathers it."""
+        if self.penalty or not self.selected:
+            return first
+        descent = Descent(problem, self.active, origin, shrinkage, Selection.joined(self._selections(first)), anchor)
+        return descent.settle(_MILD * self._dispersion_at(first), 0.01)[0]
+
+    def _dispersion_at(self, beta: Floats) -> float:
+        if not self.family.estimates_dispersion:
+            return 1.0
+        return self.problem.sum_of(beta, Means.pearson) / self.kept.nobs
+
     def outcome(self, pilot: Shrinkage, first: Floats, descent: Descent | None = None) -> Outcome:
         """`pilot` has a strength for each of the parts, and `first` is the fit at those, as is any `descent`."""
         lasting = np.array([part.block.penalty != "fuse" for part in self.parts], bool)
         shrinkage = Shrinkage(tuple(compress(pilot.parts, lasting)), pilot.strengths[lasting])
-        selections = self._selections(first)
+        guide = self._guide(self.problem, self.origin, shrinkage, first)
+        selections = self._selections(guide)
         if selections or descent is None:
             descent = Descent(self.problem, self.active, self.origin, shrinkage, Selection.joined(selections))
         trail, strength = None, (self.penalty and self.penalty.strength) or 0.0
@@ -172,7 +190,7 @@ class _Setting:
         )
         shrunk = list(zip(compress(self.parts, lasting), shrinkage.strengths.tolist(), counts.tolist()))
         fit = Fit(self.sample, self.family, solution, float(edf))
-        return Outcome(fit, shrunk, selected, first, point.gram.squares(), strength, trail)
+        return Outcome(fit, shrunk, selected, guide, point.gram.squares(), strength, trail)
 
     def _inverse(self, gram: Gram, free: Mask) -> Inverse:
         if (inverse := invert(gram, free)) is None:
@@ -194,14 +212,14 @@ class _Setting:
             if not self.penalty:  # where to look for steps must not be learnt from the held-out rows
                 point = training.evaluate(first, "expected")
                 own = Descent(training, self.active, point, pilot, anchor=anchor).settle(0, 0.05)[0]
+                own = self._guide(training, origin, descent.shrinkage, own, anchor)
             selection = Selection.joined(self._selections(own))
             return Descent(training, self.active, origin, descent.shrinkage, selection, anchor)
 
         if self.penalty:
             strengths = strengths_for(descent, 1e-4 if self.kept.nobs > self.coding.width else 1e-2)
         else:  # down to where a step of no significance at all would be taken
-            noise = descent.problem.evaluate(first, "expected").pearson / self.kept.nobs
-            strengths = strengths_for(descent, 1e-2, 0.02 * (noise if self.family.estimates_dispersion else 1))
+            strengths = strengths_for(descent, 1e-2, 0.2 * self._dispersion_at(first))
         validation = validate(self.problem if sample is self.kept else self._problem(sample), folds, start, strengths)
         fits = follow(descent, strengths[: len(validation.deviance)])
         betas, counts = zip(

@@ -17,12 +17,12 @@ _LONGEST = 4.0
 # From this tolerance up, rough passes are precise enough.
 _ROUGH = 1e-5
 
+# A place that the coefficients are pulled towards, and the weight of the pull on each.
+Anchor = tuple[Floats, Floats]
+
 
 class Descent:
-    """In the working basis. `point` is the last pass, and `values` are the selection's there.
-
-    `anchor` is an optional (place, weights) of a weak pull on each coefficient.
-    """
+    """In the working basis. `point` is the last pass, and `values` are the selection's there."""
 
     def __init__(
         self,
@@ -31,7 +31,7 @@ class Descent:
         point: Point,
         shrinkage: Shrinkage,
         selection: Selection | None = None,
-        anchor: tuple[Floats, Floats] | None = None,
+        anchor: Anchor | None = None,
     ) -> None:
         """`point` has its curvature, and is zero in the selection's columns."""
         assert point.gram is not None
@@ -39,9 +39,9 @@ class Descent:
         self.selection = selection or Selection.joined([])
         self.anchor = anchor or (np.zeros(len(active)), np.zeros(len(active)))
         self.values, self.free = np.zeros(self.selection.starts[-1]), active.copy()
-        self._guess = self.values
+        self.active, self._guess = active, self.values
         self.free[self.selection.columns] = False
-        self.passes, self._drift = 1, 0.0
+        self.passes, self._drift, self._observed = 1, 0.0, False
         self._noise = point.deviance / len(problem.y)
         self._stepper: Stepper | None = None
 
@@ -72,7 +72,7 @@ class Descent:
 
     def settle(self, strength: float, tolerance: float) -> tuple[Floats, Floats]:
         """The best coefficients and values. The last step, which moves η by at most `tolerance`, costs no pass."""
-        last, rough = np.inf, tolerance >= _ROUGH
+        last, rough, convex = np.inf, tolerance >= _ROUGH, _is_convex(self.problem)
         for _ in range(MOST_ITERATIONS):
             step, values, moved = self.step(strength, tolerance)
             # For least squares the step is exact, and a further pass only takes out its rounding.
@@ -81,8 +81,10 @@ class Descent:
                 beta[self.selection.columns] = self.selection.coefficients(values)
                 return beta, values
             stale = self._drift + moved > _STALE or moved > 0.2 * last
-            curvature: Curvature = "observed" if moved < 1 and _is_convex(self.problem) else "expected"
+            curvature: Curvature = "observed" if moved < (1 if convex else _TRUSTED) else "expected"
             self.advance(step, values, strength, curvature if stale else None, rough=rough)
+            if stale and self._observed and not convex and invert(self.penalised_gram(), self.active) is None:
+                self.advance(0 * step, self.values, strength, "expected")
             last = moved
         raise failure(self.problem, f"after {MOST_ITERATIONS} iterations")
 
@@ -91,20 +93,27 @@ class Descent:
     ) -> None:
         """Take the step, or as much of it as lowers the penalised deviance."""
         problem, beta, moved = self.problem, self.point.beta, reach(self.problem, self.point.beta, step)
-        if problem.family.is_least_squares:
-            curvature, trusted = None, True
-        else:
-            trusted = moved < (_TRUSTED if problem.family.link.limits else 1e-4)
+        family = problem.family
+        is_newton = family.is_canonical or (self._observed and _is_convex(problem))
+        trusted = family.is_least_squares or moved < (_TRUSTED if is_newton else 1e-4)
         before = np.inf if trusted else self._objective(self._exact(self.point), self.values, strength)
-        share = min(1.0, _LONGEST / moved) if problem.family.link.limits and moved else 1.0
+        promised = 2 * self.gradient() @ step + strength * (
+            self.selection.cost(self.values) - self.selection.cost(values)
+        )
+        share = min(1.0, _LONGEST / moved) if family.link.limits and moved else 1.0
         for _ in range(50):
-            trial = problem.evaluate(beta + share * step, curvature, rough=rough and trusted)
+            trial = problem.evaluate(
+                beta + share * step, None if family.is_least_squares else curvature, rough=rough and trusted
+            )
             self.passes += 1
             reached = values if share == 1 else self.values + share * (values - self.values)
-            if trial.valid and self._objective(trial, reached, strength) <= before + 1e-12 * abs(before):
+            # A step that overshoots by much gains little of what its slope promised.
+            enough = before + 1e-12 * abs(before) - 0.2 * share * promised
+            if trial.valid and self._objective(trial, reached, strength) <= enough:
                 self.point, self.values, self._drift = trial, reached, self._drift + share * moved
                 if trial.gram is not None:
                     self.gram, self._stepper, self._drift = trial.gram, None, 0.0
+                    self._observed = trial.curvature == "observed"
                 return
             share /= 2
         raise failure(problem, "because no step improves it")

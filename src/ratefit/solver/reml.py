@@ -9,14 +9,16 @@ from ratefit.arrays import Floats, Mask
 from ratefit.families.means import Means
 from ratefit.solver.descent import Descent
 from ratefit.solver.inverse import Inverse, invert
-from ratefit.solver.newton import MOST_ITERATIONS, failure
+from ratefit.solver.newton import reach
 from ratefit.solver.penalty import Quadratic, Shrinkage
 from ratefit.solver.problem import Point, Problem
 
 # The logarithms of the strengths stay this far below and above those at which penalty and data weigh alike.
 _BOUNDS = (-20.0, 16.0)
 _TOLERANCE = 1e-4
-_NEAR = 0.02
+_NEAR = 3e-3
+# Strengths that are still moving after this many passes are on a flat criterion, and stay where they are.
+_MOST_ROUNDS = 50
 
 
 def balanced(parts: tuple[Quadratic, ...], point: Point) -> Shrinkage:
@@ -30,22 +32,30 @@ def balanced(parts: tuple[Quadratic, ...], point: Point) -> Shrinkage:
 def choose_strengths(problem: Problem, active: Mask, point: Point, start: Shrinkage, rows: int) -> Descent:
     """`start` is `balanced`, and `rows` counts repeats. The descent that it gives has all but settled."""
     descent, middle = Descent(problem, active, point, start), np.log(start.strengths)
-    drag = None if problem.family.link.limits else np.zeros(len(active))
+    drag, dragged_at = np.zeros(len(active)), None
     # An exact fit would leave no dispersion to divide by.
     scale, least_scale = np.inf, 1e-14 * _dispersion(descent, rows) + 1e-200
-    for iteration in range(MOST_ITERATIONS):
+    radius, change = np.full(len(middle), np.inf), np.zeros(len(middle))
+    for iteration in range(_MOST_ROUNDS):
         last_scale, scale = scale, max(_dispersion(descent, rows), least_scale)
+        logs = np.log(descent.shrinkage.strengths)
+        bounds = np.clip(logs[:, None] + np.outer(radius, [-1, 1]), *(middle[:, None] + end for end in _BOUNDS))
         # The criterion is flat at great strengths, so an early guess there must not be trusted.
-        guess = np.minimum(np.log(descent.shrinkage.strengths), middle + (2 if iteration < 3 else np.inf))
-        descent.shrink(Shrinkage(start.parts, np.exp(_least(descent, scale, drag, guess, middle))))
+        guess = np.minimum(logs, middle + 2) if iteration < 3 else logs
+        last_change, change = change, _least(descent, scale, drag, guess, bounds) - logs
+        if iteration > 5:  # on few rows, strengths and means can chase each other round
+            radius = np.where((change * last_change < 0) & (np.abs(change) > 0.05), np.abs(change) / 2, radius)
+        descent.shrink(Shrinkage(start.parts, np.exp(logs + change)))
         step, values, moved = descent.step(0, _TOLERANCE)
-        if drag is None and moved < _NEAR:
-            drag = _drag(problem, descent.point.beta, descent.stepper.inverse)
+        beta = descent.point.beta
+        stale = dragged_at is None or reach(problem, beta, beta - dragged_at) > _NEAR
+        if problem.family.link.limits and stale and moved < _NEAR:
+            drag, dragged_at = _drag(problem, beta, descent.stepper.inverse), beta
         elif moved < _TOLERANCE and abs(scale / last_scale - 1) < 1e-4:
-            return descent
+            break
         else:
             descent.advance(step, values, 0, "expected")
-    raise failure(problem, "while choosing how much to smooth")
+    return descent
 
 
 def effective_counts(shrinkage: Shrinkage, inverse: Inverse, active: Mask) -> Floats:
@@ -63,13 +73,12 @@ def _dispersion(descent: Descent, rows: int) -> float:
     return float(descent.point.pearson / spare)
 
 
-def _least(descent: Descent, scale: float, drag: Floats | None, guess: Floats, middle: Floats) -> Floats:
+def _least(descent: Descent, scale: float, drag: Floats, guess: Floats, bounds: Floats) -> Floats:
     """Minimise (deviance + penalty) / scale + log|information + penalty| - log|penalty| over the log strengths."""
     from scipy.optimize import minimize
 
     parts, point, gram = descent.shrinkage.parts, descent.point, descent.gram
     ranks, rest = np.array([part.rank for part in parts]), gram.rest[descent.free[gram.rest]]
-    drag = np.zeros(len(point.beta)) if drag is None else drag
 
     def criterion(logs: Floats) -> tuple[float, Floats]:
         shrinkage = Shrinkage(parts, np.exp(logs))
@@ -85,7 +94,6 @@ def _least(descent: Descent, scale: float, drag: Floats | None, guess: Floats, m
         slopes = [along[part.columns] @ pulled[part.columns] for part in parts]
         return float(value), slopes + shrinkage.strengths * [part.trace(inverse) for part in parts] - ranks
 
-    bounds = np.add.outer(middle, _BOUNDS)
     return minimize(
         criterion,
         guess,
