@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from ratefit.display import Section, as_html, number, p_value_text
+
 
 @dataclass(frozen=True, repr=False)
 class Test:
@@ -18,9 +20,21 @@ class Test:
     p_value: float
 
     def __repr__(self) -> str:
-        degrees = () if self.df is None else self.df if isinstance(self.df, tuple) else (self.df,)
-        df = f", df = {' and '.join(f'{d:.10g}' for d in degrees)}" if degrees else ""
+        df = f", df = {self._degrees}" if self._degrees else ""
         return f"{self.name}: statistic = {self.statistic:.5g}{df}, p-value = {self.p_value:.4g}"
+
+    def _repr_html_(self) -> str:
+        cells = {"Statistic": number(self.statistic, 5), "df": self._degrees, "p-value": p_value_text(self.p_value)}
+        cells = {heading: cell for heading, cell in cells.items() if cell}
+        sections: list[Section] = [[["", *cells], [self.name, *cells.values()]]]
+        # A subclass's text goes on from this class's, and the rest of it follows the table.
+        rest = repr(self).removeprefix(Test.__repr__(self)).lstrip(", \n")
+        return as_html([*sections, rest] if rest else sections)
+
+    @property
+    def _degrees(self) -> str:
+        degrees = () if self.df is None else self.df if isinstance(self.df, tuple) else (self.df,)
+        return " and ".join(f"{d:.10g}" for d in degrees)
 
 
 def two_sided_p(statistic: Any, df: float = np.inf) -> Any:

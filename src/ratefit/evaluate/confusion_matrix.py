@@ -7,6 +7,7 @@ from numbers import Real
 import numpy as np
 import polars as pl
 
+from ratefit.display import as_html, number
 from ratefit.errors import RatefitError
 from ratefit.evaluate.inputs import Values, events_and_scores
 
@@ -77,13 +78,22 @@ class Confusion:
 
     def __repr__(self) -> str:
         lines = [
-            f"Predicted 1 where the score is above {self.threshold:.6g}",
+            self._rule,
             f"{'':8}{'predicted 0':>14}{'predicted 1':>14}",
             f"actual 0{self.tn:14,}{self.fp:14,}",
             f"actual 1{self.fn:14,}{self.tp:14,}",
             "",
         ]
         return "\n".join(lines + [f"{rate:28}{getattr(self, rate):8.4f}" for rate in _RATES])
+
+    def _repr_html_(self) -> str:
+        counts = [[f"Actual {actual}", f"{below:,}", f"{above:,}"] for actual, below, above in self.table.rows()]
+        rates = [[rate.replace("_", " ").capitalize(), number(getattr(self, rate), 4)] for rate in _RATES]
+        return as_html([self._rule, [["", "Predicted 0", "Predicted 1"], *counts], [["", "Rate"], *rates]])
+
+    @property
+    def _rule(self) -> str:
+        return f"Predicted 1 where the score is above {self.threshold:.6g}"
 
 
 def confusion(actual: Values, score: Values, threshold: float) -> Confusion:

@@ -7,6 +7,7 @@ import polars as pl
 
 from ratefit.arrays import Floats
 from ratefit.data.splitting import Columns
+from ratefit.display import as_html, number
 from ratefit.errors import RatefitError, check_count, counted, listed, warn
 from ratefit.families.means import Means
 from ratefit.model.fit import Fit
@@ -37,6 +38,10 @@ class CrossValidation:
             f"{self.folds.height}-fold cross-validation: deviance = {self.deviance:.8g}, "
             f"{self.mean_deviance:.6g} a row (standard error {self.std_error:.3g})"
         )
+
+    def _repr_html_(self) -> str:
+        rows = [[str(fold), f"{n:,}", number(total), number(mean)] for fold, n, total, mean in self.folds.rows()]
+        return as_html([repr(self), [["Fold", "Rows", "Deviance", "Mean deviance"], *rows]])
 
 
 def cross_validate(

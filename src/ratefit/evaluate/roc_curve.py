@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from ratefit.arrays import Floats, Mask
+from ratefit.display import as_html, number
 from ratefit.errors import check_share
 from ratefit.evaluate.inputs import Values, events_and_scores
 from ratefit.significance import critical_value
@@ -42,6 +43,12 @@ class Roc:
         lower, upper = self.auc_interval
         interval = f"{self.level * 100:g}% interval {lower:.4f} to {upper:.4f}"
         return f"AUC = {self.auc:.4f} ({interval}), best threshold = {self.best_threshold:.6g}"
+
+    def _repr_html_(self) -> str:
+        interval = " to ".join(number(limit, 4) for limit in self.auc_interval)
+        headings = ["AUC", "Std. Error", f"{self.level * 100:g}% interval", "Best threshold"]
+        cells = [number(self.auc, 4), number(self.auc_std_error, 3), interval, number(self.best_threshold)]
+        return as_html([[headings, cells]])
 
 
 def roc(actual: Values, score: Values, *, level: float = 0.95) -> Roc:

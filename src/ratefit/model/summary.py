@@ -1,11 +1,14 @@
 """A model's summary, as text and as HTML."""
 
-import html
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ratefit.display import Section as Section
+from ratefit.display import as_html
+from ratefit.display import number as _number
+from ratefit.display import p_value_text as _p_value
 from ratefit.formula import weighted
 from ratefit.model import tables
 from ratefit.model.penalties import Penalised
@@ -13,8 +16,6 @@ from ratefit.model.penalties import Penalised
 if TYPE_CHECKING:
     from ratefit.model.model import Model
 
-# A paragraph, or a table whose first row is its header.
-Section = str | list[list[str]]
 _STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, "."))
 
 
@@ -33,16 +34,7 @@ class Summary(str):
         return str(self)
 
     def _repr_html_(self) -> str:
-        parts = (
-            f"<p>{_escaped(s)}</p>".replace("\n", "<br>") if isinstance(s, str) else _html_table(s)
-            for s in self.sections
-        )
-        # Notebooks would read text between dollar signs as mathematics.
-        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
-
-
-def _escaped(text: str) -> str:
-    return html.escape(text).replace("$", "<span>$</span>")
+        return as_html(self.sections)
 
 
 def _text_table(rows: list[list[str]]) -> str:
@@ -51,26 +43,6 @@ def _text_table(rows: list[list[str]]) -> str:
     return "\n".join(
         "  ".join(side(cell, width) for side, cell, width in zip(sides, row, widths)).rstrip() for row in rows
     )
-
-
-def _html_table(rows: list[list[str]]) -> str:
-    sides = ["right" if heading else "left" for heading in rows[0]]
-
-    def line(row: list[str], tag: str) -> str:
-        return "".join(f'<{tag} style="text-align:{side}">{_escaped(cell)}</{tag}>' for side, cell in zip(sides, row))
-
-    body = "".join(f"<tr>{line(row, 'td')}</tr>" for row in rows[1:])
-    return f"<table><thead><tr>{line(rows[0], 'th')}</tr></thead><tbody>{body}</tbody></table>"
-
-
-def _number(value: float, digits: int = 6) -> str:
-    if np.isnan(value):
-        return "NA"
-    return f"{value:,.0f}" if 10**digits <= abs(value) < 1e13 else f"{value:,.{digits}g}"
-
-
-def _p_value(value: float) -> str:
-    return "<2e-16" if value < 2e-16 else _number(value, 3)
 
 
 def summarise(model: "Model") -> Summary:
