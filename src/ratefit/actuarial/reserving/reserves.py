@@ -1,17 +1,18 @@
 """The over-dispersed Poisson model of a triangle: reserves and their prediction errors."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Real
 
 import numpy as np
 import polars as pl
 
-from ratefit.actuarial.reserving.bootstrap import Bootstrap, Simulation
+from ratefit.actuarial.reserving.bootstrap import Bootstrap, Simulation, amounts_table
 from ratefit.actuarial.reserving.chain_ladder import bases, to_ultimate
-from ratefit.actuarial.reserving.triangle import Triangle, read_triangle
+from ratefit.actuarial.reserving.layouts import Development, read_cells
+from ratefit.actuarial.reserving.triangle import Triangle, make_triangle
 from ratefit.arrays import Floats
 from ratefit.data.frames import Data, as_table
+from ratefit.display import as_html
 from ratefit.errors import RatefitError, listed, warn
 from ratefit.model.fitting import fit_shape
 from ratefit.model.options import Options
@@ -43,6 +44,12 @@ class Reserve:
             table = str(self.by_origin)
         return f"Reserve {self.total:,.1f}, with a prediction error of {self.prediction_error:,.1f}\n{table}"
 
+    def _repr_html_(self) -> str:
+        total = ("Total", *self.by_origin.select("latest", "ultimate").sum().row(0), self.total, self.prediction_error)
+        amounts = amounts_table(["Latest", "Ultimate", "Reserve", "Prediction error"], [*self.by_origin.rows(), total])
+        factors = [[str(period), f"{factor:.4f}", f"{growth:.4f}"] for period, factor, growth in self.factors.rows()]
+        return as_html([amounts, [["Development", "Factor", "To ultimate"], *factors]])
+
     def simulate(self, n: int = 10_000, *, seed: int = 1, method: str = "gamma") -> Simulation:
         """The distribution of future payments from `n` bootstrap runs, with both estimation and process error.
 
@@ -54,8 +61,8 @@ class Reserve:
 
 def reserve(
     data: Data,
-    origin: str,
-    development: str | Sequence[str] | None = None,
+    origin: str | None = None,
+    development: Development = None,
     value: str | None = None,
     *,
     cumulative: bool,
@@ -65,7 +72,7 @@ def reserve(
 
     Args:
         data: A row for each cell, or a row for each origin and a column for each development period.
-        origin: The column of accident or underwriting periods.
+        origin: The column of accident periods, or a pandas index. For a wide table, by default the first.
         development: The column of development periods. For a wide table, its columns; by default all the others.
         value: The column of amounts, for a table with a row for each cell.
         cumulative: Whether an amount is the total to date, and not the period's own.
@@ -75,11 +82,13 @@ def reserve(
         raise RatefitError(f"cumulative={cumulative!r} must be True for totals to date, or False for increments.")
     if isinstance(tail, bool) or not isinstance(tail, Real) or not 1 <= float(tail) < np.inf:
         raise RatefitError(f"tail={tail!r} must be a factor of 1 or more, such as 1.05.")
-    triangle = read_triangle(as_table(data), origin, development, value, cumulative)
+    triangle = make_triangle(read_cells(data, origin, development, value), cumulative)
     payments, past = triangle.payments, triangle.past
     spare = int(past.sum()) - (sum(past.shape) - 1)
     if spare < 1:
         raise RatefitError("The triangle has as many parameters as cells. It needs three origins and three periods.")
+    if past.all() and tail == 1:
+        warn("Every origin has an amount for every period, so there is nothing to reserve. Leave future cells empty.")
     factors = _factors(triangle)
     means, inverse = _fit(triangle, factors)
     pearson = np.divide(payments - means, np.sqrt(means), out=np.zeros(past.shape), where=past & (means > 0))

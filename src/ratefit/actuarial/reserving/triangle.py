@@ -1,19 +1,17 @@
-"""A run-off triangle from a long or a wide table, checked for holes."""
+"""A run-off triangle, checked for holes and for the usual slips in laying one out."""
 
-import re
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
+from ratefit.actuarial.reserving.layouts import Cells, cell_names, label_numbers
 from ratefit.arrays import Floats, Ints, Mask
-from ratefit.data.splitting import complete_column
-from ratefit.data.table import Table
-from ratefit.errors import RatefitError, listed
+from ratefit.errors import RatefitError, warn
 
-MAX_PERIODS = 1_000
+# So many payments in a row hardly ever all rise by chance.
+_TELLING_RISES = 10
 
 
 @dataclass(frozen=True)
@@ -34,80 +32,72 @@ class Triangle:
         return np.arange(len(self.developments)) < self.lengths[:, None]
 
 
-def read_triangle(
-    table: Table, origin: str, development: str | Sequence[str] | None, value: str | None, cumulative: bool
-) -> Triangle:
-    if not table.height:
-        raise RatefitError("The triangle has no rows.")
-    if isinstance(development, str) != (value is not None):
-        raise RatefitError(
-            "For a row to each cell, name both the development and the value column. For a column to each development "
-            "period, name no value; list those columns as development if there are others."
-        )
-    origins, rows = _periods(complete_column(table, origin))
-    if isinstance(development, str) and value is not None:
-        developments, columns = _periods(complete_column(table, development))
-        amounts = _amounts(table[value])
-    else:
-        names = [name for name in table.names if name != origin] if development is None else list(development)
-        developments = _limited(pl.Series("development", names, pl.String))
-        rows, columns = np.tile(rows, len(names)), np.repeat(np.arange(len(names)), table.height)
-        amounts = np.array([_amounts(table[name]) for name in names]).ravel()
-
-    def cells(chosen: Mask) -> str:
-        return listed((f"origin {origins[int(i)]} at {developments[int(j)]}" for i, j in np.argwhere(chosen)), 4)
-
-    shape = (len(origins), len(developments))
-    counts = np.bincount(rows * shape[1] + columns, minlength=shape[0] * shape[1]).reshape(shape)
-    if (counts > 1).any():
-        raise RatefitError(f"The triangle has more than one row for {cells(counts > 1)}. Add them up with group().")
-    values = np.full(shape, np.nan)
-    values[rows, columns] = amounts
-    known = ~np.isnan(values)
-    if not known.any():
+def make_triangle(cells: Cells, cumulative: bool) -> Triangle:
+    if np.isnan(cells.values).all():
         raise RatefitError("The triangle has no amounts.")
-    # Periods that have not begun may stand empty at the edges.
-    height, width = (int(np.flatnonzero(known.any(axis=axis))[-1]) + 1 for axis in (1, 0))
-    values, known = values[:height, :width], known[:height, :width]
-    lengths, step = _diagonal(known)
-    if (holes := ~known & (np.arange(width) < lengths[:, None])).any():
+    # Labels such as "Jan-23" and "Q1 2024" do not sort by date, so the table's own order may be the true one.
+    is_text = cells.origins.dtype in (pl.String, pl.Enum)
+    orders = [list(range(len(cells.origins))), *([cells.as_given, cells.as_given[::-1]] if is_text else [])]
+    order = min(orders, key=lambda order: int(_holes(_trimmed(cells.values[order])).sum()))
+    values = _trimmed(cells.values[order])
+    origins, developments = cells.origins.gather(order).head(len(values)), cells.developments.head(values.shape[1])
+    if (holes := _holes(values)).any():
         raise RatefitError(
-            f"The triangle has a hole: no amount for {cells(holes)}. Every origin must run from the first development "
-            "period, counted from its own start, to the same latest date. Give 0 for a period with no payment."
+            f"The triangle has a hole: no amount for {cell_names(origins, developments, holes)}. Every origin must run "
+            "from the first development period, counted from its own start, to the same latest date. Give 0 for a "
+            "period with no payment." + " Origins that do not sort by date must be listed in order." * is_text
         )
-    if lengths[-1] == width > 1 and not values[-1, 1:].any():
-        raise RatefitError(f"Origin {origins[height - 1]} is 0 after its first period. Leave future cells empty.")
     payments = np.nan_to_num(np.diff(values, prepend=0) if cumulative else values)
-    return Triangle(origins.head(height), developments.head(width), payments, lengths, step)
+    triangle = Triangle(origins, developments, payments, *_diagonal(~np.isnan(values)))
+    _check_periods(triangle)
+    _check_future(triangle, values)
+    rises = np.diff(values)[triangle.past[:, 1:]]
+    if not cumulative and np.count_nonzero(rises) >= _TELLING_RISES and rises.min() >= 0:
+        warn("No origin's amounts ever fall, as with totals to date. If that is what they are, use cumulative=True.")
+    return triangle
 
 
-def _limited(periods: pl.Series) -> pl.Series:
-    if len(periods) > MAX_PERIODS:
+def _trimmed(values: Floats) -> Floats:
+    """Periods that have not begun may stand empty at the edges."""
+    height, width = (int(np.flatnonzero(~np.isnan(values).all(axis=axis))[-1]) + 1 for axis in (1, 0))
+    return values[:height, :width]
+
+
+def _holes(values: Floats) -> Mask:
+    known = ~np.isnan(values)
+    return ~known & (np.arange(known.shape[1]) < _diagonal(known)[0][:, None])
+
+
+def _check_periods(triangle: Triangle) -> None:
+    developments = triangle.developments
+    ages, starts = label_numbers(developments), label_numbers(triangle.origins)
+    if ages is None or len(ages) < 3:
+        return
+    if starts is not None and starts.max() < 1900 <= ages.min() <= ages.max() < 2200:
         raise RatefitError(
-            f"{periods.name!r} has {len(periods):,} periods, over the limit of {MAX_PERIODS:,}. Add the payments up by "
-            "month, quarter or year."
+            f"The development periods are years, from {developments[0]}, and the origins are not. Swap the two, or "
+            "transpose the table so that each origin has a row."
         )
-    return periods
+    steps = np.abs(np.diff(ages))
+    if (leaps := np.flatnonzero(steps > 1.9 * np.median(steps))).size:
+        before, after = developments.slice(int(leaps[0]), 2)
+        raise RatefitError(
+            f"The triangle has a hole: its development periods leap from {before} to {after}. They must be evenly "
+            "spaced. Give 0 for a period with no payment."
+        )
 
 
-def _periods(column: pl.Series) -> tuple[pl.Series, Ints]:
-    """The periods in order, and each row's place among them. Text goes by the numbers in it: "9m" before "12m"."""
-    column = column.cast(pl.String) if column.dtype == pl.Categorical else column
-    periods = _limited(column.unique()).sort()
-    if periods.dtype == pl.String:
-        order = sorted(periods, key=lambda text: [part.zfill(20) for part in re.split(r"(\d+)", text)])
-        periods = pl.Series(column.name, order)
-    places = column.replace_strict(periods, pl.int_range(len(periods), eager=True), return_dtype=pl.Int64)
-    return periods, places.to_numpy()
-
-
-def _amounts(column: pl.Series) -> Floats:
-    if not column.dtype.is_numeric() and column.null_count() < len(column):
-        raise RatefitError(f"{column.name!r} must hold amounts, but has values such as {column.drop_nulls()[0]!r}.")
-    amounts = column.cast(pl.Float64).to_numpy()
-    if np.isinf(amounts).any():
-        raise RatefitError(f"{column.name!r} has an infinite amount. Correct it.")
-    return amounts
+def _check_future(triangle: Triangle, values: Floats) -> None:
+    """Future cells that hold 0, or the latest total again, would leave nothing to reserve for."""
+    if not triangle.past.all():
+        return
+    moving = (triangle.payments != 0) & (values != 0)
+    lasts = (moving * np.arange(1, moving.shape[1] + 1)).max(axis=1)
+    if lasts[-1] < lasts[0]:
+        raise RatefitError(
+            f"Origin {triangle.origins[-1]} has an amount for every period, but no payment from "
+            f"{triangle.developments[int(lasts[-1])]} on. Leave future cells empty."
+        )
 
 
 def _diagonal(known: Mask) -> tuple[Ints, int]:
