@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 
 import ratefit as rf
 from ratefit.solver import robust
+from ratefit.solver.sparsity import bandwidth
 
 R = json.loads(Path(__file__).with_name("robust.json").read_text(encoding="utf-8"))
 DATA = pl.DataFrame(R["data"])
@@ -210,6 +211,22 @@ def test_a_level_with_no_spread_loses_only_its_own_error(responses):
     assert model.predict({"a": ["s"]})[0] == pytest.approx(7)
     assert np.isnan(model.se["as"])
     assert_allclose(errors(model)[:3], errors(rf.rq("y ~ a", DATA, tau=0.47)), rtol=0.15)
+
+
+@pytest.mark.usefixtures("storage")
+@pytest.mark.parametrize("base", ["p", "s"])
+@pytest.mark.parametrize("responses", [[7.0], [7.0] * 20])
+def test_a_level_with_no_spread_loses_only_its_own_interval(responses, base):
+    data, tau = with_level(responses), 0.47
+    with pytest.warns(rf.RatefitWarning, match="No standard error"):
+        model = rf.rq("y ~ a", data, tau=tau, base={"a": base})
+    half, expected = bandwidth(tau, len(data)), []
+    for level in data["a"]:
+        y = data.filter(a=level)["y"].to_numpy()
+        lower, upper = np.quantile(y, [tau - half, tau + half], method="inverted_cdf")
+        expected.append(np.sqrt(tau * (1 - tau) / len(y)) * (upper - lower) / (2 * half) or np.nan)
+    for new in (None, data):
+        assert_allclose(model.predict_interval(new)["std_error"], expected, rtol=1e-8)
 
 
 @pytest.mark.usefixtures("storage")

@@ -27,6 +27,15 @@ def dual_optimum(model, data, tau, pull=0):
     return -found.fun, -found.eqlin.marginals
 
 
+@pytest.fixture(params=["stored", "coded", "interior"])
+def route(request, monkeypatch):
+    if request.param == "coded":
+        monkeypatch.setattr("ratefit.design.build._SMALL_MATRIX", 0)
+    if request.param == "interior":
+        monkeypatch.setattr(quantile, "_FEW_COEFFICIENTS", 0)
+
+
+@pytest.mark.usefixtures("route")
 @pytest.mark.parametrize("response", RESPONSES)
 @pytest.mark.parametrize("formula", ["y ~ x", "y ~ factor(a)", "y ~ x * factor(a)", "y ~ 0 + x + a"])
 @pytest.mark.parametrize(("tau", "levels"), [(0.5, 4), (0.5, 20), (0.25, 4), (0.98, 20)])
@@ -65,10 +74,26 @@ def test_a_distant_origin_moves_only_the_intercept():
     assert_allclose(far - near, [[1e7, 0], [0, 0]], atol=1e-7, rtol=0)
 
 
+@pytest.mark.usefixtures("route")
 def test_a_wide_factor_gives_the_quantile_of_each_level():
     data = simulated(120 * 15, "smooth", 2, levels=120)
     expected = np.quantile(data["y"].reshape(15, 120), 0.4, axis=0, method="inverted_cdf")
     assert_allclose(rf.rq("y ~ factor(a)", data, tau=0.4).predict()[:120], expected, atol=1e-10)
+
+
+def test_a_level_of_light_rows_is_fitted_or_refused():
+    data = simulated(4 * 101, "smooth", 3)
+    model = rf.rq("y ~ factor(a)", data | {"w": np.where(data["a"] == 1, 1e-8, 1)}, weights="w")
+    assert_allclose(model.predict()[:4], np.median(data["y"].reshape(101, 4), axis=0), atol=1e-10)
+    with pytest.raises(rf.RatefitError, match="extreme tau, weights"):
+        rf.rq("y ~ factor(a)", data | {"w": np.where(data["a"] == 1, 1e-14, 1)}, weights="w")
+
+
+def test_the_far_tail_is_the_least_response_or_refused():
+    data = simulated(300, "smooth", 3)
+    assert rf.rq("y ~ 1", data, tau=1e-9).coef["(Intercept)"] == pytest.approx(data["y"].min())
+    with pytest.raises(rf.RatefitError, match="extreme tau"):
+        rf.rq("y ~ 1", data, tau=1e-15)
 
 
 def test_not_converging_is_an_error(monkeypatch):

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ratefit.arrays import Floats, Ints, Mask
-from ratefit.solver.conditioning import Conditioned, condition
-from ratefit.solver.inverse import Inverse, invert
+from ratefit.design.gram import Gram
+from ratefit.solver.conditioning import Conditioned, condition, no_null_space
+from ratefit.solver.inverse import MOST_INFLATION, Inverse, invert
 from ratefit.solver.problem import Problem
 
 Solver = Callable[[Floats], Floats]
@@ -147,11 +148,25 @@ Products = Passes | Stored
 
 def conditioned_inverse(problem: Problem, active: Mask | None = None) -> tuple[Conditioned, Inverse]:
     """The independent columns, and the inverse of their X'WX in the working basis."""
-    conditioned = condition(problem, np.ones(problem.design.layout.width, bool) if active is None else active)
+    layout, gram = problem.design.layout, problem.gram(problem.weights)
+    active = np.ones(layout.width, bool) if active is None else active
+    if active.all() and (inverse := _plain_inverse(problem, gram, active)):
+        return Conditioned(problem.design, active, no_null_space(layout.width), gram), inverse
+    conditioned = condition(problem, active, gram)
     assert conditioned.gram is not None
     inverse = invert(conditioned.gram, conditioned.active)
     assert inverse is not None
     return conditioned, inverse
+
+
+def _plain_inverse(problem: Problem, gram: Gram, active: Mask) -> Inverse | None:
+    """None unless the columns are so far from dependent, even before centring, that none needs a closer look."""
+    layout, inverse = problem.design.layout, invert(gram, active)
+    if inverse is None or layout.extent.min(initial=1) < 1e-100:
+        return None
+    with np.errstate(all="ignore"):
+        inflations = inverse.variances() * (gram.squares() + layout.centres**2 * problem.total_weight)
+    return inverse if inflations.max(initial=0) < MOST_INFLATION else None
 
 
 def products_of(problem: Problem, conditioned: Conditioned, inverse: Inverse) -> Products:

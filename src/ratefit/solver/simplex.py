@@ -19,6 +19,7 @@ from ratefit.solver.products import fitted_size
 _HAIR = 1e-150
 _FLAT = 1e-9
 _MOST_ROUNDS = 5
+_FEWEST_DRAWS = 8192
 
 
 class StalledError(Exception):
@@ -52,9 +53,9 @@ def optimal_vertex(
 
 
 @lru_cache(maxsize=1)
-def _draws() -> Floats:
+def _draws(count: int) -> Floats:
     """A chance and a hair for each row."""
-    return np.random.default_rng(1).uniform(1e-3, 1, (2, 100_003)) * [[1], [_HAIR]]
+    return np.random.default_rng(1).uniform(1e-3, 1, (2, count)) * [[1], [_HAIR]]
 
 
 class _Simplex:
@@ -68,12 +69,13 @@ class _Simplex:
         self.programme, self.products, count = programme, programme.products, len(programme.y)
         # Copies are writable and contiguous, so that the kernels are compiled for one signature.
         self.y, self.weights, self.beta = programme.y.copy(), programme.weights.copy(), beta.copy()
-        self.basis, self.edges = np.full(len(beta), -1), np.diag(1 / self.products.extent.clip(1e-300))
+        self.basis, self.edges = np.full(len(beta), -1), np.diag(1 / np.maximum(self.products.extent, 1e-300))
         # Far in the tail, the loss changes slowly along every edge.
         self.tail = min(1.0, count * programme.tau, count * (1 - programme.tau))
         self.flat = _FLAT * float(self.tail * self.weights.min() + self.weights.sum() / 1e4)
+        self.balance = self.products.transposed(self.weights) * (programme.tau - 0.5) + programme.pull
         self.pivots, self.has_flat_edge = 0, False
-        chances, self.hairs = _draws().take(np.arange(count), axis=1, mode="wrap")
+        chances, self.hairs = _draws(max(count, _FEWEST_DRAWS))[:, :count]
         # A tie goes above the fit with the chance that `shares` gives it.
         self.sides = np.copysign(1.0, (1 - programme.tau if shares is None else shares) - chances)
         self.residuals = np.zeros(count)
@@ -125,8 +127,7 @@ class _Simplex:
             parts,
             (self.weights, self.hairs, self.residuals, self.sides),
             (self.beta, self.basis, self.edges),
-            self.products.transposed(self.weights * (self.sides + (2 * self.programme.tau - 1))) / 2
-            + self.programme.pull,
+            self.products.transposed(self.weights * self.sides) / 2 + self.balance,
             self.products.squares,
             np.zeros(len(self.beta)) if preferred is None else preferred,
             (self.flat, rounding, 1e20 * _HAIR, 1000 + 200 * len(self.beta)),
