@@ -1,6 +1,7 @@
 """Which rows fit badly, and which move the fit."""
 
 from dataclasses import dataclass
+from numbers import Real
 
 import numpy as np
 import polars as pl
@@ -23,6 +24,8 @@ def fit_of(model: Model, function: str, *, shrunk: bool = False) -> Fit:
 def _influence(model: Model, fit: Fit) -> dict[str, Floats]:
     response, means = fit.sample.response, fit.means
     hat = leverage(fit.sample, fit.solution, means)
+    if not fit.family.is_least_squares:
+        hat[hat > 1 - 1e-6] = 1  # the information is that of the last iteration but one
     pearson = residuals("pearson", means, response)
     deviance = residuals("deviance", means, response) if fit.family.power else pearson
     with np.errstate(all="ignore"):
@@ -56,6 +59,9 @@ def outliers(model: Model, *, residual: float = 3.0, cooks_distance: float = 0.5
     the chance that any of this many normal errors would be so large.
     """
     fit = fit_of(model, "outliers", shrunk=True)
+    for option, bound in (("residual", residual), ("cooks_distance", cooks_distance)):
+        if not isinstance(bound, Real) or not float(bound) >= 0:
+            raise RatefitError(f"{option}={bound!r} must be a number, 0 or more.")
     columns = _influence(model, fit)
     flagged = (np.abs(columns["student_residual"]) > residual) | (columns["cooks_distance"] > cooks_distance)
     rows = np.flatnonzero(flagged | (columns["leverage"] == 1))

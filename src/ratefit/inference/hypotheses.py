@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ratefit.arrays import Floats
+from ratefit.arrays import Floats, Mask
 from ratefit.errors import RatefitError, suggestion
 from ratefit.model.model import Model
 
@@ -15,10 +15,11 @@ _NUMBER = re.compile(r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
 
 @dataclass(frozen=True)
 class Restrictions:
-    """matrix · β = values."""
+    """matrix · β = values. `whole` marks the columns, aliased or not, of the terms that were named whole."""
 
     matrix: Floats
     values: Floats
+    whole: Mask
 
 
 def squeezed(text: str) -> str:
@@ -38,9 +39,10 @@ def restrictions(model: Model, hypothesis: str | Sequence[str]) -> Restrictions:
         raise RatefitError('A hypothesis is a term, an equation such as "age = 0.5", or a list of them.')
     estimates, names = model.predictor.estimates, model.predictor.coding.names
     aliased = np.isnan(estimates) & (model.predictor.separation == 0)
-    rows = []
+    rows, whole = [], np.zeros(len(names), bool)
     for text in texts:
         if (columns := term_columns(model, text)) is not None:
+            whole[columns] = True
             estimable = [column for column in columns if not aliased[column]] or columns
             rows += [np.eye(1, len(names) + 1, column)[0] for column in estimable]
         else:
@@ -53,7 +55,7 @@ def restrictions(model: Model, hypothesis: str | Sequence[str]) -> Restrictions:
         raise RatefitError(
             "The hypothesis repeats or contradicts itself, or names no coefficient. State each part once."
         )
-    return Restrictions(both[:, :-1], -both[:, -1])
+    return Restrictions(both[:, :-1], -both[:, -1], whole)
 
 
 def _equations(text: str, model: Model) -> list[Floats]:

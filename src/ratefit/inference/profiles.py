@@ -69,6 +69,14 @@ def _columns(model: Model, terms: str | Sequence[str] | None) -> list[int]:
     return columns
 
 
+def _held_deviance(restricted: Restricted, value: float, estimates: Floats) -> float:
+    """Under separation, a fit that stalls from a fresh start may still settle from the model's own estimates."""
+    try:
+        return restricted.fit(np.array([value])).deviance
+    except RatefitError:
+        return restricted.fit(np.array([value]), estimates).deviance
+
+
 @dataclass(frozen=True)
 class _Profile:
     """A limit is where the root of the rise in deviance is `bound`. `least` is the problem's deviance at the fit."""
@@ -80,9 +88,13 @@ class _Profile:
 
     @classmethod
     def of(cls, fit: Fit, bound: float) -> "_Profile":
-        collapsed = Collapser(fit.sample, fit.family).problem(fit.sample.coding)
+        sample, unbounded = fit.sample, fit.solution.unbounded
+        # Separated rows fit exactly all along a finite coefficient's profile. Left in, they would come back from afar.
+        if unbounded is not None and not unbounded.rows.all():
+            sample = sample.take(np.flatnonzero(~unbounded.rows))
+        collapsed = Collapser(sample, fit.family).problem(sample.coding)
         if collapsed is None:
-            return cls(fit, bound, fit.sample.problem(fit.family), fit.deviance)
+            return cls(fit, bound, sample.problem(fit.family), fit.deviance)
         problem = collapsed[0]
         return cls(fit, bound, problem, problem.evaluate(problem.design.layout.to_working(fit.solution.beta)).deviance)
 
@@ -136,16 +148,21 @@ class _Profile:
 
         fit, solution = self.fit, self.fit.solution
         restricted = Restricted(fit, np.arange(len(solution.beta)) == column)
-
-        def excess(value: float) -> float:
-            try:
-                deviance = restricted.fit(np.array([value])).deviance
-            except RatefitError:
-                return self.bound  # taken to be out of range; checked below
-            return float(np.sqrt(max(deviance - fit.deviance, 0)) - self.bound)
-
         extent, variance = fit.sample.design.layout.extent[column], solution.inverse.variances()[column]
         unbounded = solution.unbounded is not None and solution.unbounded.open.involved[column]
+        known = {float(solution.beta[column]): -self.bound}
+
+        def excess(value: float) -> float:
+            if value not in known:
+                try:
+                    rise = _held_deviance(restricted, value, solution.beta) - fit.deviance
+                    known[value] = float(np.sqrt(max(rise, 0)) - self.bound)
+                except RatefitError:
+                    # Far out on the flat, a fit has too little curvature to settle. Elsewhere it is taken to be out
+                    # of range. Both are checked below.
+                    known[value] = -self.bound if unbounded and side * value * extent < -10 else self.bound
+            return known[value]
+
         stride = side * (4 / extent if unbounded else self.bound * np.sqrt(variance))
         inside, last = float(solution.beta[column]), -self.bound
         for doubling in range(_MOST_DOUBLINGS):
@@ -153,9 +170,14 @@ class _Profile:
             if value >= 0:
                 limit = float(brentq(excess, inside, inside + stride, xtol=1e-7 * abs(stride)))
                 if abs(excess(limit)) > 1e-3 * self.bound:
+                    way_out = (
+                        "It has no finite estimate: merge thin levels, or leave it out of terms=."
+                        if unbounded
+                        else 'Use method="wald", or the family\'s default link.'
+                    )
                     raise RatefitError(
                         f"The profile of {fit.sample.coding.names[column]} cannot be followed beyond {limit:g}, "
-                        'where the model no longer fits. Use method="wald", or the family\'s default link.'
+                        f"where the model no longer fits. {way_out}"
                     )
                 return limit
             # A coefficient with no finite estimate starts on the flat, which ends once it has come back from afar.

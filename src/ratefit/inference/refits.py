@@ -10,8 +10,9 @@ from ratefit.design.build import build_design
 from ratefit.design.design import Design
 from ratefit.families.family import Family, make_family
 from ratefit.formula.coding import Coding
-from ratefit.formula.terms import Terms
+from ratefit.formula.terms import Term, Terms
 from ratefit.inference.cells import Collapser
+from ratefit.inference.scope import beyond
 from ratefit.model.fit import Fit
 from ratefit.model.sample import Sample
 from ratefit.solver.deviance import least_deviance
@@ -69,6 +70,16 @@ class Refits:
         if key(terms) not in self._done:
             self._done[key(terms)] = self._fit(self.sample.coding.with_terms(terms), near)
         return self._done[key(terms)]
+
+    def without_columns(self, term: Term, near: Trial) -> Trial:
+        """As in R's `drop1`. It differs from the fit of the other terms if they would be coded to fill the gap."""
+        terms = near.terms.with_terms(beyond(near.terms.terms, [term]))
+        if set(self.sample.coding.with_terms(terms).names) <= set(near.coding.names):
+            return self.fit(terms, near)
+        active = np.ones(near.coding.width, bool)
+        active[next(b.columns for b in near.coding.blocks if frozenset(b.term) == frozenset(term))] = False
+        solution = solve(replace(self.sample, coding=near.coding).problem(self.family), active=active)
+        return Trial(near.coding, solution.deviance, int((active & ~solution.null.aliased).sum()), solution.beta, None)
 
     def _fit(self, coding: Coding, near: Trial | None) -> Trial:
         start = None
@@ -139,12 +150,13 @@ def regress(design: Design, values: Floats, weights: Floats | None) -> tuple[flo
 class Restricted:
     """Fits of a model with some of its coefficients held at stated values."""
 
-    def __init__(self, fit: Fit, held: Mask) -> None:
+    def __init__(self, fit: Fit, held: Mask, *, stand_ins: bool = False) -> None:
+        """With `stand_ins`, columns that were aliased may take the place of those held."""
         sample = fit.sample
         # Uncentred, so that holding the intercept means the model's own intercept.
         design = build_design(sample.coding, sample.values, sample.size, centre=False) if held[0] else sample.design
         self.problem = sample.problem(fit.family).with_design(design)
-        self.held, self.free = held, ~held & ~fit.solution.null.aliased
+        self.held, self.free = held, ~held & (stand_ins | ~fit.solution.null.aliased)
 
     def fit(self, values: Floats, start: Floats | None = None) -> Solution:
         """The solution's `beta` includes the held values."""

@@ -110,7 +110,8 @@ def _table(standard: Standard, terms: list[Term], description: str) -> pl.DataFr
     own = standard.trial
     rows: list[tuple[object, ...]] = [("<none>", None, own.deviance, standard.criterion(own, 2), None, None)]
     for term in with_progress(terms, description):
-        trial = standard.refits.fit(toggled(own.terms, term), own)
+        refits, is_new = standard.refits, bool(beyond([term], own.terms.terms))
+        trial = refits.fit(toggled(own.terms, term), own) if is_new else refits.without_columns(term, own)
         df, test = abs(trial.rank - own.rank), standard.test(trial)
         tested = (test.statistic, test.p_value) if df else (None, None)
         rows.append((label(term), df, trial.deviance, standard.criterion(trial, 2), *tested))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ratefit.arrays import Mask
 from ratefit.errors import RatefitError, listed
 from ratefit.formula.terms import check_unpenalised
 from ratefit.inference.comparing import check_same_data, why_not_nested
@@ -32,6 +33,7 @@ def wald_test(model: Model, hypothesis: Hypothesis, *, vcov: str = "model", clus
     used = np.flatnonzero(found.matrix.any(axis=0))
     if unbounded := [model.predictor.coding.names[k] for k in used if not np.isfinite(estimates[k])]:
         raise RatefitError(f"{listed(unbounded)} has no finite estimate, so the Wald test fails. Use lr_test().")
+    _check_own_columns(model, found.whole)
     check_unpenalised(
         (b.term for b in model.predictor.coding.blocks if found.matrix[:, b.columns].any()), "wald_test()"
     )
@@ -54,6 +56,17 @@ def wald_test(model: Model, hypothesis: Hypothesis, *, vcov: str = "model", clus
     return f_test("Wald test", statistic / df, df, model.df_test)
 
 
+def _check_own_columns(model: Model, whole: Mask) -> None:
+    """A term's coefficients also carry the effect of any other term that was aliased in its favour."""
+    tied, aliased = model.predictor.aliasing != 0, np.isnan(model.predictor.estimates)
+    if (tied & whole & ~aliased).any() and (others := np.flatnonzero(tied & aliased & ~whole)).size:
+        names = listed(model.predictor.coding.names[k] for k in others)
+        raise RatefitError(
+            f"The term's coefficients may also stand for {names}, which the model leaves aliased. Use lr_test(), or "
+            "drop the aliased terms."
+        )
+
+
 @dataclass(frozen=True)
 class _Pair:
     """A model and the fit under the hypothesis, which has `df` fewer coefficients and `fall` more deviance."""
@@ -71,9 +84,15 @@ def _pair(first: Model, second: Model | Hypothesis, function: str) -> _Pair:
         if ((found.matrix != 0).sum(axis=1) > 1).any():
             raise RatefitError(f"{function}() holds single coefficients at values. For a combination, use wald_test().")
         held = np.count_nonzero(found.matrix, axis=0) > 0
-        solution = Restricted(fit, held).fit(np.linalg.solve(found.matrix[:, held], found.values).astype(float))
-        fall = max(solution.deviance - fit.deviance, 0)
-        return _Pair(first, Fit(fit.sample, fit.family, solution), int(held.sum()), fall)
+        values = np.zeros(len(held))
+        values[held] = np.linalg.solve(found.matrix[:, held], found.values)
+        held |= found.whole
+        restricted = Restricted(fit, held, stand_ins=bool(found.whole.any()))
+        solution = restricted.fit(values[held])
+        df = first.rank - int((restricted.free & ~solution.null.aliased).sum())
+        if not df:
+            raise RatefitError(f"The other terms already cover {second!r}, so there is nothing to test.")
+        return _Pair(first, Fit(fit.sample, fit.family, solution), df, max(solution.deviance - fit.deviance, 0))
     check_same_data(fit, fit_of(second, function))
     small, large = sorted([first, second], key=lambda model: model.rank)
     if reason := why_not_nested(small, large):

@@ -5,10 +5,10 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from ratefit.errors import warn
+from ratefit.errors import RatefitError, warn
 from ratefit.inference.comparing import check_same_data, why_not_nested
 from ratefit.inference.diagnostics import fit_of
-from ratefit.inference.refits import Refits
+from ratefit.inference.refits import Refits, Trial
 from ratefit.inference.single_terms import deviance_test, table
 from ratefit.model.model import Model
 from ratefit.progress import with_progress
@@ -31,7 +31,14 @@ def _sequential(model: Model) -> pl.DataFrame:
     refits, terms = Refits(fit.sample, fit.family, fit), fit.sample.coding.terms
     trials = [refits.fit(terms)]
     for count in with_progress(range(len(terms.terms))[::-1], "anova"):
-        trials.insert(0, refits.fit(terms.with_terms(terms.terms[:count]), trials[0]))
+        fewer = terms.with_terms(terms.terms[:count])
+        try:
+            trials.insert(0, refits.fit(fewer, trials[0]))
+        except RatefitError:
+            if count or terms.intercept:
+                raise
+            # With no coefficient at all the link may give no mean, as 1/0 does.
+            trials.insert(0, Trial(fit.sample.coding.with_terms(fewer), np.nan, 0, np.zeros(0), None))
     least_squares = model.options.method == "lm"
     rows: list[tuple[object, ...]] = []
     for name, (before, after) in zip(terms.labels, pairwise(trials)):
