@@ -223,7 +223,7 @@ def _column(values: Any, name: str) -> pl.Series:
     if getattr(values, "shape", ())[1:] == (1,):
         values = np.asarray(values)[:, 0]
     column = as_series(values, name)
-    if gaps := column.null_count() + (column.is_nan().sum() if column.dtype.is_float() else 0):
+    if gaps := (column.fill_nan(None) if column.dtype.is_float() else column).null_count():
         raise RatefitError(f"{name} has gaps (NaN) in {counted(gaps)}. Drop those rows.")
     return column
 
