@@ -22,7 +22,8 @@ def portfolio(rows):
     expected = exposure * np.exp(-1.5 + 0.15 * area - 0.012 * age) * (value / 13_000) ** 0.3
     columns = {"age": age, "exposure": exposure, "value": value, "claims": rng.poisson(expected)}
     cost = value**0.5 * rng.lognormal(2, 0.7, rows)
-    return pl.DataFrame(columns | {"area": pl.Series(list("ABCDEF")).gather(area), "cost": cost})
+    fuel = pl.Series(["diesel", "petrol", "electric"]).gather(rng.integers(3, size=rows))
+    return pl.DataFrame(columns | {"area": pl.Series(list("ABCDEF")).gather(area), "fuel": fuel, "cost": cost})
 
 
 def plots(rows):
@@ -51,6 +52,7 @@ def plots(rows):
         "scatter_matrix": lambda: plot.scatter_matrix(data, ["age", "exposure", "value", "cost"]),
         "correlation": lambda: plot.correlation(data, ["age", "exposure", "value", "cost"]),
         "correlation spearman": lambda: plot.correlation(data, ["age", "cost"], method="spearman"),
+        "correlation cramers_v": lambda: plot.correlation(data, ["area", "fuel", "age"], method="cramers_v"),
         "diagnostics lm": lambda: plot.diagnostics(fresh(line)),
         "diagnostics glm": lambda: plot.diagnostics(fresh(glm)),
         "residuals": lambda: plot.residuals(fresh(glm)),
@@ -60,6 +62,7 @@ def plots(rows):
         "residuals quantile": lambda: plot.residuals(fresh(glm), type="quantile"),
         "residual_order": lambda: plot.residual_order(fresh(glm)),
         "residual_histogram": lambda: plot.residual_histogram(fresh(glm)),
+        "residual_histogram quantile": lambda: plot.residual_histogram(fresh(glm), type="quantile"),
         "binned_residuals": lambda: plot.binned_residuals(fresh(glm)),
         "observed_fitted": lambda: plot.observed_fitted(fresh(glm), "area"),
         "observed_fitted two": lambda: plot.observed_fitted(fresh(glm), ["age", "area"]),

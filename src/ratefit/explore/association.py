@@ -1,11 +1,14 @@
 """How strongly variables go together: correlations for numbers, Cramér's V and the chi-square test for factors."""
 
-from itertools import combinations
+from contextlib import nullcontext
+from dataclasses import dataclass
+from functools import reduce
+from itertools import combinations, compress
 
 import numpy as np
 import polars as pl
 
-from ratefit.arrays import Floats
+from ratefit.arrays import Floats, Ints
 from ratefit.data.frames import Data, as_table
 from ratefit.data.table import Table
 from ratefit.errors import RatefitError, check_choice, listed, warn
@@ -14,15 +17,19 @@ from ratefit.explore.variables import (
     as_names,
     check_headings,
     group_key,
-    numeric_matrix,
+    numeric_columns,
     numeric_names,
     repeats_of,
 )
 from ratefit.formula.columns import rows_where
+from ratefit.formula.keys import distinct_values
 from ratefit.formula.scope import Scope
 from ratefit.significance import Test, chi_square_test
+from ratefit.threads import serial_blas, thread_map
 
 _MOST_NUMERIC_LEVELS = 200
+_CHUNK = 1 << 17
+_SAMPLE = 10_000
 
 
 def correlation(
@@ -49,9 +56,9 @@ def correlation(
     table = rows_where(whole, where)
     counts = repeats_of(table, repeats)
     if method == "cramers_v":
-        matrix = _cramers_v([_factor(table, name) for name in names], counts)
+        matrix = _cramers_v(_factors(table, names), counts)
     else:
-        matrix = _pairwise(numeric_matrix(Scope(table), names), counts, ranked=method == "spearman")
+        matrix = _pairwise(numeric_columns(Scope(table), names), counts, ranked=method == "spearman")
     undefined = [f"{names[i]} with {names[j]}" for i, j in zip(*np.nonzero(np.triu(np.isnan(matrix), 1)))]
     if undefined:
         warn(f"There is no correlation of {listed(undefined)}: one of the two does not vary where both are known.")
@@ -63,7 +70,8 @@ def independence_test(
 ) -> Test:
     """Pearson's chi-square test that two factors are independent, with no continuity correction."""
     table = rows_where(as_table(data), where)
-    statistic, n, down, across = _chi_square(_factor(table, rows), _factor(table, columns), repeats_of(table, repeats))
+    first, second = _factors(table, [rows, columns])
+    statistic, n, down, across = _chi_square(first, second, repeats_of(table, repeats))
     if min(len(down), len(across)) < 2:
         raise RatefitError(f"{rows!r} and {columns!r} each need two levels or more in the rows where both are known.")
     if (fewest := down.min() * across.min() / n) < 5:
@@ -77,58 +85,76 @@ def variable_table(names: list[str], headings: list[str], matrix: Floats) -> pl.
     return pl.DataFrame([pl.Series("variable", names), *body])
 
 
-def _pairwise(variables: Floats, counts: Floats | None, *, ranked: bool) -> Floats:
+def _pairwise(variables: list[Floats], counts: Floats | None, *, ranked: bool) -> Floats:
     if counts is not None:
-        variables, counts = variables[:, counts > 0], counts[counts > 0]
-    known = ~np.isnan(variables)
-    whole = np.array([rows.all() for rows in known])
+        variables, counts = [values[counts > 0] for values in variables], counts[counts > 0]
+    whole = np.array([not np.isnan(values.min(initial=0)) for values in variables])
     matrix = np.empty((len(variables), len(variables)))
-    matrix[np.ix_(whole, whole)] = _correlate(variables[whole], counts, ranked=ranked)
+    matrix[np.ix_(whole, whole)] = _correlate(list(compress(variables, whole)), counts, ranked=ranked)
     for i, j in combinations(range(len(variables)), 2):
         if not (whole[i] and whole[j]):
-            rows = known[i] & known[j]
-            pair = np.array([variables[i, rows], variables[j, rows]])
-            matrix[i, j] = matrix[j, i] = _correlate(pair, None if counts is None else counts[rows], ranked=ranked)[
-                0, 1
-            ]
+            rows = ~(np.isnan(variables[i]) | np.isnan(variables[j]))
+            pair, own = [variables[i][rows], variables[j][rows]], None if counts is None else counts[rows]
+            matrix[i, j] = matrix[j, i] = _correlate(pair, own, ranked=ranked)[0, 1]
     np.fill_diagonal(matrix, 1)
     return matrix
 
 
-def _correlate(variables: Floats, counts: Floats | None, *, ranked: bool) -> Floats:
-    """It overwrites `variables`."""
-    if not variables.size:
+def _correlate(variables: list[Floats], counts: Floats | None, *, ranked: bool) -> Floats:
+    if not variables or not (size := len(variables[0])):
         return np.full((len(variables), len(variables)), np.nan)
-    for values in variables:
-        if ranked:
-            values[:] = _ranks(values, counts)
-        values -= values[0]  # a constant becomes exactly zero, and a large offset costs no digits
-        values -= np.average(values, weights=counts)
-    if counts is not None:
-        variables *= np.sqrt(counts)
-    products = variables @ variables.T
-    lengths = np.sqrt(np.where(products.diagonal() > 0, products.diagonal(), np.nan))
-    return (products / np.outer(lengths, lengths)).clip(-1, 1)
+    if ranked:
+        variables = list(thread_map(lambda values: mid_ranks(values, counts), variables, size))
+    # About a centre near the mean, a large offset costs no digits, and a constant becomes exactly zero.
+    step = size // _SAMPLE + 1 if counts is None else 1
+    centres = [values[0] + np.average(values[::step] - values[0], weights=counts) for values in variables]
+    chunk = max(_CHUNK // len(variables), 1 << 12)
+
+    def products(start: int) -> Floats:
+        block = np.ones((len(variables) + 1, min(chunk, size - start)))
+        for out, values, centre in zip(block, variables, centres):
+            np.subtract(values[start : start + chunk], centre, out=out)
+        if counts is not None:
+            block *= np.sqrt(counts[start : start + chunk])
+        return np.dot(block, block.T)
+
+    with serial_blas() if size > chunk else nullcontext():
+        sums = reduce(np.add, thread_map(products, range(0, size, chunk), size))
+    squares = sums[:-1, :-1] - np.outer(sums[-1, :-1], sums[-1, :-1]) / sums[-1, -1]
+    lengths = np.sqrt(np.where(squares.diagonal() > 0, squares.diagonal(), np.nan))
+    return (squares / np.outer(lengths, lengths)).clip(-1, 1)
 
 
-def _ranks(values: Floats, counts: Floats | None) -> Floats:
+def mid_ranks(values: Floats, counts: Floats | None) -> Floats:
     """Ties share their average rank, less a half."""
     which = np.unique(values, return_inverse=True)[1]
     sizes = np.bincount(which, counts)
     return (sizes.cumsum() - sizes / 2)[which]
 
 
-def _factor(table: Table, text: str) -> pl.Series:
-    key = group_key(table, text)
-    if key.dtype.is_numeric() and (distinct := key.n_unique()) > _MOST_NUMERIC_LEVELS:
+@dataclass(frozen=True)
+class _Coded:
+    """A code for each row, and each code's place among the levels in order: -1 for gaps."""
+
+    codes: Ints
+    places: Ints
+
+
+def _factors(table: Table, names: list[str]) -> list[_Coded]:
+    return list(thread_map(_coded, [group_key(table, name) for name in names], table.height))
+
+
+def _coded(key: pl.Series) -> _Coded:
+    codes, rows = distinct_values(key)
+    if key.dtype.is_numeric() and (distinct := len(rows)) > _MOST_NUMERIC_LEVELS:
         raise RatefitError(
-            f"{text!r} is a number with {distinct:,} values, and a factor is needed. Group it with band(), or wrap it "
-            "in factor() if the numbers are codes."
+            f"{key.name!r} is a number with {distinct:,} values, and a factor is needed. Group it with band(), or "
+            "wrap it in factor() if the numbers are codes."
         )
-    return key
+    return _Coded(codes, key[rows].rank("dense").cast(pl.Int64).fill_null(0).to_numpy() - 1)
 
 
-def _cramers_v(factors: list[pl.Series], counts: Floats | None) -> Floats:
+def _cramers_v(factors: list[_Coded], counts: Floats | None) -> Floats:
     matrix = np.eye(len(factors))
     for i, j in combinations(range(len(factors)), 2):
         statistic, n, down, across = _chi_square(factors[i], factors[j], counts)
@@ -137,16 +163,40 @@ def _cramers_v(factors: list[pl.Series], counts: Floats | None) -> Floats:
     return matrix
 
 
-def _chi_square(first: pl.Series, second: pl.Series, counts: Floats | None) -> tuple[float, float, Floats, Floats]:
+def _cells(first: _Coded, second: _Coded, counts: Floats | None) -> tuple[Ints, Ints, Floats]:
+    """The two places and the count of each pair of codes, or of each that occurs if there could be very many."""
+    width, size = len(second.places), len(first.places) * len(second.places)
+
+    def pairs(rows: slice) -> Ints:
+        cells = first.codes[rows].astype(np.int64)
+        cells *= width
+        cells += second.codes[rows]
+        return cells
+
+    def add(start: int) -> np.ndarray:
+        rows = slice(start, start + _CHUNK)
+        return np.bincount(pairs(rows), None if counts is None else counts[rows], size)
+
+    if size <= _CHUNK:
+        cells, observed = (
+            np.arange(size),
+            sum(thread_map(add, range(0, len(first.codes), _CHUNK), len(first.codes)), np.zeros(size)),
+        )
+    else:
+        cells, which = np.unique(pairs(slice(None)), return_inverse=True)
+        observed = np.bincount(which, counts).astype(float)
+    return first.places[cells // width], second.places[cells % width], observed
+
+
+def _chi_square(first: _Coded, second: _Coded, counts: Floats | None) -> tuple[float, float, Floats, Floats]:
     """The statistic, the count of rows and both margins, from the occupied cells alone."""
-    frame = pl.DataFrame({"a": first, "b": second} | ({} if counts is None else {"n": pl.Series(counts)}))
-    size = pl.len().cast(pl.Float64) if counts is None else pl.col("n").sum()
-    # Sorted, so that the sums below are always taken in one order.
-    cells = frame.group_by("a", "b").agg(n=size).drop_nulls().filter(pl.col("n") > 0).sort("a", "b")
-    if cells.is_empty():
+    a, b, observed = _cells(first, second, counts)
+    occupied = np.flatnonzero((a >= 0) & (b >= 0) & (observed > 0))
+    if not len(occupied):
         return np.nan, 0, np.empty(0), np.empty(0)
-    observed = cells["n"].to_numpy()
-    a, b = (cells[key].to_physical().rank("dense").to_numpy() - 1 for key in "ab")
+    # Sorted, so that the sums below are always taken in one order.
+    occupied = occupied[np.lexsort([b[occupied], a[occupied]])]
+    observed, (a, b) = observed[occupied], (np.unique(places[occupied], return_inverse=True)[1] for places in (a, b))
     n, down, across = observed.sum(), np.bincount(a, observed), np.bincount(b, observed)
     products = down[a] * across[b]
     empty = down @ (n - np.bincount(a, across[b])) / n  # an empty cell adds its expected count

@@ -47,7 +47,12 @@ def numeric_names(data: Data, table: Table) -> list[str]:
 
 def numeric_matrix(scope: Scope, names: Sequence[str]) -> Floats:
     """A row for each variable, with NaN for gaps. The scope keeps what scale() and the like learn, for new rows."""
-    return np.array([finite_floats(_in_scope(scope, name)) for name in names])
+    return np.array(numeric_columns(scope, names))
+
+
+def numeric_columns(scope: Scope, names: Sequence[str]) -> list[Floats]:
+    """The rows of `numeric_matrix`, which may share the data's memory."""
+    return [finite_floats(_in_scope(scope, name)) for name in names]
 
 
 def _in_scope(scope: Scope, text: str) -> pl.Series:

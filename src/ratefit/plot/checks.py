@@ -9,29 +9,26 @@ import polars as pl
 
 from ratefit import explore, inference
 from ratefit.arrays import Floats, Ints
-from ratefit.errors import RatefitError, check_choice, check_count
+from ratefit.errors import RatefitError, check_count
 from ratefit.evaluate.by_factor import variable_of
 from ratefit.evaluate.ranking import equal_bands
-from ratefit.families.means import Means
 from ratefit.formula.values import Factor, Numbers
-from ratefit.model import residuals as kinds
 from ratefit.model.fit import Fit
 from ratefit.model.model import Model, check_model
-from ratefit.model.sandwich import leverage
 from ratefit.plot import canvas, marks
 from ratefit.plot.canvas import BLUE, GREY, INK, ORANGE, PALE, Panels
 from ratefit.plot.clouds import Scale, draw_cloud, draw_trend
 from ratefit.plot.inputs import MOST_LEVELS, Groups, as_groups, grouping
-from ratefit.plot.pooling import EXACT_ROWS, over_chunks, pool, sampled
+from ratefit.plot.pooling import EXACT_ROWS, pool, sampled
 from ratefit.plot.quantiles import draw_boxes, draw_qq
 from ratefit.plot.relations import mark_dates
+from ratefit.plot.residual_rows import influence, plain, shown
 from ratefit.plot.shapes import bin_edges, draw_histogram
+from ratefit.plot.thinning import ALL_ROWS, thinned
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-
-_TYPES = (*kinds.KINDS, "standardized")
 
 
 def diagnostics(model: Model, *, ax: Panels = None) -> Figure:
@@ -41,12 +38,18 @@ def diagnostics(model: Model, *, ax: Panels = None) -> Figure:
     fuse() or an elastic net there is no leverage, so residuals are only scaled, and the last panel has them in order.
     """
     fit = _fit(model, "diagnostics")
-    pearson, hat = _residuals(model, "pearson"), None
-    if model.penalised is not None and model.penalised.selects:
-        standard, scaling = _residuals(model, "deviance") / np.sqrt(model.dispersion), "Scaled"
+    selected, note, hat = model.penalised is not None and model.penalised.selects, None, None
+    if not selected:
+        model.fitted("diagnostics()", likelihood=True, shrunk=True)
+    if fit.sample.size > ALL_ROWS:
+        some = thinned(fit, leverage=not selected, pearson=True)
+        fit, note = some.fit, some.note
+    pearson = plain(fit, "pearson")
+    if selected:
+        standard, scaling = plain(fit, "deviance") / np.sqrt(model.dispersion), "Scaled"
     else:
-        table, scaling = inference.influence(model), "Standardized"
-        hat, standard, cooks = (_fitted_rows(fit, table[n]) for n in ("leverage", "std_residual", "cooks_distance"))
+        table, scaling = influence(model, fit), "Standardized"
+        hat, standard, cooks = (table[name].to_numpy() for name in ("leverage", "std_residual", "cooks_distance"))
     if np.isnan(standard).all():
         raise RatefitError("The model fits every row exactly, so it has no residuals to check. Use fewer terms.")
     linear = model.family == "gaussian" and model.link == "identity"
@@ -61,6 +64,7 @@ def diagnostics(model: Model, *, ax: Panels = None) -> Figure:
     _draw_residuals(axes[2], fit, x, np.sqrt(size, out=size), largest, zero=False)
     short = scaling if hat is None else "Std."
     canvas.label(axes[2], location, f"√|{short} {kind}residual|", "Scale against location", room=44)
+    _finished(axes[2], note)
     if hat is None:
         _draw_residuals(axes[3], fit, Scale.of(_places(fit), "row"), standard, largest)
         canvas.label(axes[3], "Row", f"Scaled {kind}residual", "Residuals in row order", room=44)
@@ -83,43 +87,53 @@ def residuals(
     `type` is one of `model.residuals`, or "standardized". `seed` is for quantile residuals.
     """
     fit = _fit(model, "residuals")
-    x = Numbers(fit.means.mu) if against is None else variable_of(fit.sample, against)
+    column = None if against is None else variable_of(fit.sample, against)
     against = against and model.predictor.coding.shortened(against)
-    values, name = _residuals(model, type, seed), _name(model, type)
     x_name = against or ("Fitted value" if fit.sample.response.scale is None else "Fitted rate")
-    if isinstance(x, Factor) or x.kind == "condition":
-        frame = draw_boxes(ax, _groups(fit, values, name, x_name, grouping(x, x_name, 2, MOST_LEVELS)))
+    if column is not None and (isinstance(column, Factor) or column.kind == "condition"):
+        column = grouping(column, x_name, 2, MOST_LEVELS)
+    rows, name = shown(model, type, seed, column), _name(model, type)
+    x = Numbers(rows.fit.means.mu) if rows.against is None else rows.against
+    if isinstance(x, Factor):
+        frame = draw_boxes(ax, _groups(rows.fit, rows.values, name, x_name, x))
         marks.rule(frame.ax, 0, upright=frame.sideways)
         frame.label(x_name, name, f"Residuals by {x_name}")
-        return canvas.figure_of(frame.ax)
+        return _finished(frame.ax, rows.note)
     scale, ax = Scale.of(x.values, x_name), canvas.single(ax)
-    _draw_residuals(ax, fit, scale, values)
+    _draw_residuals(ax, rows.fit, scale, rows.values)
     mark_dates(ax, x)
     canvas.label(ax, x_name, name, f"Residuals against {against or 'fitted'}")
-    return canvas.figure_of(ax)
+    return _finished(ax, rows.note)
 
 
 def residual_order(model: Model, *, type: str = "deviance", seed: int = 1, ax: Axes | None = None) -> Figure:
     """Residuals against each row's place in the data, from 0. A drift or a wave means that rows are not independent."""
-    fit = _fit(model, "residual_order")
-    places = _places(fit)
-    values, ax = _residuals(model, type, seed), canvas.single(ax)
-    _draw_residuals(ax, fit, Scale.of(places, "row"), values)
+    _fit(model, "residual_order")
+    rows, ax = shown(model, type, seed), canvas.single(ax)
+    _draw_residuals(ax, rows.fit, Scale.of(_places(rows.fit), "row"), rows.values)
     canvas.number_axis(ax.xaxis, whole=True)
     canvas.label(ax, "Row", _name(model, type), "Residuals in the order of the rows")
-    return canvas.figure_of(ax)
+    return _finished(ax, rows.note)
 
 
 def residual_histogram(
     model: Model, *, type: str = "deviance", bins: int | None = None, seed: int = 1, ax: Axes | None = None
 ) -> Figure:
     """The residuals under their normal curve. For counts and events, only type="quantile" should look normal."""
-    groups = _groups(_fit(model, "residual_histogram"), _residuals(model, type, seed), _name(model, type))
+    _fit(model, "residual_histogram")
+    rows = shown(model, type, seed)
+    groups = _groups(rows.fit, rows.values, _name(model, type))
     (sample,), (low, high) = groups.samples, groups.range
     law = explore.fit_distribution(sample.values, "normal", repeats=sample.repeats) if high > low else None
     edges, ax = bin_edges(groups, bins), canvas.single(ax)
     draw_histogram(ax, sample, edges, law)
     canvas.label(ax, groups.name, "Share of rows", "Distribution of residuals")
+    return _finished(ax, rows.note)
+
+
+def _finished(ax: Axes, note: str | None) -> Figure:
+    if note:
+        canvas.note(ax, note)
     return canvas.figure_of(ax)
 
 
@@ -169,37 +183,13 @@ def _fit(model: Model, function: str) -> Fit:
 
 
 def _name(model: Model, kind: str) -> str:
-    plain = model.family == "gaussian" and kind in ("deviance", "pearson")
+    raw = model.family == "gaussian" and kind in ("deviance", "pearson")
     weighted = model.fit is not None and model.fit.sample.response.weights is not None
-    return ("Weighted residual" if weighted else "Residual") if plain else f"{kind.capitalize()} residual"
+    return ("Weighted residual" if weighted else "Residual") if raw else f"{kind.capitalize()} residual"
 
 
 def _places(fit: Fit) -> Floats:
     return np.arange(fit.sample.size, dtype=float) if fit.sample.rows is None else fit.sample.rows.astype(float)
-
-
-def _fitted_rows(fit: Fit, values: pl.Series | Floats) -> Floats:
-    return np.asarray(values) if fit.sample.rows is None else np.asarray(values)[fit.sample.rows]
-
-
-def _residuals(model: Model, kind: str, seed: int = 1) -> Floats:
-    """For the fitted rows, a chunk at a time on every core."""
-    check_choice("type", kind, _TYPES)
-    fit = model.fitted("A residual plot")
-    if kind == "quantile":  # one stream of random numbers serves all rows
-        return _fitted_rows(fit, model.residuals("quantile", seed=seed))
-    result, eta, hat = np.empty(fit.sample.size), fit.means.eta, None
-    if kind == "standardized":  # as in `influence`, without the time for its other columns
-        model.fitted("A standardized residual", likelihood=True, shrunk=True)
-        kind, hat = "deviance", leverage(fit.sample, fit.solution, fit.means)
-
-    def fill(rows: slice) -> None:
-        result[rows] = kinds.residuals(kind, Means(fit.family, eta[rows]), fit.sample.response.take(rows))  # type: ignore[arg-type]
-        if hat is not None:
-            result[rows] /= np.sqrt(np.where(hat[rows] < 1, 1 - hat[rows], np.nan) * model.dispersion)
-
-    list(over_chunks(fill, len(result)))
-    return result
 
 
 def _unlevered(cooks: Floats, hat: Floats, rank: float) -> Floats:

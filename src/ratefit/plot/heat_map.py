@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 import numpy as np
+import polars as pl
 
 from ratefit import explore
-from ratefit.arrays import Floats
 from ratefit.data.frames import Data, as_table
 from ratefit.data.table import Table
 from ratefit.errors import RatefitError
@@ -16,9 +16,8 @@ from ratefit.formula.columns import rows_where
 from ratefit.plot import canvas
 from ratefit.plot.canvas import INK
 from ratefit.plot.inputs import MOST_LEVELS, array
-from ratefit.plot.pooling import EXACT_ROWS, over_chunks, sampled
+from ratefit.plot.pooling import EXACT_ROWS, pooled_ranks
 from ratefit.plot.words import distinct_labels, literal
-from ratefit.threads import serial_blas
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -38,10 +37,14 @@ def correlation(
     from matplotlib import colormaps
 
     rows = rows_where(as_table(data), where)
-    if method == "pearson" and repeats is None and rows.height > EXACT_ROWS:
+    ranks = None
+    if method == "spearman" and repeats is None and rows.height > EXACT_ROWS:
         columns = numeric_names(data, rows) if columns is None else as_names("columns", columns)
-        rows = _condensed(rows, columns)
-    table = explore.correlation(rows, columns, method=method, repeats=repeats)
+        ranks = _ranked(rows, columns)
+    if ranks is None:
+        table = explore.correlation(rows, columns, method=method, repeats=repeats)
+    else:
+        table = explore.correlation(ranks, columns)
     if table.height > MOST_LEVELS:
         raise RatefitError(f"A heat map takes {MOST_LEVELS} variables, and has {table.height:,}. Name fewer columns.")
     matrix, labels = table.drop("variable").to_numpy(), distinct_labels(table["variable"].to_list(), 36)
@@ -62,28 +65,18 @@ def correlation(
     key.ax.spines[:].set_visible(False)
     key.ax.tick_params(length=0, labelsize=8.5, labelcolor=INK)
     canvas.label(ax, title="Cramér's V" if unsigned else f"{method.capitalize()} correlation")
+    if ranks is not None:
+        canvas.note(ax, "Nearly equal values are ranked as ties.")
     return canvas.figure_of(ax)
 
 
-def _condensed(table: Table, names: list[str]) -> Table:
-    """A few rows with the same covariances, from one pass. Columns with gaps or constants are left as they are."""
+def _ranked(table: Table, names: list[str]) -> pl.DataFrame | None:
+    """Each column's ranks, with no sort. None if some column must be ranked in full."""
     if not 2 <= len(names) <= MOST_LEVELS:
-        return table
-    columns = [array(variable(table, name), name) for name in names]
-    with np.errstate(all="ignore"):
-        centres = [values[sampled(table.height)].mean() for values in columns]
-
-    def products(rows: slice) -> Floats:
-        block = np.ones((len(columns) + 1, rows.stop - rows.start))
-        for out, values, centre in zip(block, columns, centres):
-            np.subtract(values[rows], centre, out=out)
-        return np.dot(block, block.T)
-
-    with serial_blas(), np.errstate(all="ignore"):
-        sums = np.sum(list(over_chunks(products, table.height, 1 << 15)), axis=0)
-        squares = sums[:-1, :-1] - np.outer(sums[-1, :-1], sums[-1, :-1]) / table.height
-        if not (np.isfinite(squares).all() and (squares.diagonal() > 1e-6 * sums.diagonal()[:-1]).all()):
-            return table
-    sizes, axes = np.linalg.eigh(squares / np.sqrt(np.outer(squares.diagonal(), squares.diagonal())))
-    root = axes * np.sqrt(sizes.clip(0))
-    return as_table(dict(zip(names, np.hstack([root, -root]))))
+        return None
+    columns = []
+    for name in names:
+        if (ranks := pooled_ranks(array(variable(table, name), name))) is None:
+            return None
+        columns.append(pl.Series(name, ranks))
+    return pl.DataFrame(columns)

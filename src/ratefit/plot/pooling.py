@@ -8,6 +8,7 @@ import numpy as np
 
 from ratefit.arrays import Floats, Ints
 from ratefit.design.design import even_slices
+from ratefit.explore.association import mid_ranks
 from ratefit.formula.values import Factor
 from ratefit.threads import thread_map
 
@@ -114,6 +115,32 @@ def pool(read: Reader, size: int, groups: Factor | None = None, *, ranks: bool =
                 return _by_group(*_add_up(read, codes, size, grid, centres), count)
         keys, amounts = read(slice(0, size))
     return _by_group(keys, _of_rows(amounts, np.arange(size)), codes(slice(0, size)), count)
+
+
+def pooled_ranks(values: Floats) -> Floats | None:
+    """Each row's rank on the grid of `pool`, where a cell's rows tie. None if there are gaps or the grid would blur."""
+    with np.errstate(all="ignore"):
+        some = np.asarray(values[sampled(len(values))], float)
+        grid = _Grid.over(some, None, 1)
+        if not np.isfinite(some).all() or _crowded(some, grid.place(some, None)[0]):
+            return None
+    codes = np.empty(len(values), np.uint16)
+
+    def place(rows: slice) -> tuple[Ints, Ints]:
+        cells, outside = grid.place(np.asarray(values[rows], float), None)
+        codes[rows] = cells
+        return np.bincount(cells, minlength=grid.cells + 1), rows.start + outside
+
+    tallies, parts = zip(*over_chunks(place, len(values)))
+    counts, outside = np.sum(tallies, axis=0)[:-1], np.concatenate(parts)
+    if not np.isfinite(tails := values[outside]).all():
+        return None
+    below = tails < np.median(some)
+    by_cell = np.append(below.sum() + counts.cumsum() - counts / 2, np.nan)
+    ranks = np.empty(len(values))
+    list(over_chunks(lambda rows: by_cell.take(codes[rows], out=ranks[rows], mode="wrap"), len(values)))
+    ranks[outside] = mid_ranks(tails, None) + np.where(below, 0, counts.sum())
+    return ranks
 
 
 def _crowded(keys: Floats, cells: Ints) -> bool:

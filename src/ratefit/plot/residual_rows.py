@@ -1,0 +1,76 @@
+"""The residuals that a plot draws, with the fit that they belong to."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from ratefit import inference
+from ratefit.arrays import Floats
+from ratefit.errors import check_choice, check_count
+from ratefit.families.means import Means
+from ratefit.formula.values import Factor, Numbers
+from ratefit.model.fit import Fit
+from ratefit.model.intervals import response_distribution
+from ratefit.model.model import Model
+from ratefit.model.residuals import KINDS, _count_weights, residuals
+from ratefit.plot.pooling import over_chunks
+from ratefit.plot.thinning import ALL_ROWS, thinned
+
+_SLOW = ("quantile", "standardized")
+
+
+@dataclass(frozen=True)
+class Shown:
+    """`values` and `against` have an entry for each row of `fit`. The `note` says if those are not all the model's."""
+
+    fit: Fit
+    values: Floats
+    against: Numbers | Factor | None
+    note: str | None
+
+
+def shown(model: Model, kind: str, seed: int, against: Numbers | Factor | None = None) -> Shown:
+    """Each value is the one that the model or `influence` gives for that row."""
+    check_choice("type", kind, (*KINDS, "standardized"))
+    check_count("seed", seed, 0)
+    levered = kind == "standardized"
+    fit, note = model.fitted(f"A {kind} residual", likelihood=levered, shrunk=True), None
+    chances = np.random.default_rng(seed).random(fit.sample.size) if kind == "quantile" else None
+    if kind in _SLOW and fit.sample.size > ALL_ROWS:
+        some = thinned(fit, against=against, leverage=levered, chances=chances)
+        fit, note, against = some.fit, some.note, None if against is None else against.take(some.rows)
+        chances = None if chances is None else chances[some.rows]
+    if chances is not None:
+        return Shown(fit, _quantile_residuals(fit, model.dispersion, chances), against, note)
+    return Shown(fit, influence(model, fit)["std_residual"].to_numpy() if levered else plain(fit, kind), against, note)
+
+
+def plain(fit: Fit, kind: str) -> Floats:
+    """A chunk at a time on every core."""
+    result, eta = np.empty(fit.sample.size), fit.means.eta
+
+    def fill(rows: slice) -> None:
+        result[rows] = residuals(kind, Means(fit.family, eta[rows]), fit.sample.response.take(rows))  # type: ignore[arg-type]
+
+    list(over_chunks(fill, len(result)))
+    return result
+
+
+def influence(model: Model, fit: Fit) -> pl.DataFrame:
+    """`rf.influence` for the rows of `fit` alone, which may be only some of the model's."""
+    whole = {"dispersion": model.dispersion, "deviance": model.deviance}
+    own = replace(fit, sample=replace(fit.sample, rows=None))
+    return inference.influence(replace(model, fit=own, stored=model.stored | whole))
+
+
+def _quantile_residuals(fit: Fit, dispersion: float, chances: Floats) -> Floats:
+    response = fit.sample.response
+    with np.errstate(all="ignore"):
+        law, multiplier = response_distribution(fit.means, dispersion, _count_weights(fit.means, response))
+    y = response.y * multiplier
+
+    def scores(rows: slice) -> Floats:
+        return law.take(np.arange(rows.start, rows.stop)).normal_scores(y[rows], chances[rows])
+
+    return np.concatenate(list(over_chunks(scores, len(y), 1 << 15)))
