@@ -67,3 +67,8 @@ def test_a_column_that_is_not_used_raises_no_error():
 def test_what_is_not_a_table_is_refused(data, message):
     with pytest.raises(rf.RatefitError, match=message):
         as_frame(data)
+
+
+def test_a_single_date_serves_every_row():
+    day = datetime.date(2021, 1, 1)
+    assert as_frame({"start": day, "age": [30, 40]})["start"].to_list() == [day, day]

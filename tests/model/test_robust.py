@@ -205,12 +205,16 @@ def test_a_tie_in_the_middle_makes_it_unique():
 
 
 @pytest.mark.parametrize("responses", [[7.0], [7.0] * 20])
-def test_a_level_with_no_spread_loses_only_its_own_error(responses):
+def test_a_level_with_no_spread_loses_only_its_own_error(responses, tmp_path):
     with pytest.warns(rf.RatefitWarning, match="No standard error for as,"):
         model = rf.rq("y ~ a", with_level(responses), tau=0.47)
     assert model.predict({"a": ["s"]})[0] == pytest.approx(7)
     assert np.isnan(model.se["as"])
     assert_allclose(errors(model)[:3], errors(rf.rq("y ~ a", DATA, tau=0.47)), rtol=0.15)
+    model.save(tmp_path / "m.json")
+    assert rf.load(tmp_path / "m.json").predict_interval({"a": ["p", "s"]})["lower"].is_nan().to_list() == [False, True]
+    with pytest.raises(rf.RatefitError, match="quantile residual needs a model from lm"):
+        model.residuals("quantile")
 
 
 @pytest.mark.usefixtures("storage")

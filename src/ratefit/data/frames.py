@@ -1,5 +1,6 @@
 """Whatever users pass as `data`, as a Table; whatever they pass as values, as a Series."""
 
+import datetime
 import os
 from collections.abc import Mapping
 from typing import Any, TypeAlias
@@ -68,9 +69,10 @@ def _polars_frame(data: Data) -> pl.DataFrame:
     if isinstance(data, pl.LazyFrame):
         return data.collect()
     if isinstance(data, Mapping):
-        columns = [as_series([v] if np.isscalar(v) else v, str(name)) for name, v in data.items()]
+        single = [np.isscalar(value) or isinstance(value, datetime.date) for value in data.values()]
+        columns = [as_series([v] if one else v, str(name)) for one, (name, v) in zip(single, data.items())]
         height = max(map(len, columns), default=0)
-        columns = [c.new_from_index(0, height) if np.isscalar(v) else c for c, v in zip(columns, data.values())]
+        columns = [c.new_from_index(0, height) if one else c for one, c in zip(single, columns)]
         if any(len(column) != height for column in columns):
             lengths = listed(f"{column.name!r} has {len(column):,}" for column in columns)
             raise RatefitError(f"The columns differ in length: {lengths}. Give each one value a row.")

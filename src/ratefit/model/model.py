@@ -243,7 +243,10 @@ class Model:
         """`seed` is for quantile residuals, which are randomised where the response has jumps."""
         check_choice("type", type, residuals.KINDS)
         check_count("seed", seed, 0)
-        fit = self.fitted("residuals()")
+        fit = self.fitted(
+            f"A {type} residual" if type == "quantile" else "residuals()",
+            likelihood=type == "quantile" and not self.penalised,
+        )
         sample = fit.sample
         result = sample.spread(residuals.residuals(type, fit.means, sample.response, self.dispersion, seed))
         if sample.idle is not None and type != "quantile":

@@ -61,6 +61,8 @@ class Predictor:
 
     `estimates` is what is reported, NaN or infinite in those places. `covariance` includes the dispersion. A row can
     be predicted if its product with `aliasing` is zero, and has a finite estimate if that with `separation` is.
+    Where only some coefficients have a standard error, `partial` is a covariance, and a vector whose product with a
+    row is zero if that covariance holds for it.
     """
 
     coding: Coding
@@ -71,6 +73,7 @@ class Predictor:
     covariance: Inverse | None
     aliasing: Floats
     separation: Floats
+    partial: tuple[Inverse, Floats] | None = None
 
     def rows(self, table: Table, *, offsets: bool = True, whole: bool = False) -> Rows:
         """Code new data. Without `offsets`, it need not have the columns for them or for exposure."""
@@ -150,6 +153,7 @@ class Predictor:
     def link_errors(self, rows: Rows) -> Floats:
         """The standard error of each η; NaN where it has no finite estimate."""
         assert self.covariance is not None
-        covariance = self.covariance.to_working(rows.design.layout)
+        covariance, unknown = self.partial or (self.covariance, self.separation)
+        covariance = covariance.to_working(rows.design.layout)
         errors = np.sqrt(rows.design.squared_norms(covariance.root, covariance.diagonal))
-        return np.where(rows.along(self.separation), np.nan, errors) if self.separation.any() else errors
+        return np.where(rows.along(unknown), np.nan, errors) if unknown.any() else errors

@@ -1,6 +1,6 @@
 """`rlm` and `rq`: regressions that a few wild responses cannot pull far."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,7 +12,6 @@ from ratefit.model.fit import Fit
 from ratefit.model.fitting import as_model, fit_formula
 from ratefit.model.model import Model
 from ratefit.model.options import Options
-from ratefit.model.predictor import Predictor, Rows
 from ratefit.model.sample import Sample
 from ratefit.solver.conditioning import Conditioned
 from ratefit.solver.inverse import Inverse
@@ -26,17 +25,6 @@ from ratefit.threads import serial_blas
 
 MAX_QUANTILE_COEFFICIENTS = 2500
 _MOST_WITHOUT_DENSITY = 0.05
-
-
-@dataclass(frozen=True)
-class _PartlyKnown(Predictor):
-    """Some coefficients have no standard error, but `partial` is the covariance for rows not along `unknown`."""
-
-    partial: Inverse
-    unknown: Floats
-
-    def link_errors(self, rows: Rows) -> Floats:
-        return Predictor.link_errors(replace(self, covariance=self.partial, separation=self.unknown), rows)
 
 
 def rlm(
@@ -130,7 +118,7 @@ def _fit_rq(sample: Sample, options: Options, problem: Problem, conditioned: Con
     if unknown.any():
         layout = problem.design.layout
         probe = null.probe(layout.extent + np.abs(layout.centres))
-        model = replace(model, predictor=_PartlyKnown(**vars(model.predictor), partial=partial, unknown=probe))
+        model = replace(model, predictor=replace(model.predictor, partial=(partial, probe)))
     cautions = [] if vertex.highest is None else [_not_unique(products.times(vertex.highest - vertex.beta))]
     cautions += _density_cautions(sample, densities, unknown)
     for caution in cautions:

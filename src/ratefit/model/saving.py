@@ -130,7 +130,8 @@ def _document(model: Model) -> dict[str, Any]:
         "cautions": model.cautions,
         "steps": _columns(model.steps),
         "penalised": record and {"formula": record.formula} | {n: _columns(getattr(record, n)) for n in _RECORDS},
-        "covariance": covariance and {"diagonal": covariance.diagonal, "root": covariance.root},
+        "covariance": covariance and vars(covariance),
+        "partial": predictor.partial and vars(predictor.partial[0]) | {"unknown": predictor.partial[1]},
     })  # fmt: skip
 
 
@@ -193,12 +194,14 @@ def _model(document: dict[str, Any]) -> Model:
         raise ValueError(f"the method {options.method!r} is not known")
     coding, shape = _coding(document), document["family"]
     family = replace(options.make_family(), power=float(shape["power"]), theta=float(shape["theta"]))
-    covariance = document["covariance"] and Inverse(
-        _array(document["covariance"]["diagonal"], coding.width),
-        _array(document["covariance"]["root"], coding.width, 2),
-    )
+
+    def inverse(saved: dict[str, Any]) -> Inverse:
+        return Inverse(_array(saved["diagonal"], coding.width), _array(saved["root"], coding.width, 2))
+
+    covariance, partial = document["covariance"] and inverse(document["covariance"]), document.get("partial")
+    partial = partial and (inverse(partial), _array(partial["unknown"], coding.width))
     vectors = {name: _array(document[name], coding.width) for name in _VECTORS}
-    predictor = Predictor(coding, family, options.exposure, covariance=covariance, **vectors)
+    predictor = Predictor(coding, family, options.exposure, covariance=covariance, partial=partial, **vectors)
     stored = {name: float(value) for name, value in document["statistics"].items()}
     saved = document.get("penalised")
     record = saved and Penalised(str(saved["formula"]), *(_table(saved[name]) for name in _RECORDS))

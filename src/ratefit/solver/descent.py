@@ -39,7 +39,7 @@ class Descent:
         self.selection = selection or Selection.joined([])
         self.anchor = anchor or (np.zeros(len(active)), np.zeros(len(active)))
         self.values, self.free = np.zeros(self.selection.starts[-1]), active.copy()
-        self.active, self._guess = active, self.values
+        self._guess = self.values
         self.free[self.selection.columns] = False
         self.passes, self._drift, self._observed = 1, 0.0, False
         self._noise = point.deviance / len(problem.y)
@@ -72,7 +72,7 @@ class Descent:
 
     def settle(self, strength: float, tolerance: float) -> tuple[Floats, Floats]:
         """The best coefficients and values. The last step, which moves η by at most `tolerance`, costs no pass."""
-        last, rough, convex = np.inf, tolerance >= _ROUGH, _is_convex(self.problem)
+        last, rough = np.inf, tolerance >= _ROUGH
         for _ in range(MOST_ITERATIONS):
             step, values, moved = self.step(strength, tolerance)
             # For least squares the step is exact, and a further pass only takes out its rounding.
@@ -81,10 +81,8 @@ class Descent:
                 beta[self.selection.columns] = self.selection.coefficients(values)
                 return beta, values
             stale = self._drift + moved > _STALE or moved > 0.2 * last
-            curvature: Curvature = "observed" if moved < (1 if convex else _TRUSTED) else "expected"
+            curvature: Curvature = "observed" if moved < 1 and _is_convex(self.problem) else "expected"
             self.advance(step, values, strength, curvature if stale else None, rough=rough)
-            if stale and self._observed and not convex and invert(self.penalised_gram(), self.active) is None:
-                self.advance(0 * step, self.values, strength, "expected")
             last = moved
         raise failure(self.problem, f"after {MOST_ITERATIONS} iterations")
 
@@ -94,7 +92,7 @@ class Descent:
         """Take the step, or as much of it as lowers the penalised deviance."""
         problem, beta, moved = self.problem, self.point.beta, reach(self.problem, self.point.beta, step)
         family = problem.family
-        is_newton = family.is_canonical or (self._observed and _is_convex(problem))
+        is_newton = family.is_canonical or self._observed
         trusted = family.is_least_squares or moved < (_TRUSTED if is_newton else 1e-4)
         before = np.inf if trusted else self._objective(self._exact(self.point), self.values, strength)
         promised = 2 * self.gradient() @ step + strength * (
