@@ -1,18 +1,20 @@
 """What the residuals say of a model: its assumptions, influence, collinearity, missed interactions and consistency."""
 
+import warnings
+
 import numpy as np
 import polars as pl
 
 from ratefit import inference, plot
 from ratefit.actuarial.pricing import consistency
-from ratefit.errors import counted, listed
+from ratefit.errors import RatefitWarning, counted
 from ratefit.explore.explanation.explain import Explanation
 from ratefit.formula.terms import Term
 from ratefit.model.model import Model
 from ratefit.reporting import cells
 from ratefit.reporting.document import SIGNIFICANT, Document
 from ratefit.reporting.factors import MOST_DRAWN
-from ratefit.reporting.specification import is_testable, short
+from ratefit.reporting.specification import is_testable, plain
 
 _BINS = 30
 _COOKS, _RESIDUAL, _INFLATION, _DISPERSION = 0.5, 3, 5, 1.2
@@ -26,14 +28,18 @@ _DOUBTS = {
 }
 
 
-def write_checks(page: Document, model: Model, explanation: Explanation | None, *, search: bool = True) -> None:
+def write_checks(page: Document, model: Model, explanation: Explanation | None, *, lives: bool = False) -> None:
+    """Rows that are single `lives` have no residuals worth judging, since a claim cuts a row's own exposure short."""
     if model.fit is None:
         return
     page.section("Checks of the fit")
-    with page.attempt("The residuals"):
-        _residuals(page, model)
+    if lives:
+        page.say("The residuals of single lives say little. Judge the spread by the ratios and the graduation tests.")
+    else:
+        with page.attempt("The residuals"):
+            _residuals(page, model)
     if explanation is not None:
-        _assumptions(page, model, explanation.checks)
+        _assumptions(page, model, explanation.checks.filter((pl.col("assumption") != "Variance") | (not lives)))
     if not is_testable(model, shrunk=True):
         page.say(
             "Influence, collinearity and interactions were not tested: the tests do not hold for this kind of fit."
@@ -42,7 +48,7 @@ def write_checks(page: Document, model: Model, explanation: Explanation | None, 
     for title, check, applies in (
         ("Influence", _influence, True),
         ("Collinearity", _collinearity, is_testable(model) and len(model.terms) > 1),
-        ("Interactions left out", _interactions, search and _has_open_pairs(model.predictor.coding.terms.terms)),
+        ("Interactions left out", _interactions, _has_open_pairs(model.predictor.coding.terms.terms)),
     ):
         if applies:
             page.heading(title)
@@ -94,8 +100,9 @@ def _assumptions(page: Document, model: Model, checks: pl.DataFrame) -> None:
         page.flag(f"The check of {assumption.lower()} could not be made.")
     untested = "not checked" in checks.filter(assumption="Variance")["verdict"]
     if untested and is_testable(model, shrunk=True) and not model.predictor.family.estimates_dispersion:
-        assert model.fit is not None
-        if model.df_residual > 0 and (dispersion := model.fit.solution.pearson / model.df_residual) > _DISPERSION:
+        with warnings.catch_warnings(action="ignore", category=RatefitWarning):  # the table says that it is no test
+            dispersion = inference.dispersion_test(model).dispersion if model.df_residual >= 1 else np.nan
+        if dispersion > _DISPERSION:
             page.flag(
                 f"The counts vary {dispersion:.2f} times as much as the model assumes. They are too sparse to test "
                 "that, but the intervals may be too narrow."
@@ -138,14 +145,14 @@ def _collinearity(page: Document, model: Model) -> None:
         return
     table = inference.vif(model).with_columns(each=pl.col("gvif") ** (1 / pl.col("df")))
     table = table.sort("each", descending=True, maintain_order=True)
-    names, high = short(model, table["term"]), table.filter(pl.col("each") > _INFLATION).height
+    names, high = plain(model, table["term"]), table.filter(pl.col("each") > _INFLATION).height
     page.say(
         "Variance inflation says how far a term's overlap with the others blurs its estimates: 1 is no overlap, and "
         f"over {_INFLATION} is high. The largest, for each coefficient, is {table['each'][0]:,.2f}, for {names[0]}."
     )
     if high:
         page.table("", [cells.words("Term", names), cells.ratios("Variance inflation", table["each"], 2)])
-        page.flag(f"The effects of {listed(names[:high])} overlap with other terms, and are hard to tell apart.")
+        page.flag(f"The effects of {cells.joined(names[:high])} overlap with other terms, and are hard to tell apart.")
 
 
 def _has_open_pairs(terms: tuple[Term, ...]) -> bool:
@@ -165,12 +172,13 @@ def _interactions(page: Document, model: Model) -> None:
         f"Allowing for the number of tests, there is evidence for {clear.height or 'none'}."
     )
     if clear.height:
-        names = short(model, clear["term"][:5])
+        names = plain(model, clear["term"][:5])
         columns = [cells.words("Pair", names), cells.amounts("Coefficients", clear["df"][:5])]
         columns += [cells.ratios("Score statistic", clear["statistic"][:5], 1)]
         page.table("The strongest", [*columns, cells.p_values(clear["p_adjusted"][:5], "Adjusted p-value")])
         page.flag(
-            f"There is evidence for {counted(clear.height, 'interaction')} that the model lacks, above all {names[0]}."
+            f"There is evidence for {counted(clear.height, 'interaction')} that the model lacks"
+            f"{', above all' if clear.height > 1 else ':'} {names[0]}."
         )
 
 
@@ -188,10 +196,10 @@ def write_consistency(page: Document, model: Model, by: str | None) -> None:
         columns = [cells.words("Factor", tests["term"]), cells.amounts("Extra coefficients", tests["df"])]
         page.table("", [*columns, cells.ratios("Statistic", tests["statistic"], 2), cells.p_values(tests["p_value"])])
         if changing := tests.filter(pl.col("p_value") < SIGNIFICANT)["term"].to_list():
-            page.flag(f"The effect of {listed(changing)} differs across {by}, and may not hold in future.")
+            page.flag(f"The effect of {cells.joined(changing)} differs across {by}, and may not hold in future.")
         else:
             page.found(f"No factor's effect differs clearly across {by}.")
         for term in tests["term"][:2]:
             table = result.tables[term]
-            if table.dtypes[0] != pl.String or table.height <= MOST_DRAWN * np.int64(table["period"].n_unique()):
+            if table.dtypes[0] != pl.String or table.height <= MOST_DRAWN * table["period"].n_unique():
                 page.figure(f"{term} across {by}", lambda: plot.consistency(result, term))  # noqa: B023

@@ -58,13 +58,21 @@ class Gallery:
 
 
 @dataclass(frozen=True)
+class Pair:
+    """A lone figure stands beside its table."""
+
+    drawing: Drawing
+    grid: Grid
+
+
+@dataclass(frozen=True)
 class Section:
     """`depth` is 1 for a chapter and 2 for its sections; a heading of depth 3 has no number."""
 
     title: str
     depth: int
     number: str
-    blocks: list[Text | Bullets | Facts | Grid | Gallery] = field(default_factory=list)
+    blocks: list[Text | Bullets | Facts | Grid | Gallery | Pair] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -119,8 +127,14 @@ class Document:
         self, caption: str, columns: Sequence[Column], note: str = "", *, total: bool = False, folded: bool = False
     ) -> None:
         """An empty column is left out."""
-        if filled := [column for column in columns if set(column.cells) - {"", NONE}]:
-            self.sections[-1].blocks.append(Grid(caption, filled, note, total, folded))
+        if not (filled := [column for column in columns if set(column.cells) - {"", NONE}]):
+            return
+        grid, blocks = Grid(caption, filled, note, total, folded), self.sections[-1].blocks
+        above = blocks[-1].drawings if blocks and isinstance(blocks[-1], Gallery) else []
+        if len(above) == 1 and not above[0].wide and not folded:
+            blocks[-1] = Pair(above[0], grid)
+        else:
+            blocks.append(grid)
 
     def long_table(self, caption: str, columns: Sequence[Column], note: str = "") -> None:
         self.table(caption, columns, note, folded=len(columns[0].cells) > _LONGEST_OPEN_TABLE)
@@ -157,6 +171,7 @@ class Document:
                 self.flag(f"{what} could not be made, so this report lacks it.")
         for warning in caught:
             if issubclass(warning.category, RatefitWarning):
-                self.flag(f"{what}: {warning.message}")
+                if not any(concern.text.endswith(str(warning.message)) for concern in self.concerns):
+                    self.flag(f"{what}: {warning.message}")
             else:
                 warnings.warn_explicit(warning.message, warning.category, warning.filename, warning.lineno)

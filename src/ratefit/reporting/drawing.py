@@ -27,6 +27,11 @@ class Drawing:
     width: float
 
     @property
+    def pixels(self) -> int:
+        """The width at which its text is as large as that of the other figures."""
+        return round(1.3 * self.width)
+
+    @property
     def wide(self) -> bool:
         return self.width > _WIDEST_HALF
 
@@ -79,8 +84,9 @@ def _resize(figure: Figure) -> None:
             for label in labels:
                 label.set(rotation=45 if len(labels) <= 16 else 60, ha="right", va="top", rotation_mode="anchor")
     figure.set_layout_engine(None)
-    figure.set_size_inches(width, height)
-    figure.subplots_adjust(0, 0, 1, 1)
+    # Text may overhang the canvas, but a legend's lines and markers may not.
+    figure.set_size_inches(width + 3, height + 1)
+    figure.subplots_adjust(0, 0, width / (width + 3), height / (height + 1))
 
 
 def _own_ids(body: str, number: int) -> str:

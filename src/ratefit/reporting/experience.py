@@ -7,7 +7,7 @@ from ratefit import plot
 from ratefit.actuarial.experience import actual_vs_expected, graduation_tests
 from ratefit.data.frames import as_table
 from ratefit.data.table import Table
-from ratefit.errors import counted, listed
+from ratefit.errors import counted
 from ratefit.explore.variables import group_key
 from ratefit.formula.columns import column, named_node
 from ratefit.model.model import Model
@@ -48,7 +48,7 @@ def write_experience(page: Document, study: Experience, test: Table | None, peri
         specification.write_penalties(page, model)
         specification.write_terms(page, model)
         specification.write_coefficients(page, model)
-        checks.write_checks(page, model, explanation)
+        checks.write_checks(page, model, explanation, lives=bool((column(data, study.actual) <= 1).all()))
         holdout.write_holdout(page, model, test, headline=False)
         checks.write_consistency(page, model, periods)
     if study.age is not None:
@@ -90,7 +90,7 @@ def _columns(table: pl.DataFrame) -> list[cells.Column]:
     return [
         cells.amounts("Actual", table["actual"]),
         cells.amounts("Expected", table["expected"]),
-        cells.percents("Actual / expected", table["ratio"]),
+        cells.percents("Ratio", table["ratio"]),
         cells.intervals(cells.percents("", table["lower"]), cells.percents("", table["upper"])),
         cells.percents("Credibility", table["credibility"]),
     ]
@@ -122,12 +122,12 @@ def _by_level(page: Document, study: Experience, data: Table, by: str, name: str
             f"Actual / expected by {name}" + f", weighted by {basis}" * (basis != "number"),
             lambda: plot.actual_vs_expected(drawn),
             caption,
-        )  # noqa: B023
+        )
     table = tables["number"]
 
     def listing(most: int) -> list[cells.Column]:
         part = largest(table, most, "expected")
-        return [cells.levels(name, part["level"]), *_columns(part)]
+        return [cells.levels("Level", part["level"]), *_columns(part)]
 
     if by == study.age and table.height > MOST_DRAWN:
         page.table("Age by age", listing(MOST_LISTED), factors.withheld(count - table.height), folded=True)
@@ -152,12 +152,16 @@ def _graduation(page: Document, study: Experience, data: Table, age: str) -> Non
     for name, model in ({"table": None} | ({"regression": study.model} if study.model else {})).items():
         with page.attempt(f"The graduation tests of the {name}"):
             tests = _tested(study, data, age, model)
-            columns.append(cells.ratios(f"The {name}: statistic", tests["statistic"], 2))
+            columns.append(
+                cells.Column(
+                    f"{name.capitalize()}: statistic", [number(value) for value in tests["statistic"].round(2)]
+                )
+            )
             columns.append(cells.p_values(tests["p_value"]))
             if failed := [_TESTS[test][1] for test in tests.filter(pl.col("p_value") < SIGNIFICANT)["test"]]:
-                page.flag(f"The {name} fails {len(failed)} of the six graduation tests, showing {listed(failed)}.")
+                page.flag(f"The {name} fails {len(failed)} of the 6 graduation tests, showing {cells.joined(failed)}.")
             else:
-                page.found(f"The {name} passes all six graduation tests along {age}.")
+                page.found(f"The {name} passes all 6 graduation tests along {age}.")
     if len(columns) > 2:
         note = "The regression was fitted to these claims, so its cumulative deviation is near zero by design."
         page.table("", columns, note if study.model else "")

@@ -1,15 +1,19 @@
 """A model, factor by factor: observed against fitted, and the relativities."""
 
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from ratefit import evaluate, inference
-from ratefit.errors import counted
-from ratefit.evaluate.by_factor import exposure_name
+from ratefit.arrays import Floats
+from ratefit.data.table import Table
+from ratefit.errors import RatefitWarning, counted
+from ratefit.evaluate.by_factor import exposure_name, variable_of
 from ratefit.formula.syntax import Node
 from ratefit.formula.terms import penalty_of
+from ratefit.formula.values import Numbers
 from ratefit.inference.effects import RATIOS
 from ratefit.model.model import Model
 from ratefit.reporting import cells, charts
@@ -72,19 +76,21 @@ def withheld(count: int, noun: str = "level") -> str:
     return f"Not shown: {counted(count, noun)} of fewer than {FEWEST_ROWS} rows." if count else ""
 
 
-def drawn_of(count: int, size: str = "exposure") -> str:
-    return f"These are the {MOST_DRAWN} levels of most {size}, of {count:,}." if count > MOST_DRAWN else ""
+def drawn_of(count: int) -> str:
+    return f"The {MOST_DRAWN} largest levels only." if count > MOST_DRAWN else ""
 
 
-def observed(model: Model, predictor: Predictor) -> pl.DataFrame:
+def observed(model: Model, predictor: Predictor, test: Table | None = None) -> pl.DataFrame:
     bands = int(np.clip(model.nobs // (2 * FEWEST_ROWS), 2, _BANDS))
-    table = evaluate.observed_fitted(model, predictor.by, bands=bands)
+    # Any warning is about predicting the held-out rows, and their own section gives it once.
+    with warnings.catch_warnings(action="ignore", category=RatefitWarning):
+        table = evaluate.observed_fitted(model, predictor.by, test, bands=bands)
     return table.rename({table.columns[0]: "level"})
 
 
 def draw_observed(page: Document, model: Model, predictor: Predictor, table: pl.DataFrame, title: str) -> None:
     shown = table.filter(pl.col("n") >= page.fewest_rows)
-    notes = f"{drawn_of(table.height) if shown.height > MOST_DRAWN else ''} {withheld(table.height - shown.height)}"
+    notes = f"{drawn_of(shown.height)} {withheld(table.height - shown.height)}"
     if shown.is_empty():
         page.say(f"{predictor.name} has no figure. {notes.strip()}", "small")
         return
@@ -94,42 +100,66 @@ def draw_observed(page: Document, model: Model, predictor: Predictor, table: pl.
     )
 
 
-OBSERVED = (
-    "Blue dots are what was observed and orange marks what the model fits, on the rows fitted; grey bars show how much "
-    "data each level has. Look for runs of dots on one side where the bars are tall. A factor's own levels usually "
-    "match, as the model was fitted to them."
-)
+def _legend(test: Table | None) -> str:
+    rows = (
+        "the rows fitted, where a factor's own levels usually match"
+        if test is None
+        else "the held-out rows, which took no part in the fit"
+    )
+    return (
+        f"Blue dots are what was observed and orange marks what the model gives, on {rows}. Grey bars show how much "
+        "data each level has. Look for runs of dots on one side where the bars are tall."
+    )
 
 
-def write_observed(page: Document, model: Model) -> None:
+def write_observed(page: Document, model: Model, test: Table | None) -> None:
     """For a tariff, whose plan shows the relativities."""
-    if model.fit is None or not model.terms:
+    if not (model.fit or test) or not model.terms:
         return
     page.section("Observed against fitted")
-    page.say(OBSERVED)
+    page.say(_legend(test))
     for predictor in predictors(model):
         with page.attempt(f"The comparison by {predictor.name}"):
-            draw_observed(page, model, predictor, observed(model, predictor), f"By {predictor.name}")
+            draw_observed(page, model, predictor, observed(model, predictor, test), f"By {predictor.name}")
 
 
-def write_factors(page: Document, model: Model) -> None:
+def write_factors(page: Document, model: Model, test: Table | None) -> None:
     if not model.terms:
         return
     page.section("Factor by factor")
-    page.say(OBSERVED if model.fit else "")
+    page.say(_legend(test) if model.fit or test else "")
     kind = f"The {RATIOS[model.link]} is a ratio to" if model.link in RATIOS else "The effect is a difference from"
-    page.say(f"{kind} the base, with the other factors held fixed. Strokes and shading are 95% intervals, where known.")
+    page.say(
+        f"{kind} the base, with the other factors held fixed. Strokes and shading are 95% intervals, where known."
+        + " The tables are of the rows fitted." * bool(model.fit and test)
+    )
     for predictor in predictors(model):
         page.heading(predictor.name)
         with page.attempt(f"The exhibit of {predictor.name}"):
-            _factor(page, model, predictor)
+            _factor(page, model, predictor, test)
 
 
-def _factor(page: Document, model: Model, predictor: Predictor) -> None:
+def _round_points(model: Model, predictor: Predictor) -> Floats | None:
+    """Round values where the data is, for a number with many values. Even steps would crowd a skewed one."""
+    if model.fit is None or not predictor.ordered or predictor.by not in model.fit.sample.table.names:
+        return None
+    value = variable_of(model.fit.sample, predictor.by)
+    if not isinstance(value, Numbers) or value.kind in ("date", "condition"):
+        return None
+    points = np.quantile(value.values, np.linspace(0.01, 0.99, 99), method="nearest")
+    if ((points % 1 == 0).all() and np.ptp(points) <= 100) or not np.ptp(points):
+        return None
+    digits = 2 + max(round(np.log10(np.abs(points).max() / np.ptp(points))), 0)
+    rounded = np.unique([float(f"{point:.{digits}g}") for point in points])
+    rounded = rounded[(rounded >= value.range[0]) & (rounded <= value.range[1])]
+    return rounded if len(rounded) >= _CURVE_ROWS else None
+
+
+def _factor(page: Document, model: Model, predictor: Predictor, test: Table | None) -> None:
     seen = observed(model, predictor) if model.fit else None
-    if seen is not None:
-        draw_observed(page, model, predictor, seen, f"Observed and fitted by {predictor.name}")
-    table = inference.relativities(model, predictor.by)
+    if (drawn := observed(model, predictor, test) if test else seen) is not None:
+        draw_observed(page, model, predictor, drawn, f"Observed and fitted by {predictor.name}")
+    table = inference.relativities(model, predictor.by, at=_round_points(model, predictor))
     table = table.rename({table.columns[0]: "level", table.columns[1]: "value"})
     held, count = table["held"][0], table.height
     if seen is not None and not charts.is_curve(table):
@@ -144,15 +174,18 @@ def _factor(page: Document, model: Model, predictor: Predictor) -> None:
     draw_relativities(page, table, predictor.name, scale, unit_name(model), model.link in RATIOS, note)
 
     def columns(rows: pl.DataFrame) -> list[cells.Column]:
-        shown = cells.ratios if model.link in RATIOS else cells.estimates
+        shown = cells.ratios if model.link in RATIOS else cells.amounts
         rates = [cells.amounts(name.capitalize(), rows[name]) for name in ("observed", "fitted") if name in rows]
+        if rates and rates[0].cells == rates[1].cells:
+            rates = [cells.Column("Observed and fitted", rates[0].cells)]
+        together = shown("", [*rows["value"], *rows["lower"], *rows["upper"]]).cells
+        value, lower, upper = (cells.Column(scale, together[k * len(rows) : (k + 1) * len(rows)]) for k in range(3))
         return [
             cells.levels(predictor.name, rows["level"]),
             *([] if charts.is_curve(rows) else [cells.amounts(unit_name(model), rows["exposure"])]),
             *rates,
-            shown(scale, rows["value"]),
-            cells.intervals(shown("", rows["lower"]), shown("", rows["upper"])),
-            cells.words("Note", rows["note"]),
+            value,
+            *cells.with_notes(cells.intervals(lower, upper), rows["note"]),
         ]
 
     if charts.is_curve(table):
@@ -166,17 +199,19 @@ def draw_relativities(
 ) -> None:
     table = table.with_columns(value=pl.when(pl.col("note").ne_missing("no finite estimate")).then("value"))
     if not charts.is_curve(table):
-        table, note = largest(table, MOST_DRAWN), f"{note} {'The largest levels only.' * (table.height > MOST_DRAWN)}"
+        table, note = largest(table, MOST_DRAWN), f"{note} {drawn_of(table.height)}"
     page.figure(f"{scale} by {name}", lambda: charts.relativities(table, name, scale, unit, float(multiplies)), note)
 
 
-def list_levels(page: Document, first: list[cells.Column], rest: list[cells.Column], count: int) -> None:
+def list_levels(
+    page: Document, first: list[cells.Column], rest: list[cells.Column], count: int, note: str = ""
+) -> None:
     """The largest of `count` levels in the open, and the long list folded."""
     shown, listed = len(first[0].cells), len(rest[0].cells)
-    note = withheld(count - listed) if listed < MOST_LISTED else ""
+    note = f"{note} {withheld(count - listed) * (listed < MOST_LISTED)}".strip()
     page.table(f"The {shown} largest of {count:,} levels" if listed > shown else "", first, note)
     if listed > shown:
-        page.table("All levels" if listed == count else f"The {listed:,} largest levels", rest, folded=True)
+        page.table("All levels" if listed == count else "More levels", rest, folded=True)
 
 
 def some_points(curve: pl.DataFrame) -> pl.DataFrame:

@@ -1,5 +1,7 @@
 """How predictions fare on rows that took no part in the fit."""
 
+import warnings
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +10,7 @@ import polars as pl
 from ratefit import evaluate, plot
 from ratefit.arrays import Floats, Ints
 from ratefit.data.table import Table
-from ratefit.errors import counted, warn
+from ratefit.errors import RatefitError, RatefitWarning, counted, warn
 from ratefit.evaluate.by_factor import _held_out, exposure_name
 from ratefit.formula.columns import subset
 from ratefit.formula.scope import Scope
@@ -20,18 +22,27 @@ from ratefit.reporting.document import Document
 from ratefit.reporting.factors import response_name
 
 _BANDS = 10
+_AMPLE = 1_000  # rows
 _MATERIAL = 0.02
 
 
 @dataclass(frozen=True)
 class Scored:
-    """Each row's totals, and its place among the held-out `rows`. `events` are outcomes of 0 and 1."""
+    """Each row's totals, and its place among the held-out `rows`. `events` are outcomes of 0 and 1.
+
+    Outcomes that are not `additive`, such as logarithms, have no meaningful total, share or ratio.
+    """
 
     actual: Floats
     predicted: Floats
     exposure: Floats
     rows: Ints
     events: bool = False
+    additive: bool = True
+
+    @property
+    def stated_exposure(self) -> Floats | None:
+        return None if (self.exposure == 1).all() else self.exposure
 
 
 def priceable(models: list[Model], test: Table) -> tuple[Table, Ints]:
@@ -61,7 +72,20 @@ def score(model: Model, test: Table) -> Scored:
         exposure = weights * (np.exp(response.offset) if response.exposure is None else response.exposure)  # type: ignore[arg-type]
     events = model.predictor.family.is_binomial and np.ptp(weights) == 0 and np.isin(response.y, (0, 1)).all()
     rows = places if sample.rows is None else places[sample.rows]
-    return Scored(weights * response.y, weights * means, exposure, rows, bool(events))
+    transformed = model.family == "gaussian" and response_name(model).strip("`") not in table.names
+    additive = not transformed and response.y.min() >= 0 and response.y.any() and means.sum() > 0
+    return Scored(weights * response.y, weights * means, exposure, rows, bool(events), bool(additive))
+
+
+def ample(model: Model, test: Table | None) -> Table | None:
+    """The held-out rows that can be scored, if they are enough to compare level by level."""
+    if test is None or test.height < _AMPLE:
+        return None
+    # `write_holdout` meets the same warnings and faults, and reports them.
+    with warnings.catch_warnings(action="ignore", category=RatefitWarning), suppress(RatefitError):
+        rows = score(model, test).rows
+        return subset(test, np.isin(np.arange(test.height), rows, kind="table")) if len(rows) >= _AMPLE else None
+    return None
 
 
 def write_holdout(page: Document, model: Model, test: Table | None, *, headline: bool) -> Scored | None:
@@ -84,91 +108,82 @@ def write_holdout(page: Document, model: Model, test: Table | None, *, headline:
 
 
 def gini_of(scored: Scored) -> float | None:
-    """None where the outcomes are not amounts or counts, and so have no shares."""
-    if scored.actual.min() < 0 or not scored.actual.any():
-        return None
-    return evaluate.gini(scored.actual, scored.predicted, exposure=scored.exposure)
+    return evaluate.gini(scored.actual, scored.predicted, exposure=scored.exposure) if scored.additive else None
 
 
 def write_scores(page: Document, scored: Scored, name: str, *, headline: bool, mean: bool = True) -> None:
-    actual, predicted, exposure = scored.actual, scored.predicted, scored.exposure
-    if len(actual) < 2 * page.fewest_rows:
-        page.say(f"With only {counted(len(actual))} held out, a result would show single rows.", "caution")
-        page.flag(f"Only {counted(len(actual))} could be tested, which is too few.")
+    count = len(scored.actual)
+    if count < 2 * page.fewest_rows:
+        page.say(f"With only {counted(count)} held out, a result would show single rows.", "caution")
+        page.flag(f"Only {counted(count)} could be tested, which is too few.")
         return
-    bands = max(min(_BANDS, len(actual) // 10), 2)
-    while (
-        min((table := evaluate.calibration(actual, predicted, exposure=exposure, bands=bands))["n"]) < page.fewest_rows
-    ):
-        bands -= 1
-    totals = table.select(pl.col("actual", "predicted").sum()).row(0)
-    ratio, gini = totals[0] / totals[1] if min(totals) > 0 else None, gini_of(scored)
-    curve = evaluate.roc(actual > 0, predicted) if scored.events else None
-    page.facts(
-        [
-            ("Rows tested", fixed(len(actual))),
-            ("Actual / predicted", percent(ratio)),
-            (f"Actual {name}", number(totals[0])),
-            (f"Predicted {name}", number(totals[1])),
-            ("Gini index", fixed(gini, 3)),
-            ("Area under the ROC curve", curve and fixed(curve.auc, 3)),
-        ]
-    )
-    if gini is not None:
-        page.say("The Gini index measures how well the predictions rank the rows: 0 is no better than chance.", "small")
-    if headline and gini is not None:
-        page.headlines += [("Held-out actual / predicted", percent(ratio))]
-        page.headlines += [("Held-out AUC", fixed(curve.auc, 3)) if curve else ("Held-out Gini index", fixed(gini, 3))]
-    _exhibits(page, scored, table)
-    _verdict(page, table, ratio, gini, name)
-    if mean:
+    for bands in range(max(min(_BANDS, count // 10), 2), 0, -1):
+        table = evaluate.calibration(scored.actual, scored.predicted, exposure=scored.exposure, bands=bands)
+        if min(table["n"]) >= page.fewest_rows:
+            break
+    headlines = (_totals if scored.additive else _means)(page, scored, table, name)
+    page.headlines += headlines * headline
+    _exhibits(page, scored, table, bands)
+    if table.height > 1 and table["actual_rate"][-1] <= table["actual_rate"][0]:
+        page.flag(
+            "The predictions do not rank the held-out rows: the top band's outcome is no higher than the bottom's."
+        )
+    if mean and scored.additive:
         _concerns(page, scored, table)
 
 
-def _exhibits(page: Document, scored: Scored, table: pl.DataFrame) -> None:
-    exposure = None if (scored.exposure == 1).all() else table["exposure"]
+def _totals(page: Document, scored: Scored, table: pl.DataFrame, name: str) -> list[tuple[str, str]]:
+    actual, predicted = table.select(pl.col("actual", "predicted").sum()).row(0)
+    ratio, gini, rows = percent(actual / predicted), fixed(gini_of(scored), 3), len(scored.actual)
+    area = fixed(evaluate.roc(scored.actual > 0, scored.predicted).auc, 3) if scored.events else None
+    totals = [(f"Actual {name}", number(actual)), (f"Predicted {name}", number(predicted))]
+    ranking = [("Gini index", gini), ("Area under the ROC curve (AUC)", area)]
+    page.facts([*totals, ("Rows tested", fixed(rows)), ("Actual / predicted", ratio), *ranking])
+    chance = "a Gini index of 0" + ", or an AUC of 0.5," * scored.events
+    page.say(f"The better the predictions rank the rows, the higher the index; {chance} is mere chance.", "small")
+    low, high = table["actual_rate"][0], table["actual_rate"][-1]
+    spread = ""
+    if table.height > 1 and low > 0:
+        times = number(high / low, 2 if high > 2 * low else 3)
+        spread = f" The band predicted highest, of {table.height}, had {times} times the actual rate of the lowest."
+    page.found(f"On {counted(rows, 'held-out row')}, actual {name} came to {ratio} of the prediction.{spread}")
+    return [("Held-out actual / predicted", ratio), ("Held-out AUC", area) if area else ("Held-out Gini index", gini)]
+
+
+def _means(page: Document, scored: Scored, table: pl.DataFrame, name: str) -> list[tuple[str, str]]:
+    actual, predicted = (number(table[side].sum() / table["exposure"].sum()) for side in ("actual", "predicted"))
+    squares = ((scored.actual - scored.predicted) / scored.exposure) ** 2
+    error, rows = number(float(np.sqrt(np.average(squares, weights=scored.exposure)))), len(scored.actual)
+    means = [("Mean actual", actual), ("Mean predicted", predicted)]
+    page.facts([*means, ("Rows tested", fixed(rows)), ("Typical error (root mean square)", error)])
+    page.found(
+        f"On {counted(rows, 'held-out row')}, {name} averaged {actual} against a prediction of {predicted}. A single "
+        f"prediction typically missed by {error}."
+    )
+    return [("Held-out typical error", error)]
+
+
+def _exhibits(page: Document, scored: Scored, table: pl.DataFrame, bands: int) -> None:
+    exposure = scored.stated_exposure
     page.figure(
         "Lift",
-        lambda: (
-            plot.lift(scored.actual, scored.predicted, bands=table.height)
-            if exposure is None
-            else plot.lift(scored.actual, scored.predicted, exposure=scored.exposure, bands=table.height)
-        ),
+        lambda: plot.lift(scored.actual, scored.predicted, exposure=exposure, bands=bands),
         "Rows are put in bands by their prediction. The actual line should climb with the predicted one.",
     )
     if scored.events:
         caption = "The further the curve lies above the diagonal, the better events are told from the rest."
         page.figure("ROC curve", lambda: plot.roc(scored.actual > 0, scored.predicted), caption)
-    elif table["lower"].is_not_null().any():
-        page.figure("Calibration", lambda: plot.calibration(table), "Each band's 95% interval should reach the line.")
-    positive = table["lower"].is_not_null().any()
-    page.table(
-        "By band of prediction",
-        [
-            cells.words("Band", table["band"]),
-            cells.amounts("Rows", table["n"]),
-            *([] if exposure is None else [cells.amounts("Exposure", exposure)]),
-            cells.amounts("Actual rate", table["actual_rate"]),
-            cells.amounts("Predicted rate", table["predicted_rate"]),
-            *([cells.percents("Actual / predicted", table["ratio"])] if positive else []),
-            cells.intervals(cells.percents("", table["lower"]), cells.percents("", table["upper"])),
-        ],
-    )
-
-
-def _verdict(page: Document, table: pl.DataFrame, ratio: float | None, gini: float | None, name: str) -> None:
-    low, high = table["actual_rate"][0], table["actual_rate"][-1]
-    level = f" came to {percent(ratio)} of the prediction. It" if ratio else ""
-    spread = (
-        f"{fixed(high / low, 1 if high > 2 * low else 2)} times as high in the highest band of predictions as in the lowest"
-        if low > 0
-        else ""
-    )
-    spread = spread or f"{number(high)} in the highest band of predictions and {number(low)} in the lowest"
-    if table.height > 1:
-        page.found(f"On {counted(table['n'].sum(), 'held-out row')}, actual {name}{level} was {spread}.")
-    if table.height > 1 and (high <= low or (gini is not None and gini <= 0)):
-        page.flag("The predictions do not rank the held-out rows: higher ones do not go with higher outcomes.")
+    elif scored.additive:
+        caption = "Actual over predicted in the same bands. Each stroke, a 95% interval, should reach the dashed line."
+        page.figure("Calibration", lambda: plot.calibration(table), caption)
+    rate = "mean" if exposure is None else "rate"
+    columns = [cells.words("Band", table["band"]), cells.amounts("Rows", table["n"])]
+    columns += [] if exposure is None else [cells.amounts("Exposure", table["exposure"])]
+    columns += [cells.amounts(f"{side.capitalize()} {rate}", table[f"{side}_rate"]) for side in ("actual", "predicted")]
+    if scored.additive:
+        columns.append(cells.percents("Actual / predicted", table["ratio"]))
+        columns.append(cells.intervals(cells.percents("", table["lower"]), cells.percents("", table["upper"])))
+    page.table("By band of prediction", columns)
 
 
 def _concerns(page: Document, scored: Scored, table: pl.DataFrame) -> None:

@@ -1,6 +1,7 @@
 """The chapter on one model, and the comparison of several."""
 
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,9 +12,14 @@ from ratefit.explore import explain
 from ratefit.explore.explanation.explain import Explanation
 from ratefit.model.model import Model
 from ratefit.model.tables import is_least_squares
+from ratefit.plot import canvas
+from ratefit.plot.words import distinct_labels
 from ratefit.reporting import cells, checks, factors, holdout, specification
 from ratefit.reporting.document import Document
 from ratefit.reporting.holdout import Scored
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 def explained(page: Document, model: Model) -> Explanation | None:
@@ -31,7 +37,7 @@ def write_model(
     specification.write_selection(page, model)
     specification.write_penalties(page, model)
     specification.write_terms(page, model)
-    (factors.write_observed if in_plan else factors.write_factors)(page, model)
+    (factors.write_observed if in_plan else factors.write_factors)(page, model, holdout.ample(model, test))
     checks.write_checks(page, model, explanation)
     scored = holdout.write_holdout(page, model, test, headline=not page.about)
     checks.write_consistency(page, model, periods)
@@ -51,6 +57,7 @@ def write_models(page: Document, models: Mapping[str, Model], test: Table | None
         scores[name] = write_model(page, model, test, periods)
     if several:
         page.chapter("The models compared")
+        page.headlines.append(("Models compared", str(len(models))))
         with page.attempt("The comparison of the models"):
             _compare(page, models, scores)
 
@@ -90,11 +97,16 @@ def _double_lift(page: Document, scores: Mapping[str, Scored]) -> None:
     (name, best), (other, second) = scores.items()
     if not np.array_equal(best.rows, second.rows) or not np.array_equal(best.actual, second.actual):
         return
+    page.headlines.append(("Best held-out ranking", name))
     page.found(f"{name} ranks the held-out rows best, with a Gini index of {cells.fixed(holdout.gini_of(best), 3)}.")
+
+    def draw() -> "Figure":
+        figure = plot.double_lift(best.actual, best.predicted, second.predicted, exposure=best.stated_exposure)
+        ax, names = figure.axes[0], distinct_labels([name, other], 18)
+        canvas.legend(ax, list(zip(ax.lines, ["Actual", *names])), "above")
+        canvas.label(ax, f"Band of {' / '.join(names)}, lowest first")
+        return figure
+
     if min(best.predicted.min(), second.predicted.min()) > 0 and len(best.rows) >= 200:
-        page.figure(
-            "Double lift on held-out rows",
-            lambda: plot.double_lift(best.actual, best.predicted, second.predicted, exposure=best.exposure),
-            f"“Predicted” is {name} and “current” is {other}. They disagree most in the bands at each end, where the "
-            "better one stays nearer to the actual line.",
-        )
+        caption = "The models disagree most in the bands at each end, where the better stays nearer to the actual line."
+        page.figure("Double lift on held-out rows", draw, caption)

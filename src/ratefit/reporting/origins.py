@@ -22,7 +22,10 @@ from ratefit.reporting.subjects import DataStep, Provenance
 _MANY_GAPS = 0.01
 
 
-def write_data(page: Document, provenance: Provenance, models: Mapping[str, Model], test: Table | None) -> None:
+def write_data(
+    page: Document, provenance: Provenance, models: Mapping[str, Model], test: Table | None, *, predictive: bool
+) -> None:
+    """A `predictive` study should have held rows out."""
     fitted = {name: model for name, model in models.items() if model.account.given}
     if not (fitted or provenance.files or provenance.steps or provenance.cautions):
         return
@@ -58,7 +61,7 @@ def write_data(page: Document, provenance: Provenance, models: Mapping[str, Mode
             )
     if test is not None:
         page.say(f"Held out for testing: {counted(test.height)}.")
-    elif fitted:
+    elif fitted and predictive:
         page.flag("No rows were held out, so nothing here shows how well the model predicts new data.")
 
 
@@ -84,7 +87,7 @@ def _account(model: Model) -> list[cells.Column]:
     reasons = {
         f"Outside the condition {model.options.where}": account.outside_where,
         f"With a gap ({account.gaps_text()})": account.with_gaps,
-        f"With no {exposure_name(model) or 'exposure'}, and nothing observed": account.no_exposure,
+        f"With {exposure_name(model) or 'exposure'} of zero, and nothing observed": account.no_exposure,
         "With a weight of zero": account.no_weight,
     }
     reasons = {reason: -count for reason, count in reasons.items() if count}
@@ -118,11 +121,14 @@ def write_reproduction(page: Document, provenance: Provenance, data: Mapping[str
     versions = [(name, version(name)) for name in ("ratefit", "numpy", "scipy", "polars", "matplotlib")]
     page.facts([*versions, ("Python", platform.python_version()), ("Seed", str(page.seed))])
     hashes = [(Path(file.path).name, file.sha256) for file in provenance.files]
-    hashes += [(name, hashlib.sha256(frame.write_csv().encode()).hexdigest()) for name, frame in data.items()]
+    alike: dict[str, list[str]] = {}
+    for name, frame in data.items():
+        alike.setdefault(hashlib.sha256(frame.write_csv().encode()).hexdigest(), []).append(name)
+    hashes += [(cells.joined(names), digest) for digest, names in alike.items()]
     page.table(
         "Fingerprints of the data",
         [cells.words("Data", (name for name, _ in hashes)), cells.words("SHA-256", (digest for _, digest in hashes))],
-        "Data that is not a file is hashed as CSV, in the columns used." * bool(data),
+        "Each is of the columns used, written as CSV." * bool(data),
     )
     if provenance.study_file:
         page.heading("The study file")
@@ -130,6 +136,6 @@ def write_reproduction(page: Document, provenance: Provenance, data: Mapping[str
     privacy = (
         "At the author's request, this page shows single rows of the data. Share it as you would the data."
         if page.show_rows
-        else f"This page shows no single row of the data, and no exhibit by level for fewer than {FEWEST_ROWS} rows."
+        else f"This page shows no policyholder's row. Its exhibits by level leave out any of under {FEWEST_ROWS} rows."
     )
     page.say(privacy, "small")

@@ -69,7 +69,7 @@ def report(
     with replacing(target, inputs) as draft, house_style():
         page = Document(seed, show_rows)
         _write_authors_words(page, purpose, limitations)
-        origins.write_data(page, provenance, models, held_out)
+        origins.write_data(page, provenance, models, held_out, predictive=not isinstance(subject, Experience))
         if isinstance(subject, Tariff):
             write_tariff(page, subject, held_out, consistency)
         elif isinstance(subject, Experience):
@@ -161,13 +161,11 @@ def _data(subject: Subject, models: Mapping[str, Model], test: Table | None) -> 
     if isinstance(subject, Reserve):
         return {"The triangle": subject.cells["origin", "development", "actual"]}
     used = [name for model in models.values() for name in origins.model_columns(model)]
-    tables = {
-        f"Data of {name}" if len(models) > 1 else "Data": m.fit.sample.table for name, m in models.items() if m.fit
-    }
+    tables = {name if len(models) > 1 else "Rows given": m.fit.sample.table for name, m in models.items() if m.fit}
     if isinstance(subject, Experience):
         texts = [subject.actual, subject.expected, *subject.by, subject.age, subject.amount, subject.cluster]
         used += [name for text in texts if text for name in named_node(subject.data, text).columns]
-        tables = {"Data": subject.data}
+        tables = {"Rows given": subject.data}
     tables |= {"Held-out rows": test} if test else {}
     return {label: table.frame(name for name in table.names if name in used) for label, table in tables.items()}
 

@@ -1,6 +1,7 @@
 """What a model is: its form, its terms and coefficients, and how they were chosen."""
 
 import re
+from collections import Counter
 
 import numpy as np
 import polars as pl
@@ -36,6 +37,17 @@ def short(model: Model, names: pl.Series) -> list[str]:
     return [model.predictor.coding.shortened(name) for name in names]
 
 
+def plain(model: Model, labels: pl.Series) -> list[str]:
+    """Terms by their columns, as in "age × area", where that leaves no doubt which is meant."""
+    terms = model.predictor.coding.terms
+    names = {node.text: " and ".join(node.columns) or node.text for node in terms.variables}
+    uses = Counter(names.values())
+    longest_first = sorted((text for text, name in names.items() if uses[name] == 1), key=len, reverse=True)
+    term = re.compile(f"(^|:)({'|'.join(map(re.escape, longest_first))})(?=:|$)")
+    renamed = (term.sub(lambda found: " × " * bool(found[1]) + names.get(found[2], ""), label) for label in labels)
+    return [model.predictor.coding.shortened(name) for name in renamed]
+
+
 def write_form(page: Document, model: Model, explanation: Explanation | None, *, effects: bool) -> None:
     page.section("Specification")
     page.say(model.penalised.formula if model.penalised else model.formula, "code")
@@ -44,7 +56,7 @@ def write_form(page: Document, model: Model, explanation: Explanation | None, *,
     page.facts(
         [
             ("Kind", kind_of(model)),
-            ("Exposure", options.exposure),
+            ("Column of exposure", options.exposure),
             ("Weights", options.weights),
             ("Quantile", number(options.tau)),
             ("Weight function", options.psi),
@@ -65,7 +77,7 @@ def write_form(page: Document, model: Model, explanation: Explanation | None, *,
         page.say("Deviance measures misfit; AIC and BIC add a charge for each coefficient. Lower is better.", "small")
     _summarise(page, model)
     if explanation and effects:
-        _in_words(page, explanation)
+        _in_words(page, model, explanation)
 
 
 def _summarise(page: Document, model: Model) -> None:
@@ -73,7 +85,7 @@ def _summarise(page: Document, model: Model) -> None:
     rows = f", fitted to {counted(model.nobs)}" if model.nobs else ""
     share = f" It explains {cells.percent(model.r_squared)} of the variance." if is_least_squares(model) else ""
     page.found(
-        f"The model describes {response_name(model)} by {listed(columns, 12) or 'a constant alone'}{rows}.{share}"
+        f"The model describes {response_name(model)} by {cells.joined(columns, 12) or 'a constant alone'}{rows}.{share}"
     )
     for caution in model.cautions:
         page.flag(caution)
@@ -81,14 +93,15 @@ def _summarise(page: Document, model: Model) -> None:
         page.flag("The model came without its data, so its fit and its assumptions were not checked here.")
 
 
-def _in_words(page: Document, explanation: Explanation) -> None:
-    """The sentences, without the tables that the factors' own exhibits replace."""
-    texts = (
-        re.sub(r"\s*In full\b.*:$", "", part)
-        for part in explanation.sections.get("Effects", [])
-        if isinstance(part, str)
-    )
-    if sentences := [text for text in texts if text and not text.endswith(":")]:
+def _in_words(page: Document, model: Model, explanation: Explanation) -> None:
+    """The sentences, less those about tables, and about one level picked from very many."""
+    variables = model.predictor.coding.variables
+    wide = [node for node, variable in variables.items() if len(variable.levels) > MOST_DRAWN]
+    unwanted = ("Those are the", *(f"Where {name} is" for node in wide for name in (node.text, *node.columns)))
+    parts = explanation.sections.get("Effects", [])
+    texts = (re.sub(r"\s*In full\b.*:$", "", part) for part in parts if isinstance(part, str))
+    sentences = [text for text in texts if text and not text.endswith(":") and not text.startswith(unwanted)]
+    if len(sentences) > 1:
         page.heading("In words")
         page.say(sentences[0])
         page.bullets(sentences[1:])
@@ -114,11 +127,11 @@ def write_terms(page: Document, model: Model) -> None:
         page.table(
             "", [*columns, cells.amounts(f"Rise in {measure}", table["deviance"]), cells.p_values(table["p_value"])]
         )
-        strong = short(model, table.filter(pl.col("p_value") < SIGNIFICANT)["term"][:3])
+        strong = plain(model, table.filter(pl.col("p_value") < SIGNIFICANT)["term"][:3])
         if strong and len(model.terms) > 1:
             page.found(f"The fit owes most to {', then '.join(strong)}.")
-        if weak := short(model, table.filter(pl.col("p_value") >= SIGNIFICANT)["term"]):
-            page.flag(f"The data gives no clear support for {listed(weak)}: chance could explain the effect.")
+        if weak := plain(model, table.filter(pl.col("p_value") >= SIGNIFICANT)["term"]):
+            page.flag(f"The data gives no clear support for {cells.joined(weak)}: chance could explain the effect.")
 
 
 def write_coefficients(page: Document, model: Model) -> None:
@@ -127,20 +140,23 @@ def write_coefficients(page: Document, model: Model) -> None:
     wide = [block for block in blocks if len(block.columns) > MOST_DRAWN]
     table = table.filter(~pl.int_range(pl.len()).is_in([place for block in wide for place in block.columns]))
     scale = "the response's own" if model.link == "identity" else f"the {model.link}"
-    text = f"Estimates are on {scale} scale. A level's is its difference from the base level."
+    text = f"Estimates are on {scale} scale. That of a level is its difference from the base level."
+    if any(part.variable.width > 1 for block in blocks for part in block.parts):
+        text += " Those of a curve mean nothing one by one; see its figure."
     if model.penalised and model.penalised.selects:
         text += " The penalty chose among them, after which no standard error is valid."
     columns = [
         cells.words("Coefficient", short(model, table["term"])),
         cells.estimates("Estimate", table["estimate"]),
-        cells.estimates("Standard error", table["std_error"], 3),
+        cells.estimates("Standard error", table["std_error"]),
         cells.p_values(table["p_value"]),
     ]
     if model.link in RATIOS:
         with np.errstate(over="ignore"):
             ratio, lower, upper = np.exp(table["estimate", "lower", "upper"].to_numpy().T)
-        columns.append(cells.estimates("exp(estimate)", ratio))
-        columns.append(cells.intervals(cells.estimates("", lower), cells.estimates("", upper)))
+        text += f" exp(estimate) is the {RATIOS[model.link]}, and the interval is for that."
+        columns.append(cells.estimates("exp(estimate)", ratio, 3))
+        columns.append(cells.intervals(cells.estimates("", lower, 3), cells.estimates("", upper, 3)))
     else:
         columns.append(cells.intervals(cells.estimates("", table["lower"]), cells.estimates("", table["upper"])))
     columns.append(cells.words("Note", map(_note, table["estimate"])))
@@ -184,7 +200,7 @@ def write_selection(page: Document, model: Model) -> None:
     if out := short(
         model, pl.Series([t for t in dict.fromkeys([*rejected["term"], *dropped]) if t not in model.terms])
     ):
-        page.found(f"Selection tried and rejected {listed(out)}.")
+        page.found(f"Selection tried and rejected {cells.joined(out)}.")
 
 
 def write_penalties(page: Document, model: Model) -> None:
@@ -202,8 +218,8 @@ def write_penalties(page: Document, model: Model) -> None:
             cells.words("Term", short(model, terms["term"])),
             cells.words("Penalty", terms["penalty"]),
             cells.ratios("Effective coefficients", terms["edf"], 1),
-            cells.estimates("Strength", terms["strength"], 3),
-            cells.estimates("Spread of the levels' effects", terms["sd"], 3),
+            cells.estimates("Strength", terms["strength"]),
+            cells.estimates("Spread of the levels' effects", terms["sd"]),
         ],
     )
     if record.path is not None:

@@ -1,5 +1,7 @@
 """A rating plan: its base rate and tables, its test on held-out policies, and who moves."""
 
+from functools import partial
+
 import numpy as np
 import polars as pl
 
@@ -37,7 +39,6 @@ def write_tariff(page: Document, tariff: Tariff, test: Table | None, periods: st
             "other factors held fixed. Strokes and shading are the intervals of what the models indicate."
         )
     for name, table in tariff.plan.tables.items():
-        page.heading(name)
         with page.attempt(f"The table of {name}"):
             _table(page, tariff, name, table)
     if test is not None and tariff.severity is not None:
@@ -61,10 +62,10 @@ def _base_rate(page: Document, plan: RatingPlan) -> None:
     page.table(
         "",
         [
-            cells.words("Step", (step.capitalize() for step in steps)),
-            cells.words("What it is", (_STEPS.get(step) for step in steps)),
-            cells.ratios("Factor", [None, *list(steps.values())[1:]], 4),
-            cells.amounts("Rate per unit of exposure", np.cumprod(list(steps.values())), 5),
+            cells.words("Step", [*(step.capitalize() for step in steps), "Base rate"]),
+            cells.words("What it is", [*map(_STEPS.get, steps), None]),
+            cells.ratios("Factor", [None, *list(steps.values())[1:], None], 4),
+            cells.amounts("Rate per unit of exposure", [*np.cumprod(list(steps.values())), plan.base_rate], 5),
         ],
         f"Held fixed in pricing: {listed(f'{name} = {value}' for name, value in plan.held.items())}." * bool(plan.held),
         total=True,
@@ -72,7 +73,7 @@ def _base_rate(page: Document, plan: RatingPlan) -> None:
     page.headlines.append(("Base rate", number(plan.base_rate, 5)))
     page.found(
         f"The base rate is {number(plan.base_rate, 5)} per unit of exposure"
-        + f", and is multiplied by relativities for {listed(plan.tables, 12)}" * bool(plan.tables)
+        + f", and is multiplied by relativities for {cells.joined(plan.tables, 12)}" * bool(plan.tables)
         + "."
     )
     if totals.ratio is not None:
@@ -116,22 +117,29 @@ def _table(page: Document, tariff: Tariff, name: str, table: pl.DataFrame) -> No
     if len(keys) == 1 and table.height:
         drawn = table.select(pl.first().alias("level"), "lower", "upper", "exposure", "note", value="relativity")
         factors.draw_relativities(page, drawn, name, "Relativity", "Exposure", multiplies=True)
+    else:
+        page.heading(name)
+    sources = [part for part in ("frequency", "severity") if tariff.severity and (table[part] != 1).any()]
+    parts = sources * (len(sources) > 1) + ["indicated"] * ("selections" in tariff.plan.steps) + ["relativity"]
+    note = f"From the {sources[0]} model alone." if len(sources) == 1 else ""
+    base = (pl.col("relativity") == 1) & (pl.col("lower") == pl.col("upper")).fill_null(True) & (len(keys) == 1)
+    remark = pl.when(pl.col("selected").is_not_null()).then(pl.lit("selected")).when(base).then(pl.lit("base"))
+    table = table.with_columns(note=remark.otherwise("note"))
 
     def columns(rows: pl.DataFrame) -> list[cells.Column]:
-        parts = ["frequency", "severity"] * bool(tariff.severity) + ["indicated"] * ("selections" in tariff.plan.steps)
+        spans = cells.intervals(cells.ratios("", rows["lower"]), cells.ratios("", rows["upper"]), tariff.plan.level)
         return [
-            *(cells.levels(key, rows[key]) for key in keys),
+            *(cells.levels(key if len(keys) > 1 else "Value" if curve else "Level", rows[key]) for key in keys),
             *([] if curve else [cells.amounts("Exposure", rows["exposure"])]),
-            *(cells.ratios(part.capitalize(), rows[part]) for part in [*parts, "relativity"] if part in rows),
-            cells.intervals(cells.ratios("", rows["lower"]), cells.ratios("", rows["upper"]), tariff.plan.level),
-            cells.words("Note", ("selected" if own else note for own, note in zip(rows["selected"], rows["note"]))),
+            *(cells.ratios(part.capitalize(), rows[part]) for part in parts),
+            *cells.with_notes(spans, rows["note"]),
         ]
 
     if curve:
-        points = table.with_columns(note=pl.when(pl.col("relativity") == 1).then(pl.lit("base")).otherwise("note"))
-        page.table("", columns(factors.some_points(points)), "These are points on the curve, which prices every value.")
+        page.table("", columns(factors.some_points(table)), f"Points on the curve, which prices every value. {note}")
     else:
-        factors.list_levels(page, columns(largest(table, MOST_DRAWN)), columns(largest(table, MOST_LISTED)), count)
+        first, rest = (columns(largest(table, most)) for most in (MOST_DRAWN, MOST_LISTED))
+        factors.list_levels(page, first, rest, count, note)
 
 
 def _held_out(page: Document, tariff: Tariff, test: Table) -> None:
@@ -161,7 +169,12 @@ def _held_out(page: Document, tariff: Tariff, test: Table) -> None:
 def _dislocation(page: Document, tariff: Tariff, current: RatingPlan | str) -> None:
     model = tariff.frequency
     policies = model.fitted("Dislocation").sample.table if tariff.policies is None else as_table(tariff.policies)
-    moves = dislocation(current, tariff.plan, policies, exposure=exposure_name(model))
+    old = column(policies, current) if isinstance(current, str) else current.predict(policies)
+    rates = pl.DataFrame({"current premium": old, "new premium": tariff.plan.predict(policies)})
+    unit = exposure_name(model)
+    rates = rates.with_columns(exposure=column(policies, unit) if unit else 1.0).fill_nan(None)
+    compare = partial(dislocation, "current premium", "new premium", exposure="exposure")
+    moves = compare(rates)
     whole, bands = moves.overall.row(0, named=True), moves.bands
     change = percent(whole["change"], "+")
     page.say(f"The new plan against the current one, on {whole['policies']:,} policies.")
@@ -179,7 +192,7 @@ def _dislocation(page: Document, tariff: Tariff, current: RatingPlan | str) -> N
     page.table("", [*columns, cells.percents("Share of exposure", bands["share"])])
     for name in tariff.segments:
         page.heading(f"By {name}")
-        table = dislocation(current, tariff.plan, policies, exposure=exposure_name(model), by=name).segments
+        table = compare(rates.with_columns(level=column(policies, name)), by="level").segments
         assert table is not None
         shown = table.filter(pl.col("policies") >= page.fewest_rows)
         first, rest = (_segments(largest(shown, most), name) for most in (MOST_DRAWN, MOST_LISTED))
