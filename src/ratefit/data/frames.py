@@ -94,8 +94,8 @@ def _pandas_table(data: Any) -> Table:
 
     copies_on_write = int(pd.__version__.split(".")[0]) >= 3
     snapshot = data.copy(deep=not copies_on_write)
-    labels = {str(label): label for label in snapshot.columns}
-    names = [str(label) for label in snapshot.columns]
+    names = list(map(str, given := snapshot.columns.tolist()))
+    labels = dict(zip(names, given))
     return Table(names, len(snapshot), lambda wanted: [as_series(snapshot[labels[name]], name) for name in wanted])
 
 

@@ -1,5 +1,8 @@
 """Telling a column's values apart. A hash may say where to look, but never that two values are equal."""
 
+from collections import defaultdict
+from itertools import count
+
 import numpy as np
 import polars as pl
 
@@ -42,11 +45,11 @@ def _rest(texts: pl.Series) -> tuple[Ints, Ints]:
 
 
 def _by_dict(texts: pl.Series) -> tuple[Ints, Ints]:
-    values = texts.to_list()
-    row_of = dict(zip(values, range(len(values))))
-    code_of = dict(zip(row_of, range(len(row_of))))
-    codes = np.fromiter(map(code_of.__getitem__, values), code_type(len(row_of)), len(values))
-    return codes, np.fromiter(row_of.values(), np.intp)
+    code_of: defaultdict[str | None, int] = defaultdict(count().__next__)
+    codes = np.fromiter(map(code_of.__getitem__, texts.to_list()), np.intp, len(texts))
+    rows = np.empty(len(code_of), np.intp)
+    rows[codes] = np.arange(len(codes))
+    return codes.astype(code_type(len(rows))), rows
 
 
 def _by_checked_hashes(series: pl.Series) -> tuple[Ints, Ints]:

@@ -48,6 +48,11 @@ def parse_formula(text: str) -> tuple[Node | None, Node]:
 
 def parse_expression(text: str) -> Node:
     _check_text(text, 'A column or an expression is given as text, such as "claims > 0"')
+    return _expression(text)
+
+
+@lru_cache(maxsize=64)
+def _expression(text: str) -> Node:
     parser = _Parser(text)
     node = parser.expression()
     parser.finish()

@@ -137,9 +137,9 @@ def _floats(series: pl.Series) -> Floats:
 def series_factor(series: pl.Series) -> Factor:
     """Levels in their declared order, else by value for numbers and dates, else as `sort_levels` has them."""
     if isinstance(series.dtype, pl.Enum):
-        levels = tuple(series.dtype.categories)
-        codes = series.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
-        return Factor(codes.astype(code_type(len(levels))), levels)
+        levels, physical = tuple(series.dtype.categories.to_list()), series.to_physical()
+        physical = physical.cast(pl.Int32).fill_null(-1) if physical.null_count() else physical
+        return Factor(physical.to_numpy().astype(code_type(len(levels))), levels)
     codes, rows = distinct_values(series)
     values = [series[row] for row in rows.tolist()] if len(rows) < 100 else series.gather(rows).to_list()
     if series.dtype == pl.Float32:
