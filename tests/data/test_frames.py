@@ -72,3 +72,8 @@ def test_what_is_not_a_table_is_refused(data, message):
 def test_a_single_date_serves_every_row():
     day = datetime.date(2021, 1, 1)
     assert as_frame({"start": day, "age": [30, 40]})["start"].to_list() == [day, day]
+
+
+def test_pandas_periods_are_their_first_days():
+    frame = as_frame(pd.DataFrame({"quarter": pd.period_range("2020Q1", periods=2, freq="Q")}))
+    assert frame["quarter"].to_list() == [datetime.datetime(2020, 1, 1), datetime.datetime(2020, 4, 1)]

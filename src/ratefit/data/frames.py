@@ -120,6 +120,8 @@ def _pandas_series(values: Any, name: str) -> pl.Series:
         return pl.Series(name, array.astype(f"{dtype.kind}8[us]") if dtype.kind in "Mm" else array)
     if getattr(dtype, "storage", None) == "pyarrow":
         return pl.Series(name, values.array.__arrow_array__())
+    if dtype.name.startswith("period"):
+        return _pandas_series(values.dt.start_time, name)
     if getattr(dtype, "tz", None) is not None:
         return _pandas_series(values.dt.tz_localize(None), name)
     return _list_series(values.to_numpy(dtype=object, na_value=None).tolist(), name)

@@ -68,7 +68,7 @@ class Spline:
         return len(self.knots) + self.degree + self.intercept - 2 * self.natural
 
     @cached_property
-    def _pieces(self) -> Any:
+    def pieces(self) -> Any:
         from scipy.interpolate import BSpline
 
         low, high = self.boundary
@@ -84,11 +84,11 @@ class Spline:
 
     def __call__(self, x: Floats) -> Floats:
         if not self.natural:
-            return self._pieces(x)
+            return self.pieces(x)
         edge = np.clip(x, *self.boundary)
-        columns = self._pieces(edge)
+        columns = self.pieces(edge)
         beyond = np.flatnonzero(edge != x)
-        columns[beyond] += (x - edge)[beyond, None] * self._pieces(edge[beyond], nu=1)
+        columns[beyond] += (x - edge)[beyond, None] * self.pieces(edge[beyond], nu=1)
         return columns
 
 

@@ -45,18 +45,24 @@ def breusch_pagan(model: Model) -> Test:
     return chi_square_test("Breusch-Pagan test", model.nobs * explained / total if total else 0, rank - 1)
 
 
-def reset_test(model: Model) -> Test:
-    """Ramsey's test for a missed curve: whether the square and the cube of the fitted values add anything."""
-    fit, _ = _least_squares(model, "reset_test")
-    sample, coding = fit.sample, fit.sample.coding
-    fitted = fit.means.mu if sample.response.offset is None else fit.means.mu - sample.response.offset
-    fitted = fitted - fitted.mean() if coding.terms.intercept else fitted
-    fitted = fitted / (np.abs(fitted).max() or 1)
-    powers = {column_node(f"(fitted)^{power}"): Numbers(fitted**power) for power in (2, 3)}
+def missed_curve(fit: Fit) -> tuple[float, float, int]:
+    """As `regress`, for the working residuals on the model's columns and the square and cube of its own η."""
+    sample, coding, means = fit.sample, fit.sample.coding, fit.means
+    eta = means.eta if sample.response.offset is None else means.eta - sample.response.offset
+    eta = eta - eta.mean() if coding.terms.intercept else eta
+    eta = eta / (np.abs(eta).max() or 1)
+    powers = {column_node(f"(fitted)^{power}"): Numbers(eta**power) for power in (2, 3)}
     terms = coding.terms.with_terms([*coding.terms.terms, *((node,) for node in powers)])
     variables = coding.variables | {node: Variable(range=value.range) for node, value in powers.items()}
     wider = replace(sample, coding=Coding(terms, variables), values=sample.values | powers)
-    explained, total, rank = regress(wider.design, sample.response.y - fit.means.mu, sample.response.total_weights)
+    weights = np.array(means.information(means.gain(sample.response.total_weights)))
+    return regress(wider.design, residuals("working", means, sample.response), weights)
+
+
+def reset_test(model: Model) -> Test:
+    """Ramsey's test for a missed curve: whether the square and the cube of the fitted values add anything."""
+    fit, _ = _least_squares(model, "reset_test")
+    explained, total, rank = missed_curve(fit)
     df, df_residual = rank - model.rank, model.nobs - rank
     if df < 1 or df_residual < 1:
         raise RatefitError(

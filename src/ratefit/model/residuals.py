@@ -25,11 +25,11 @@ def residuals(kind: str, means: Means, response: Response, dispersion: float = 1
             return (y - means.mu) * np.sqrt(weights / (means.variance() + np.finfo(float).tiny))
         if kind == "deviance":
             return np.copysign(np.sqrt(2 * weights * np.maximum(means.half_deviance(y), 0)), y - means.mu)
-        distribution, multiplier = response_distribution(means, dispersion, _count_weights(means, response))
+        distribution, multiplier = response_distribution(means, dispersion, count_weights(means, response))
         return distribution.normal_scores(y * multiplier, np.random.default_rng(seed).random(len(y)))
 
 
-def _count_weights(means: Means, response: Response) -> Floats | None:
+def count_weights(means: Means, response: Response) -> Floats | None:
     """Weights that do not make whole counts of a whole response, such as sampling weights, leave its law alone."""
     y, weights = response.y, response.weights
     if weights is None or means.family.power != 1 or np.abs(y * weights - np.round(y * weights)).max() < 1e-3:

@@ -13,7 +13,7 @@ from ratefit.formula.values import Factor, Numbers
 from ratefit.model.fit import Fit
 from ratefit.model.intervals import response_distribution
 from ratefit.model.model import Model
-from ratefit.model.residuals import KINDS, _count_weights, residuals
+from ratefit.model.residuals import KINDS, count_weights, residuals
 from ratefit.plot.pooling import over_chunks
 from ratefit.plot.thinning import ALL_ROWS, thinned
 
@@ -67,7 +67,7 @@ def influence(model: Model, fit: Fit) -> pl.DataFrame:
 def _quantile_residuals(fit: Fit, dispersion: float, chances: Floats) -> Floats:
     response = fit.sample.response
     with np.errstate(all="ignore"):
-        law, multiplier = response_distribution(fit.means, dispersion, _count_weights(fit.means, response))
+        law, multiplier = response_distribution(fit.means, dispersion, count_weights(fit.means, response))
     y = response.y * multiplier
 
     def scores(rows: slice) -> Floats:

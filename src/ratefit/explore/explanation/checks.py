@@ -12,11 +12,8 @@ from ratefit.explore.explanation.scales import number
 from ratefit.explore.moments import sample_moments
 from ratefit.explore.normality import normality_test
 from ratefit.explore.samples import as_sample
-from ratefit.formula.coding import Coding, Variable
-from ratefit.formula.syntax import column_node
-from ratefit.formula.values import Numbers
 from ratefit.inference import breusch_pagan, dispersion_test, durbin_watson, reset_test
-from ratefit.inference.refits import regress
+from ratefit.inference.assumptions import missed_curve
 from ratefit.model.fit import Fit
 from ratefit.model.model import Model
 from ratefit.model.residuals import residuals
@@ -156,13 +153,8 @@ def _linearity(model: Model, fit: Fit) -> Check:
 
 def _link_test(model: Model, fit: Fit) -> Test:
     """RESET for a GLM: the score test of the linear predictor's square and cube, allowing for overdispersion."""
-    pearson, sample, eta = _pearson(model, fit), fit.sample, _own_eta(fit)
-    extra = {column_node(f"(eta)^{power}"): Numbers(eta**power) for power in (2, 3)}
-    terms = sample.coding.terms.with_terms([*sample.coding.terms.terms, *((node,) for node in extra)])
-    variables = sample.coding.variables | {node: Variable(range=value.range) for node, value in extra.items()}
-    design = replace(sample, coding=Coding(terms, variables), values=sample.values | extra).design
-    weights = np.array(fit.means.information(fit.means.gain(sample.response.total_weights)))
-    explained, _, rank = regress(design, residuals("working", fit.means, sample.response), weights)
+    pearson, sample = _pearson(model, fit), fit.sample
+    explained, _, rank = missed_curve(fit)
     if (df := rank - model.rank) < 1:
         raise RatefitError("The model already fits any curve through its fitted values.")
     dispersion = np.average(pearson**2, weights=sample.response.repeats) * model.nobs / model.df_residual

@@ -62,7 +62,7 @@ def _spline(basis: Spline) -> Pieces:
     knots = np.unique([*basis.boundary, *basis.knots])
 
     def series(centres: Floats) -> Floats:
-        return np.stack([basis._pieces(centres, nu=d) / math.factorial(d) for d in range(basis.degree + 1)], axis=1)
+        return np.stack([basis.pieces(centres, nu=d) / math.factorial(d) for d in range(basis.degree + 1)], axis=1)
 
     centres = (knots[1:] + knots[:-1]) / 2
     if not basis.natural:
