@@ -102,11 +102,13 @@ def p_values(values: Numbers, heading: str = "p-value") -> Column:
 
 def intervals(lower: Column, upper: Column, level: float = 0.95) -> Column:
     spans = [NONE if low == high else f"{low} to {high}" for low, high in zip(lower.cells, upper.cells)]
-    return Column(f"{100 * level:g}% interval" if set(spans) - {NONE} else "", spans)
+    return Column(f"{100 * level:g}% interval", spans)
 
 
 def with_notes(spans: Column, notes: Iterable[str | None]) -> list[Column]:
     """A note stands in place of an interval that there is not, which mostly spares a column."""
+    if set(spans.cells) <= {NONE}:
+        return [words("Note", notes)]
     pairs = list(zip(spans.cells, notes))
     merged = Column(spans.heading, [note if note and span == NONE else span for span, note in pairs])
     return [merged, words("Note", (None if span == NONE else note for span, note in pairs))]

@@ -1,6 +1,7 @@
 """What the residuals say of a model: its assumptions, influence, collinearity, missed interactions and consistency."""
 
 import warnings
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -9,7 +10,7 @@ from ratefit import inference, plot
 from ratefit.actuarial.pricing import consistency
 from ratefit.errors import RatefitWarning, counted
 from ratefit.explore.explanation.explain import Explanation
-from ratefit.formula.terms import Term
+from ratefit.formula.terms import Term, label
 from ratefit.model.model import Model
 from ratefit.reporting import cells
 from ratefit.reporting.document import SIGNIFICANT, Document
@@ -23,7 +24,7 @@ _MOST_FOR_INFLATION = 1_000  # coefficients
 _DOUBTS = {
     "Linearity": "The residuals bend with the fitted values, so the model runs high in some ranges and low in others.",
     "Variance": "The data's spread is not what the model assumes, so its intervals and p-values can mislead.",
-    "Independence": "Neighbouring rows' errors are related. If the order is one of time or place, intervals can mislead.",
+    "Independence": "Neighbouring rows' errors are related. If the order is of time or place, intervals can mislead.",
     "Normality": "The errors are not normal, which matters most for the range of a single prediction.",
 }
 
@@ -41,9 +42,11 @@ def write_checks(page: Document, model: Model, explanation: Explanation | None, 
     if explanation is not None:
         _assumptions(page, model, explanation.checks.filter((pl.col("assumption") != "Variance") | (not lives)))
     if not is_testable(model, shrunk=True):
-        page.say(
-            "Influence, collinearity and interactions were not tested: the tests do not hold for this kind of fit."
+        untested = (
+            "Influence, collinearity and missed interactions were not tested: the tests do not hold for such a fit."
         )
+        page.say(untested)
+        page.flag(untested)
         return
     for title, check, applies in (
         ("Influence", _influence, True),
@@ -144,11 +147,15 @@ def _collinearity(page: Document, model: Model) -> None:
         page.say(f"Not measured, as the model has over {_MOST_FOR_INFLATION:,} coefficients.")
         return
     table = inference.vif(model).with_columns(each=pl.col("gvif") ** (1 / pl.col("df")))
-    table = table.sort("each", descending=True, maintain_order=True)
+    terms = model.predictor.coding.terms.terms
+    crossed = [label(term) for term in terms if any({*term} < {*other} for other in terms)]
+    table = table.filter(~pl.col("term").is_in(crossed)).sort("each", descending=True, maintain_order=True)
     names, high = plain(model, table["term"]), table.filter(pl.col("each") > _INFLATION).height
     page.say(
         "Variance inflation says how far a term's overlap with the others blurs its estimates: 1 is no overlap, and "
         f"over {_INFLATION} is high. The largest, for each coefficient, is {table['each'][0]:,.2f}, for {names[0]}."
+        + " Terms within an interaction overlap with it by design, and are left aside."
+        * bool(crossed)
     )
     if high:
         page.table("", [cells.words("Term", names), cells.ratios("Variance inflation", table["each"], 2)])
@@ -202,4 +209,4 @@ def write_consistency(page: Document, model: Model, by: str | None) -> None:
         for term in tests["term"][:2]:
             table = result.tables[term]
             if table.dtypes[0] != pl.String or table.height <= MOST_DRAWN * table["period"].n_unique():
-                page.figure(f"{term} across {by}", lambda: plot.consistency(result, term))  # noqa: B023
+                page.figure(f"{term} across {by}", partial(plot.consistency, result, term))

@@ -55,7 +55,7 @@ def drawing(figure: Figure, number: int, title: str, caption: str) -> Drawing:
     buffer = io.StringIO()
     figure.savefig(buffer, format="svg", dpi=150, facecolor="none")
     figure.set_dpi(72)
-    box = figure.get_tightbbox(RendererSVG(1, 1, io.StringIO())).padded(0.05)
+    box = figure.get_tightbbox(RendererSVG(1, 1, io.StringIO())).padded(0.05)  # type: ignore[no-untyped-call]
     view = 72 * box.x0, 72 * (figure.get_figheight() - box.y1), 72 * box.width, 72 * box.height
     body = buffer.getvalue()
     body = body[body.index('<g id="figure_1">') :]
@@ -73,7 +73,7 @@ def _take_notes(ax: Axes) -> list[str]:
 
 
 def _resize(figure: Figure) -> None:
-    from matplotlib.ticker import FixedLocator
+    from matplotlib.ticker import FixedLocator, MaxNLocator
 
     ax, width, height = figure.axes[0], _WIDTH, _HEIGHT
     if isinstance(ax.yaxis.get_major_locator(), FixedLocator):
@@ -83,6 +83,9 @@ def _resize(figure: Figure) -> None:
         if len(labels) * (1 + max(len(label.get_text()) for label in labels)) > _ROOM:
             for label in labels:
                 label.set(rotation=45 if len(labels) <= 16 else 60, ha="right", va="top", rotation_mode="anchor")
+    for locator in (ax.xaxis.get_major_locator(), ax.yaxis.get_major_locator()):
+        if isinstance(locator, MaxNLocator):
+            locator.set_params(nbins=6)  # "auto" measures the axes anew at each of its many calls
     figure.set_layout_engine(None)
     # Text may overhang the canvas, but a legend's lines and markers may not.
     figure.set_size_inches(width + 3, height + 1)

@@ -1,6 +1,5 @@
 """An experience study: actual against expected, the regression against the table, and the graduation tests."""
 
-import numpy as np
 import polars as pl
 
 from ratefit import plot
@@ -60,7 +59,7 @@ def _overall(page: Document, study: Experience, data: Table) -> None:
     page.section("In total")
     name = study.table_name or "the table"
     page.say(
-        f"A ratio of 100% means that claims were just as {name} expects. Credibility is full at 1,082 claims, which put "
+        f"A ratio of 100% means that claims were as {name} expects. Credibility is full at 1,082 claims, which put "
         "the ratio within 5% of the truth nine times in ten."
     )
     if (table := study.table) is not None:
@@ -96,38 +95,52 @@ def _columns(table: pl.DataFrame) -> list[cells.Column]:
     ]
 
 
-def _by_level(page: Document, study: Experience, data: Table, by: str, name: str) -> None:
-    key = group_key(data, by).alias("level")
-    columns = {"level": key, "actual": column(data, study.actual), "expected": column(data, study.expected)}
+def _ratios(page: Document, study: Experience, data: Table, by: str) -> tuple[pl.DataFrame, pl.DataFrame | None, int]:
+    """The levels that may be shown, by number and by amount, and how many levels there are."""
+    columns = {
+        "level": group_key(data, by),
+        "actual": column(data, study.actual),
+        "expected": column(data, study.expected),
+    }
     columns |= {role: column(data, text) for role, text in (("size", study.amount), ("life", study.cluster)) if text}
     rows, life = pl.DataFrame(columns), "life" if study.cluster else None
     # A row may be a cell of many lives, but one that expects less than a claim may be a single life.
     members = pl.col("life").n_unique() if life else pl.len()
     enough = (members >= page.fewest_rows) | (pl.col("expected").max() >= 1)
-    shown = rows.group_by("level").agg(enough=enough).filter("enough")["level"]
-    tables = {
-        basis: actual_vs_expected(rows, "actual", "expected", "level", amount=amount, cluster=life)
-        for basis, amount in ({"number": None} | ({study.amount: "size"} if study.amount else {})).items()
-    }
-    count = tables["number"].height
-    tables = {basis: t.filter(pl.col("level").is_in(shown.implode(), nulls_equal=True)) for basis, t in tables.items()}
-    if shown.is_empty():
+    shown = rows.group_by("level").agg(enough=enough).filter("enough")
+    counts = actual_vs_expected(rows, "actual", "expected", "level", cluster=life)
+    kept = counts["level"].is_in(shown["level"].implode(), nulls_equal=True)
+    if study.amount is None:
+        return counts.filter(kept), None, counts.height
+    # The amount of a level's few claims is nearly that of each.
+    amounts = actual_vs_expected(rows, "actual", "expected", "level", amount="size", cluster=life)
+    amounts = amounts.filter(kept & ~counts["actual"].is_between(0, page.fewest_rows, closed="none"))
+    return counts.filter(kept), amounts, counts.height
+
+
+def _draw(page: Document, table: pl.DataFrame, name: str, title: str, note: str = "") -> None:
+    most = _MOST_AGES if table["level"].dtype.is_numeric() else MOST_DRAWN
+    drawn = largest(table, most, "expected").rename({"level": name if name not in table.columns else f"{name} "})
+    caption = "Strokes are 95% intervals." + " The largest levels only." * (table.height > most) + note
+    page.figure(title, lambda: plot.actual_vs_expected(drawn), caption)
+
+
+def _by_level(page: Document, study: Experience, data: Table, by: str, name: str) -> None:
+    table, amounts, count = _ratios(page, study, data, by)
+    if table.is_empty():
         page.say(factors.withheld(count))
         return
-    most = _MOST_AGES if key.dtype.is_numeric() else MOST_DRAWN
-    for basis, table in tables.items():
-        drawn = largest(table, most, "expected").rename({"level": name if name not in table.columns else f"{name} "})
-        caption = "Strokes are 95% intervals." + " The largest levels only." * (table.height > most)
-        page.figure(
-            f"Actual / expected by {name}" + f", weighted by {basis}" * (basis != "number"),
-            lambda: plot.actual_vs_expected(drawn),
-            caption,
-        )
-    table = tables["number"]
+    _draw(page, table, name, f"Actual / expected by {name}")
+    if amounts is not None and amounts.height:
+        note = f" Levels with 1 to {page.fewest_rows - 1} claims are not shown." * (amounts.height < table.height)
+        _draw(page, amounts, name, f"The same, weighted by {study.amount}", note)
+        weighted = amounts.select("level", weighted="ratio")
+        table = table.join(weighted, "level", "left", nulls_equal=True, maintain_order="left")
 
     def listing(most: int) -> list[cells.Column]:
         part = largest(table, most, "expected")
-        return [cells.levels("Level", part["level"]), *_columns(part)]
+        by_amount = [cells.percents(f"Ratio by {study.amount}", part["weighted"])] if "weighted" in part else []
+        return [cells.levels("Level", part["level"]), *_columns(part), *by_amount]
 
     if by == study.age and table.height > MOST_DRAWN:
         page.table("Age by age", listing(MOST_LISTED), factors.withheld(count - table.height), folded=True)
@@ -152,11 +165,11 @@ def _graduation(page: Document, study: Experience, data: Table, age: str) -> Non
     for name, model in ({"table": None} | ({"regression": study.model} if study.model else {})).items():
         with page.attempt(f"The graduation tests of the {name}"):
             tests = _tested(study, data, age, model)
-            columns.append(
-                cells.Column(
-                    f"{name.capitalize()}: statistic", [number(value) for value in tests["statistic"].round(2)]
-                )
-            )
+            statistics = [
+                cells.fixed(value, 0 if test in ("signs", "runs") else 2)
+                for test, value in tests["test", "statistic"].rows()
+            ]
+            columns.append(cells.Column(f"{name.capitalize()}: statistic", statistics))
             columns.append(cells.p_values(tests["p_value"]))
             if failed := [_TESTS[test][1] for test in tests.filter(pl.col("p_value") < SIGNIFICANT)["test"]]:
                 page.flag(f"The {name} fails {len(failed)} of the 6 graduation tests, showing {cells.joined(failed)}.")
@@ -172,7 +185,7 @@ def _tested(study: Experience, data: Table, age: str, model: Model | None) -> pl
         return graduation_tests(data, study.actual, study.expected, age, parameters=0).tidy()
     columns = {"age": column(data, age), "actual": column(data, study.actual), "fitted": model.predict(data)}
     columns |= {name: data[name] for name in data.names if name == "initial_exposure"}
-    rows = pl.DataFrame(columns).filter(~np.isnan(columns["fitted"]))
+    rows = pl.DataFrame(columns).filter(pl.col("fitted").is_not_nan())
     # Only the level and the terms in age spend degrees of freedom on totals by age.
     blocks = model.predictor.coding.blocks
     spent = sum(len(b.columns) for b in blocks if all(node.columns == [age] for node in b.term))

@@ -2,17 +2,18 @@
 
 import warnings
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import polars as pl
 
-from ratefit import evaluate, inference
+from ratefit import evaluate, inference, plot
 from ratefit.arrays import Floats
 from ratefit.data.table import Table
 from ratefit.errors import RatefitWarning, counted
 from ratefit.evaluate.by_factor import exposure_name, variable_of
 from ratefit.formula.syntax import Node
-from ratefit.formula.terms import penalty_of
+from ratefit.formula.terms import label, penalty_of
 from ratefit.formula.values import Numbers
 from ratefit.inference.effects import RATIOS
 from ratefit.model.model import Model
@@ -137,6 +138,20 @@ def write_factors(page: Document, model: Model, test: Table | None) -> None:
         page.heading(predictor.name)
         with page.attempt(f"The exhibit of {predictor.name}"):
             _factor(page, model, predictor, test)
+    _interactions(page, model)
+
+
+def _interactions(page: Document, model: Model) -> None:
+    """Those of a factor with a factor or a number, where the levels are few."""
+    coding = model.predictor.coding
+    for term in (term for term in coding.terms.terms if len(term) > 1):
+        name, sizes = coding.shortened(label(term)), [len(coding.variables[node].levels) for node in term]
+        page.heading(name)
+        if len(term) == 2 and 0 < max(sizes) <= MOST_DRAWN:
+            caption = "The two factors together, with their own effects."
+            page.figure(f"Interaction {name}", partial(plot.relativities, model, label(term)), caption)
+        else:
+            page.say("This interaction is too large or too intricate for one figure. See its coefficients.")
 
 
 def _round_points(model: Model, predictor: Predictor) -> Floats | None:

@@ -151,7 +151,7 @@ def _totals(page: Document, scored: Scored, table: pl.DataFrame, name: str) -> l
 
 
 def _means(page: Document, scored: Scored, table: pl.DataFrame, name: str) -> list[tuple[str, str]]:
-    actual, predicted = (number(table[side].sum() / table["exposure"].sum()) for side in ("actual", "predicted"))
+    actual, predicted = (number(float(table[side].sum()) / scored.exposure.sum()) for side in ("actual", "predicted"))
     squares = ((scored.actual - scored.predicted) / scored.exposure) ** 2
     error, rows = number(float(np.sqrt(np.average(squares, weights=scored.exposure)))), len(scored.actual)
     means = [("Mean actual", actual), ("Mean predicted", predicted)]

@@ -99,7 +99,7 @@ def _account(model: Model) -> list[cells.Column]:
         for name in dict.fromkeys([exposure_name(model), *(response.columns if response else [])]):
             if name in sample.table.names and (values := sample.table[str(name)]).dtype.is_numeric():
                 values = values.cast(pl.Float64).fill_nan(None)
-                given, kept = values.sum(), (values if sample.rows is None else values.gather(sample.rows)).sum()
+                given, kept = float(values.sum()), float((values if sample.rows is None else values[sample.rows]).sum())
                 between = [kept - given] if len(reasons) == 1 else [None] * len(reasons)
                 columns.append(cells.amounts(f"Total {name}", [given, *between, kept] if reasons else [given]))
     return columns

@@ -135,9 +135,11 @@ def _models(subject: object) -> dict[str, Model]:
 def _check_columns(models: Mapping[str, Model], test: Table | None, periods: str | None) -> None:
     if not models and (test is not None or periods is not None):
         raise RatefitError("test= and consistency= check a model, and this study has none. Leave them out.")
+    # One model of several may be of other rows, as a severity model may be of claims. Its section then says so.
+    lacking = [set(origins.model_columns(model)) - {*test.names, "pi"} for model in models.values()] if test else []
+    if lacking and all(lacking):
+        raise RatefitError(f"The rows of test= lack {listed(map(repr, sorted(lacking[0])))}, which the model uses.")
     for model in models.values():
-        if test is not None and (lacking := set(origins.model_columns(model)) - {*test.names, "pi"}):
-            raise RatefitError(f"The rows of test= lack {listed(map(repr, sorted(lacking)))}, which the model uses.")
         if periods is not None and model.fit is not None:
             model.fit.sample.table.require(named_node(model.fit.sample.table, periods).columns)
 

@@ -18,7 +18,7 @@ _FAR, _UNCERTAIN, _IMMATURE = 3, 0.25, 5
 def write_reserve(page: Document, reserve: Reserve) -> None:
     page.chapter("The reserve")
     page.say(
-        "This is the chain ladder, fitted as an over-dispersed Poisson model: each origin period is taken to develop in "
+        "This is the chain ladder, fitted as an over-dispersed Poisson model: each origin is taken to develop in "
         "the same proportions. Amounts are in the triangle's units and are not discounted."
     )
     _by_origin(page, reserve)
@@ -36,7 +36,7 @@ def _by_origin(page: Document, reserve: Reserve) -> None:
     page.section("By origin period")
     table, total, error = reserve.by_origin, reserve.total, reserve.prediction_error
     origins = cells.levels("Origin", table["origin"]).cells
-    paid, ultimate, reserves = ([*table[name], table[name].sum()] for name in ("latest", "ultimate", "reserve"))
+    paid, ultimate, reserves = ([*table[name], float(table[name].sum())] for name in ("latest", "ultimate", "reserve"))
     errors = [*table["prediction_error"], error]
     shares = [e / r if r else None for e, r in zip(errors, reserves)]
     amounts = {"Paid to date": paid, "Reserve": reserves, "Ultimate": ultimate, "Prediction error": errors}
@@ -64,8 +64,8 @@ def _by_origin(page: Document, reserve: Reserve) -> None:
             page.flag(f"The reserve is very uncertain: its prediction error is {percent(shares[-1])} of it.")
         if paid[-2] > 0 and ultimate[-2] > _IMMATURE * paid[-2]:
             page.flag(
-                f"Origin {origins[-1]} has paid only {percent(paid[-2] / ultimate[-2])} of its ultimate, so its reserve "
-                "rests on little. Compare it with an expected loss ratio."
+                f"Origin {origins[-1]} has paid only {percent(paid[-2] / ultimate[-2])} of its ultimate, so its "
+                "reserve rests on little. Compare it with an expected loss ratio."
             )
 
 
@@ -109,7 +109,8 @@ def _residuals(page: Document, reserve: Reserve) -> None:
     page.say(
         "A residual is a payment's distance from its fitted value, in standard deviations. They should scatter evenly "
         "about zero. The model has no term for calendar periods, so a trend there, such as a change in inflation, is "
-        f"one that the reserve misses. The dispersion, a payment's variance over its mean, is {number(reserve.dispersion)}."
+        f"one that the reserve misses. The dispersion, a payment's variance over its mean, is "
+        f"{number(reserve.dispersion)}."
     )
     page.figure("Residuals of the triangle's cells", lambda: plot.reserve_residuals(reserve))
     if far := reserve.cells.filter(pl.col("residual").abs() > _FAR).height:

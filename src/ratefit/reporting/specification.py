@@ -121,7 +121,7 @@ def write_terms(page: Document, model: Model) -> None:
         measure = "squared error" if is_least_squares(model) else "deviance"
         page.say(
             f"Each term was dropped in turn and the model refitted. The more the {measure} rises, the more the term "
-            "adds. A p-value above 0.05 means that chance could explain it. A term within an interaction is not dropped."
+            "adds. A p-value above 0.05 means that chance could explain it. Terms within an interaction stay in."
         )
         columns = [cells.words("Term", short(model, table["term"])), cells.amounts("Coefficients", table["df"])]
         page.table(
@@ -208,7 +208,7 @@ def write_penalties(page: Document, model: Model) -> None:
         return
     page.section("Penalties")
     page.say(
-        "A penalty pulls estimates towards a smooth curve, towards each other or towards zero, most where data is thin. "
+        "A penalty pulls estimates towards a smooth curve, each other or zero, most where data is thin. "
         "The effective coefficients say how much freedom each term kept."
     )
     terms = record.terms

@@ -9,7 +9,7 @@ from ratefit import plot
 from ratefit.actuarial.pricing import RatingPlan, dislocation
 from ratefit.data.frames import as_table
 from ratefit.data.table import Table
-from ratefit.errors import RatefitError, listed
+from ratefit.errors import RatefitError, counted, listed
 from ratefit.evaluate.by_factor import exposure_name
 from ratefit.formula.columns import column, subset
 from ratefit.reporting import cells, charts, factors, holdout
@@ -111,7 +111,7 @@ def _table(page: Document, tariff: Tariff, name: str, table: pl.DataFrame) -> No
             f"The table of {name} has no relativity in {lacking:,} of its {count:,} rows, which cannot be priced."
         )
     if chosen := table["selected"].count():
-        page.flag(f"In the table of {name}, {chosen:,} of the relativities were selected by judgement.")
+        page.flag(f"The table of {name} has {counted(chosen, 'value')} selected by judgement.")
     if len(keys) == 1 and not curve:
         table = table.filter(~pl.col(keys[0]).cast(pl.String).is_in(_thin_levels(page, tariff, name)))
     if len(keys) == 1 and table.height:
@@ -185,7 +185,7 @@ def _dislocation(page: Document, tariff: Tariff, current: RatingPlan | str) -> N
         f"the exposure and falls for {percent(whole['share_down'])}."
     )
     if share := bands.filter((pl.col("lower") >= _LARGE_MOVE) | (pl.col("upper") <= -_LARGE_MOVE))["share"].sum():
-        size = percent(share) if share >= 0.001 else "under 0.1%"
+        size = percent(float(share)) if share >= 0.001 else "under 0.1%"
         page.flag(f"The premium moves by more than {_LARGE_MOVE:.0%} for {size} of the exposure.")
     page.figure("Exposure by size of change", lambda: plot.dislocation(moves))
     columns = [cells.words("Change", bands["band"]), cells.amounts("Policies", bands["policies"])]
