@@ -65,12 +65,16 @@ def draft(name: str, spec: ModelSpec, table: Table, seed: int) -> Draft:
         if spec.refit and not (spec.penalty or any(node.calls("fuse") for node in terms.variables)):
             raise RatefitError("refit is for a model with fuse() or a penalty, and this one has neither.")
         table.require([spec.penalty.group] if spec.penalty and spec.penalty.group else [])
-        sample = make_sample(terms.with_terms([*terms.terms, *offered]) if offered else terms, table, options)
+        widest = terms.with_terms([*terms.terms, *offered]) if offered else terms
+        sample = make_sample(widest, table, options, announce=False)
     return Draft(name, spec, options, terms, sample)
 
 
 def fitted(model: Draft) -> Model:
     spec, sample = model.spec, model.sample
+    if (account := sample.account).with_gaps:
+        rows = f"{account.with_gaps:,} of {counted(account.given)}"
+        warn(f"{model.name} leaves out {rows} for gaps ({account.gaps_text()}).")
     with within(f"models.{model.name}"):
         if not spec.candidates:
             result = fit_sample(sample, model.options)

@@ -9,7 +9,7 @@ from ratefit.study.job import Job, check_columns
 from ratefit.study.models import Draft, draft, measures, scorable
 from ratefit.study.rows import Ledger, prepared, training_rows
 from ratefit.study.schema import RegressionStudy
-from ratefit.study.wording import within
+from ratefit.study.wording import recorded, within
 
 
 @dataclass(frozen=True)
@@ -31,9 +31,13 @@ def set_up(job: Job, study: RegressionStudy) -> Setting:
             chosen = training_rows(table, study.split, study.seed)
             train, test = ledger.note("Held out for testing", subset(table, chosen)), subset(table, ~chosen)
     held_out = "" if test is None else f", with {test.height:,} more held out"
-    with job.stage(f"Checking the study against {counted(train.height)}{held_out}"):
+    with job.stage(f"Checking the study against {counted(train.height)}{held_out}", reported=True):
         check_columns(table, "", {"consistency": study.consistency})
-        drafts = [draft(name, spec, train, study.seed) for name, spec in study.models.items()]
+        with recorded() as cautions:
+            drafts = [draft(name, spec, train, study.seed) for name, spec in study.models.items()]
+        if cautions:  # judge them on all rows: a level of group_levels() may be missing only from the training rows
+            for name, spec in study.models.items():
+                draft(name, spec, table, study.seed)
     return Setting(ledger, table, test, drafts)
 
 

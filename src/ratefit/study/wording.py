@@ -12,6 +12,7 @@ from typing import Any
 from ratefit.errors import RatefitError, RatefitWarning
 
 _READER_OPTION = re.compile(r"rf\.read\(\.\.\., (\w+)=(.*?)\) or(?: --[\w-]+(?: '[^']*'| [^\s']*[^\s'.,;])?)+")
+_ATTRIBUTE = re.compile(r" \(see \.\w+\)")
 
 
 def toml_key(name: object) -> str:
@@ -30,7 +31,7 @@ def toml_value(value: Any) -> str:
 
 
 def in_toml(message: str, section: str) -> str:
-    """The reader's ways out, as keys of `section`'s read table."""
+    """The reader's ways out, as keys of `section`'s read table, and no pointers to Python's attributes."""
 
     def respelt(match: re.Match[str]) -> str:
         value = match[2]
@@ -38,7 +39,7 @@ def in_toml(message: str, section: str) -> str:
             value = toml_value(ast.literal_eval(value))
         return f"{match[1]} = {value} under [{section}.read]"
 
-    return _READER_OPTION.sub(respelt, message)
+    return _ATTRIBUTE.sub("", _READER_OPTION.sub(respelt, message))
 
 
 @contextmanager

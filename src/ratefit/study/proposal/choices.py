@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+import polars as pl
+
 from ratefit.data.table import Table
 from ratefit.errors import RatefitError
 from ratefit.formula.terms import expand
@@ -15,6 +17,7 @@ from ratefit.study.wording import recorded
 
 MOST_CANDIDATES = 50
 _MOST_PERIODS = 20
+_ROWS_GLANCED = 1_000
 
 
 @dataclass
@@ -58,6 +61,8 @@ def _consider(column: Column, table: Table, outcome: Outcome, choices: Choices) 
         return "is named like today's price: give it as current under [plan]"
     if len(choices.offers) == MOST_CANDIDATES:
         return f"comes after the first {MOST_CANDIDATES} candidates"
+    if twin := next((name for name in choices.offers if _are_twins(column.values, table[name])), None):
+        return f"is {twin} under other labels"
     found = offer(column, outcome)
     if found is None:
         return "has too little experience outside one level"
@@ -68,6 +73,14 @@ def _consider(column: Column, table: Table, outcome: Outcome, choices: Choices) 
     if column.words.strip() in ("age", "attained age") and column.is_count and is_complete:
         choices.age = column.name
     return None
+
+
+def _are_twins(one: pl.Series, other: pl.Series) -> bool:
+    """Whether two factors divide the rows alike."""
+    if one.head(_ROWS_GLANCED).n_unique() != other.head(_ROWS_GLANCED).n_unique():
+        return False
+    levels = one.n_unique()
+    return levels <= len(one) / 10 and levels == other.n_unique() == pl.DataFrame([one, other]).n_unique()
 
 
 def _refusal(term: str, table: Table, outcome: Outcome) -> str | None:

@@ -42,7 +42,7 @@ def _is_sibling(column: Column, outcome: Outcome) -> bool:
 
 def _by_values(column: Column, outcome: Outcome) -> str | None:
     if not outcome.counts_events:
-        return None
+        return _by_ranges(column, outcome.response)
     y = outcome.response.numbers
     exposure = np.ones(len(y)) if outcome.exposure is None else np.nan_to_num(outcome.exposure.numbers)
     happened, known = y > 0, ~np.isnan(y) & (exposure > 0)
@@ -66,6 +66,17 @@ def _by_values(column: Column, outcome: Outcome) -> str | None:
         return f"it picks out {counted(rows[always].sum())}, and {name} is above 0 in {_nearly(misses)} of them"
     is_exact = ((events == 0) | (events == rows)).all() and np.count_nonzero(rows) <= len(classes) / 5
     return f"it tells exactly where {name} is above 0" if is_exact and 0 < happened.sum() < len(classes) else None
+
+
+def _by_ranges(column: Column, response: Column) -> str | None:
+    """Such as a band of the claim's size."""
+    if not 1 < column.distinct <= min(_MOST_CLASSES, response.distinct / 5):
+        return None
+    y = pl.col("y")
+    pairs = pl.DataFrame({"class": column.values, "y": response.values}).drop_nulls()
+    ranges = pairs.group_by("class").agg(low=y.min(), high=y.max(), rows=pl.len()).sort("low")
+    is_cut = (ranges["low"][1:] > ranges["high"][:-1]).all() and (ranges["rows"] >= _LEAST_EXPECTED).sum() > 1
+    return f"each of its values has a range of {response.name} to itself" if is_cut else None
 
 
 def _lacking(seen: np.ndarray, expected: Floats, share: float = _LEAST_SHARE) -> np.ndarray:

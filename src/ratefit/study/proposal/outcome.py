@@ -53,7 +53,7 @@ def find_outcome(columns: list[Column], response: Column | None, exposure: Colum
     exposure = exposure or next((c for c in numbers if _is_exposure(c) and c is not response), None)
     observed = [c for c in numbers if c is not exposure and not c.suggests("prediction", "history")]
     counts = sorted(filter(_is_claim_count, observed), key=lambda c: (not c.suggests("count"), -_hits(c)))
-    amounts = [c for c in observed if c.suggests("amount", "claim") and c not in counts and c.distinct > 10]
+    amounts = [c for c in observed if _is_amount(c) and c not in counts and c.distinct > 10]
     pairs = [(n, a) for n in counts for a in amounts if response in (None, n, a) and _is_total_of(a, n)]
     if pairs:
         count, amount = pairs[0]
@@ -64,7 +64,7 @@ def find_outcome(columns: list[Column], response: Column | None, exposure: Colum
     if response in counts or response.is_flag:
         return _events(response, exposure, others, repeats)
     weights = next((c for c in counts if c.present.min() > 0), None) if response.suggests("average") else None
-    if not response.is_quantity or not (response.suggests("amount", "claim") or exposure):
+    if not response.is_quantity or not (_is_amount(response) or exposure):
         return Outcome(response, "gaussian" if exposure else None, exposure, weights=weights, repeats=repeats)
     family = "gamma" if response.present.min() > 0 else "tweedie"
     return Outcome(response, family, exposure, weights=weights, repeats=repeats)
@@ -92,6 +92,10 @@ def _is_bare(column: Column) -> bool:
     )
 
 
+def _is_amount(column: Column) -> bool:
+    return column.suggests("amount") or (column.suggests("claim") and _is_bare(column))
+
+
 def _hits(column: Column) -> int:
     return int((column.present > 0).sum())
 
@@ -110,7 +114,8 @@ def _response(observed: list[Column], counts: list[Column], amounts: list[Column
     measured = [c for c in observed if not c.is_year and not _is_repeats(c)]
     complete = [c for c in measured if not c.values.has_nulls()] or measured
     varied = [c for c in complete if c.distinct > 10]
-    for found in (named, claims, amounts, events, varied[::-1], complete[::-1]):
+    fractional = [c for c in varied if not c.is_whole]
+    for found in (named, claims, amounts, events, fractional[::-1], varied[::-1], complete[::-1]):
         if found:
             return found[0]
     raise RatefitError("No column of numbers looks like a response. Name one with --response.")

@@ -92,6 +92,8 @@ def _proposal(
         f"A study of the kind {kind}: {_described(outcome)}.",
         f"Candidates: {listed(choices.offers, 50) or 'none'}.",
     ]
+    if response is None and claims is None:
+        notes[0] += " To model another column, add --response."
     return document, notes + [f"Left out: {name} {reason}." for name, reason in choices.left_out.items()]
 
 
