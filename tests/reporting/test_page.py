@@ -55,7 +55,7 @@ def test_the_data_is_reconciled_and_the_selection_shown(write, book, tmp_path):
     assert page.row("Fleets") == ["Fleets", "−40", "−200.5"]
     assert page.row("With a gap (area: 500)")[1] == "−500"
     assert page.row("Fitted")[1::2] == [f"{train.height - 500:,}", f"{train['claims'][500:].sum():,}"]
-    assert page.row("policies.parquet") == ["policies.parquet", hashlib.sha256(file.read_bytes()).hexdigest()]
+    assert ["policies.parquet", hashlib.sha256(file.read_bytes()).hexdigest()] in page.rows
     assert "Selection tried and rejected factor(year)" in page.summary
     assert "Consistency across year" in page.text
     assert "left out for gaps" in page.attention and "No rows were held out" in page.attention

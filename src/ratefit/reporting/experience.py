@@ -143,7 +143,7 @@ def _by_level(page: Document, study: Experience, data: Table, by: str, name: str
         return [cells.levels("Level", part["level"]), *_columns(part), *by_amount]
 
     if by == study.age and table.height > MOST_DRAWN:
-        page.table("Age by age", listing(MOST_LISTED), factors.withheld(count - table.height), folded=True)
+        page.long_table("Age by age", listing(MOST_LISTED), factors.withheld(count - table.height))
         return
     factors.list_levels(page, listing(MOST_DRAWN), listing(MOST_LISTED), count)
     credible = table.filter(pl.col("actual") >= 10).sort("ratio", maintain_order=True)

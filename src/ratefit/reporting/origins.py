@@ -136,6 +136,6 @@ def write_reproduction(page: Document, provenance: Provenance, data: Mapping[str
     privacy = (
         "At the author's request, this page shows single rows of the data. Share it as you would the data."
         if page.show_rows
-        else f"This page shows no policyholder's row. Its exhibits by level leave out any of under {FEWEST_ROWS} rows."
+        else f"This page shows no policyholder's row. Exhibits of one factor omit levels of under {FEWEST_ROWS} rows."
     )
     page.say(privacy, "small")
