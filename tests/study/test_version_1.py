@@ -25,7 +25,7 @@ def test_regression(folder, reported):
     train, test = rf.split(rows, 0.7, seed=3, group="policy_id")
     start = rf.lm("log(size) ~ log(vehicle_value)", train, weights="claims")
     scope = ["fuel", "area", "vehicle_age"]
-    linear = rf.step(start, scope, keep=start, criterion="p_value", enter=0.3, remove=0.4)
+    linear = rf.step(start, scope, keep=start, criterion="p_value", enter=0.8, remove=0.9)
     gamma = {"family": "gamma", "exposure": "claims"}
     smooth = rf.glm("amount ~ s(driver_age) + cred(region)", train, **gamma)
     penalty = rf.ElasticNet(0.03, whole_terms=True)

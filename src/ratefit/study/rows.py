@@ -102,7 +102,9 @@ def _example(source: StudyFile) -> Table:
 def _derived(table: Table, pending: dict[str, str]) -> Table:
     name = next(iter(pending))
     with within("data.derive", toml_key(name)):
-        return extended(table, [column(table, pending.pop(name)).alias(name)])
+        text = pending.pop(name)
+        # A lone word is taken for a column's name, and a whole number must not be.
+        return extended(table, [column(table, f"({text})" if text.isdecimal() else text).alias(name)])
 
 
 def filtered(table: Table, section: str, conditions: Sequence[str], ledger: Ledger | None) -> Table:

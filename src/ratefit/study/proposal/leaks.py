@@ -11,6 +11,8 @@ from ratefit.study.proposal.outcome import Outcome, is_outcome
 
 # A class of rows gives the outcome away if it has under this share of the events, or non-events, that it should.
 _NEXT_TO_NONE = 0.02
+# Or this, if it is a value that many rows share among many others: a filler, which a true value may happen to equal.
+_NEXT_TO_NONE_FOR_FILLER = 0.1
 # It should have had at least this many, so that chance is ruled out, and this share of them all.
 _LEAST_EXPECTED, _LEAST_SHARE = 20, 0.02
 _SAME_ORDER = 0.995
@@ -59,9 +61,11 @@ def _by_values(column: Column, outcome: Outcome) -> str | None:
         np.minimum(rows - by_exposure, rows * (~happened).mean()),
     )
     name = outcome.response.name
-    if (never := _lacking(events, expected[0])).any():
+    is_filler = (np.arange(len(rows)) > _MOST_CLASSES) & (not column.is_text)
+    most = np.where(is_filler, _NEXT_TO_NONE_FOR_FILLER, _NEXT_TO_NONE)
+    if (never := _lacking(events, expected[0], most)).any():
         return f"it picks out {counted(rows[never].sum())}, and {name} is 0 in {_nearly(events[never])} of them"
-    if (always := _lacking(rows - events, expected[1], share=0)).any():
+    if (always := _lacking(rows - events, expected[1], most, share=0)).any():
         misses = (rows - events)[always]
         return f"it picks out {counted(rows[always].sum())}, and {name} is above 0 in {_nearly(misses)} of them"
     is_exact = ((events == 0) | (events == rows)).all() and np.count_nonzero(rows) <= len(classes) / 5
@@ -79,8 +83,8 @@ def _by_ranges(column: Column, response: Column) -> str | None:
     return f"each of its values has a range of {response.name} to itself" if is_cut else None
 
 
-def _lacking(seen: np.ndarray, expected: Floats, share: float = _LEAST_SHARE) -> np.ndarray:
-    return (expected >= max(_LEAST_EXPECTED, share * seen.sum())) & (seen <= _NEXT_TO_NONE * expected)
+def _lacking(seen: np.ndarray, expected: Floats, most: Floats, share: float = _LEAST_SHARE) -> np.ndarray:
+    return (expected >= max(_LEAST_EXPECTED, share * seen.sum())) & (seen <= most * expected)
 
 
 def _nearly(exceptions: Floats) -> str:

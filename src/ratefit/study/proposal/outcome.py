@@ -7,6 +7,9 @@ import numpy as np
 from ratefit.errors import RatefitError
 from ratefit.study.proposal.columns import Column
 
+# Claims that are typically above this are taken for money, unless they are named as a count.
+_LEAST_AMOUNT = 200
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -82,7 +85,8 @@ def _is_claim_count(column: Column) -> bool:
     """A name alone will not do: claims may be their amounts, and a claimant has an age."""
     if not column.is_count or column.suggests("amount") or _is_repeats(column):
         return False
-    return column.suggests("count") or (is_outcome(column) and column.present.min() == 0 and _is_bare(column))
+    is_small = column.suggests("exit") or np.median(column.present[column.present > 0]) < _LEAST_AMOUNT
+    return column.suggests("count") or bool(is_outcome(column) and _is_bare(column) and is_small)
 
 
 def _is_bare(column: Column) -> bool:
@@ -115,7 +119,16 @@ def _response(observed: list[Column], counts: list[Column], amounts: list[Column
     complete = [c for c in measured if not c.values.has_nulls()] or measured
     varied = [c for c in complete if c.distinct > 10]
     fractional = [c for c in varied if not c.is_whole]
-    for found in (named, claims, amounts, events, fractional[::-1], varied[::-1], complete[::-1]):
+    for found in (
+        named,
+        claims,
+        amounts,
+        events,
+        list(filter(is_outcome, counts)),
+        fractional[::-1],
+        varied[::-1],
+        complete[::-1],
+    ):
         if found:
             return found[0]
     raise RatefitError("No column of numbers looks like a response. Name one with --response.")
