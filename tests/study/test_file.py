@@ -33,6 +33,7 @@ FAULTS = [
     ("tariff", '"claims.csv"', '"data\\new.csv"', "Write folders with /"),
     ("tariff", '"claims.csv"', "“claims.csv”", "Use straight quotes"),
     ("tariff", "fuel + year", "fuel + + ", "[models.severity] formula:"),
+    ("tariff", "cap = ", "cap =\u00a0", "no-break space"),
     ("tariff", "fuel + year", "feul + year", "Did you mean 'fuel'"),
     ("tariff", "fuel + year", "fuel + lg(year)", "Did you mean 'log'"),
     ("tariff", "fuel + year", "__import__('os')", "There is no function __import__"),

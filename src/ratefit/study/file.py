@@ -53,7 +53,7 @@ def read_study(path: Path) -> StudyFile:
         raise RatefitError(f"Cannot read it: {error.strerror}. ratefit init DATA writes a study file.") from error
     check_size(content)
     try:
-        text = as_utf8(content, None, []).decode().replace("\r\n", "\n")
+        text = re.sub("\r\n?", "\n", as_utf8(content, None, []).decode())
     except (RatefitError, UnicodeError):
         raise RatefitError("It is not text. Save the study as UTF-8; if this is data, use ratefit init.") from None
     return StudyFile(path, text, parse_study(text))
@@ -98,6 +98,8 @@ def _document(text: str) -> dict[str, Any]:
 
 
 def _advice(line: str) -> str:
+    if "\u00a0" in line:
+        return "The line has a no-break space, as text pasted from a document may. Type it again."
     if re.search("[“”‘’]", line):
         return "Use straight quotes."
     if "\\" in line:

@@ -54,7 +54,7 @@ class Job:
                 subject,
                 self.drafts / REPORT,
                 test=test,
-                title=study.title,
+                title=study.title or None,
                 purpose=study.purpose,
                 limitations=study.limitations,
                 consistency=periods,

@@ -277,7 +277,7 @@ Models = dict[Annotated[str, AfterValidator(_model_name)], ModelSpec]
 class Study(Section):
     version: Literal[1]
     kind: str
-    title: Text | None = None
+    title: str | None = None
     purpose: str | None = None
     limitations: str | None = None
     output: FileName | None = None
