@@ -48,7 +48,7 @@ def observed_fitted(model: Model, by: str | Sequence[str], data: Data = None, *,
         fit = model.fitted("observed_fitted() without data=")
         sample, means = fit.sample, fit.means.mu
     else:
-        sample, means = _held_out(model, as_table(data))
+        sample, means = held_out_rows(model, as_table(data))
     factors = [banded(variable_of(sample, name), name, most) for name, most in zip(names, (bands, _SECOND_BANDS))]
     shape = [len(factor.levels) + 1 for factor in factors]  # the last is for gaps
     if np.prod(shape) > _MOST_CELLS:
@@ -123,7 +123,7 @@ def _round_edges(ordered: Floats, bands: int, *, whole: bool) -> list[float]:
     return sorted({round(float(mark), int(min(d, 0) if whole else d)) for mark, d in zip(marks[1:], digits)})
 
 
-def _held_out(model: Model, table: Table) -> tuple[Sample, Floats]:
+def held_out_rows(model: Model, table: Table) -> tuple[Sample, Floats]:
     """New rows under the model's own where=, weights and exposure, and their means on the scale of the response's y."""
     coding = model.predictor.coding
     sample = make_sample(coding.terms.with_terms([]), table, replace(model.options, base=None))

@@ -11,7 +11,7 @@ from ratefit import evaluate, plot
 from ratefit.arrays import Floats, Ints
 from ratefit.data.table import Table
 from ratefit.errors import RatefitError, RatefitWarning, counted, warn
-from ratefit.evaluate.by_factor import _held_out, exposure_name
+from ratefit.evaluate.by_factor import exposure_name, held_out_rows
 from ratefit.formula.columns import subset
 from ratefit.formula.scope import Scope
 from ratefit.formula.values import Factor
@@ -64,7 +64,7 @@ def priceable(models: list[Model], test: Table) -> tuple[Table, Ints]:
 
 def score(model: Model, test: Table) -> Scored:
     table, places = priceable([model], test)
-    sample, means = _held_out(model, table)
+    sample, means = held_out_rows(model, table)
     response = sample.response
     weights = np.ones(sample.size) if response.total_weights is None else response.total_weights
     exposure = weights

@@ -124,14 +124,6 @@ def _require_unpenalised(model: Model) -> None:
         raise RatefitError("The test does not hold with s() or cred(), so look at plot.residuals() instead.")
 
 
-def _own_eta(fit: Fit) -> Floats:
-    """The linear predictor without offsets, within -1 to 1 about its mean."""
-    design = fit.sample.design
-    eta = design.times(design.layout.to_working(fit.solution.beta))
-    eta = eta - eta.mean() if fit.sample.coding.terms.intercept else eta
-    return eta / (np.abs(eta).max() or 1)
-
-
 def _linearity(model: Model, fit: Fit) -> Check:
     coding = fit.sample.coding
     if (
