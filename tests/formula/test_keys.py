@@ -2,14 +2,13 @@ import numpy as np
 import polars as pl
 import pytest
 
-from ratefit.formula import distinct as hashing
 from ratefit.formula.keys import distinct_values
-from ratefit.formula.values import row_keys, series_factor
+from ratefit.formula.values import series_factor
 from ratefit.formula.views import text_views
 
 
 def drawn(values, rows=30_000, dtype=None):
-    """The first values are common and the last are too rare for a sample to find."""
+    """The first values are common and the last are rare."""
     chances = 1 / np.arange(1, len(values) + 1) ** 2
     return pl.Series(values, dtype=dtype).gather(
         np.random.default_rng(1).choice(len(values), rows, p=chances / sum(chances))
@@ -29,6 +28,8 @@ COLUMNS = {
     "sliced": drawn(SHORT)[1_234:],
     "chunked": pl.concat([drawn(SHORT)[7:9_000], drawn(SHORT[::-1])[:0], drawn(SHORT[::-1])[3:]], rechunk=False),
     "all different": pl.Series(np.arange(5_000)).cast(pl.String),
+    "crowded": drawn(SHORT, 80_000) + pl.Series(np.arange(80_000) % 3_000).cast(pl.String),
+    "too many to hash": pl.Series(np.arange(140_000) % 70_000),
     "categorical": drawn(SHORT).cast(pl.Categorical),
     "long integers": drawn([2**62 + k for k in range(300)]),
     "unsigned": drawn([2**64 - 1 - k for k in range(300)], dtype=pl.UInt64),
@@ -40,7 +41,7 @@ COLUMNS = {
 
 def assert_exact(series):
     codes, rows = distinct_values(series)
-    assert len(rows) == series.n_unique() == len(set(row_keys(series).tolist()))
+    assert len(rows) == series.n_unique()
     assert series.gather(rows[codes]).equals(series)
 
 
@@ -52,7 +53,6 @@ def test_codes_are_equal_just_where_values_are(case):
 @pytest.mark.parametrize("case", COLUMNS)
 def test_no_hash_collision_merges_values(case, monkeypatch):
     monkeypatch.setattr(pl.Series, "hash", lambda self: pl.Series(np.zeros(len(self), np.uint64)))
-    monkeypatch.setattr(hashing, "_hashes", lambda keys: np.zeros(len(keys), np.uint64))
     assert_exact(COLUMNS[case])
 
 

@@ -34,7 +34,11 @@ class Design:
         return int(self.dense.shape[1])
 
     def take(self, rows: Ints) -> "Design":
-        return Design(self.layout, self.codes.take(rows, 1), self.scales.take(rows, 1), self.dense.take(rows, 1))
+        arrays = (self.codes, self.scales, self.dense)
+        taken: list[Any] = [np.empty((len(array), len(rows)), array.dtype) for array in arrays]
+        lines = [pair for array, out in zip(arrays, taken) for pair in zip(array, out)]
+        list(thread_map(lambda pair: pair[0].take(rows, out=pair[1], mode="wrap"), lines, len(rows)))
+        return Design(self.layout, *taken)
 
     def chunks(self, rows: slice, width: int = 0) -> Iterator[slice]:
         size = min(_CHUNK_ROWS, max(256, _CHUNK_VALUES // max(len(self.dense), width, 1)))
@@ -67,7 +71,7 @@ class Design:
     def add_transposed(self, sums: list[Floats], rows: slice, values: Floats) -> None:
         self._run("scatter", rows, _plain(values)[None], sums[0][None])
         # `@` would hold the interpreter's lock for so small a result.
-        sums[1] += np.einsum("ji,i->j", self.dense[:, rows], values)
+        sums[1] += np.vecdot(self.dense[:, rows], values)
 
     def gram_sums(self) -> list[Floats]:
         """Zeros for `add_gram`. `Layout.gram` turns the totals into X'WX."""

@@ -1,29 +1,21 @@
-"""Every numba kernel. They stay in one file, since numba's cache misses edits to helpers in other files.
+"""The compiled loops over rows of codes: products, and the pivots of the simplex method, which call them.
 
 `slots` has a row for each slot: its row of `codes`, its row of `scales` (or -1), its first cell and its number
 of cells. Kernels work on the rows from `start` on, as many as their per-row argument holds.
 """
 
 import heapq
-from collections.abc import Callable
 from typing import Any
 
-import numba
 import numpy as np
+
+from ratefit.compiling import kernel
 
 # Neighbouring rows often share a cell. Giving each cell this many sums keeps one addition from waiting for the last.
 LANES = 4
 
 
-def _kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    options = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
-    try:
-        return numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # no folder is writable, so each process compiles for itself
-        return numba.njit(**options)(function)
-
-
-@_kernel
+@kernel
 def gather(codes: Any, scales: Any, slots: Any, start: int, table: Any, out: Any) -> None:
     """out[i] += table[cell] · scale, over slots."""
     stop = start + len(out)
@@ -38,7 +30,7 @@ def gather(codes: Any, scales: Any, slots: Any, start: int, table: Any, out: Any
                 out[i] += values[code[i]] * scale[i]
 
 
-@_kernel
+@kernel
 def gather_rows(codes: Any, scales: Any, slots: Any, start: int, table: Any, out: Any) -> None:
     """out[i, :] += table[cell, :] · scale, over slots."""
     for i in range(out.shape[0]):
@@ -49,7 +41,7 @@ def gather_rows(codes: Any, scales: Any, slots: Any, start: int, table: Any, out
                 out[i, j] += table[cell, j] * scale
 
 
-@_kernel
+@kernel
 def add_by_cell(code: Any, values: Any, out: Any) -> None:
     """out[cell] += values[i]."""
     lanes = np.zeros((len(out), LANES))
@@ -64,7 +56,7 @@ def add_by_cell(code: Any, values: Any, out: Any) -> None:
             out[cell] += lanes[cell, lane]
 
 
-@_kernel
+@kernel
 def times_scale(scales: Any, scale: int, start: int, values: Any) -> Any:
     if scale < 0:
         return values
@@ -74,7 +66,7 @@ def times_scale(scales: Any, scale: int, start: int, values: Any) -> Any:
     return out
 
 
-@_kernel
+@kernel
 def scatter(codes: Any, scales: Any, slots: Any, start: int, values: Any, out: Any) -> None:
     """out[j, cell] += values[j, i] · scale, over slots."""
     for j in range(values.shape[0]):
@@ -83,7 +75,7 @@ def scatter(codes: Any, scales: Any, slots: Any, start: int, values: Any, out: A
             add_by_cell(codes[slots[s, 0], start:], scaled, out[j, slots[s, 2] : slots[s, 2] + slots[s, 3]])
 
 
-@_kernel
+@kernel
 def cross(codes: Any, scales: Any, slots: Any, start: int, pairs: Any, weights: Any, out: Any) -> None:
     """Weighted cross-tabulations. `pairs` holds two slots, and where their table starts and ends in `out`.
 
@@ -100,7 +92,7 @@ def cross(codes: Any, scales: Any, slots: Any, start: int, pairs: Any, weights: 
                 sums[first[i] * stride + second[i]] += weight[i]
 
 
-@_kernel
+@kernel
 def cluster_products(
     codes: Any, scales: Any, slots: Any, table: Any, dense: Any, scores: Any, order: Any, ends: Any, out: Any
 ) -> None:
@@ -137,41 +129,7 @@ def cluster_products(
             sums[first], seen[first] = 0.0, False
 
 
-@_kernel
-def coordinate_descent(
-    matrix: Any, gradient: Any, values: Any, starts: Any, table: Any, sweeps: int, least: float
-) -> bool:
-    """Lower a quadratic plus penalties, a group of `values` at a time, keeping its negative `gradient` up to date.
-
-    `table` has a row for each group: a bound on its curvature, the weights of its length and of half its square, and
-    the sign that it must have, or 0. True once a sweep gains less than `least`.
-    """
-    target = np.empty(len(values))
-    for _ in range(sweeps):
-        gain = 0.0
-        for g in range(len(table)):
-            curvature, weight, ridge, sign = table[g]
-            if curvature <= 0:
-                continue
-            squares = 0.0
-            for j in range(starts[g], starts[g + 1]):
-                target[j] = gradient[j] + curvature * values[j]
-                squares += target[j] * target[j]
-            kept = 0.0 if squares <= weight * weight or target[starts[g]] * sign < 0 else 1 - weight / np.sqrt(squares)
-            for j in range(starts[g], starts[g + 1]):
-                new = kept * target[j] / (curvature + ridge)
-                change = new - values[j]
-                if change != 0:
-                    values[j] = new
-                    gain += curvature * change * change
-                    for k in range(len(values)):
-                        gradient[k] -= change * matrix[j, k]
-        if gain <= least:
-            return True
-    return False
-
-
-@_kernel
+@kernel
 def _times(matrix: Any, coefficients: Any, out: Any) -> None:
     """out = X · coefficients, where `matrix` is a `solver.products.Parts`."""
     codes, scales, slots, pointers, columns, entries, dense_columns, dense = matrix
@@ -188,7 +146,7 @@ def _times(matrix: Any, coefficients: Any, out: Any) -> None:
     gather(codes, scales, slots, np.int64(0), by_cell, out)
 
 
-@_kernel
+@kernel
 def _add_row(matrix: Any, i: int, multiple: float, out: Any) -> None:
     """out += multiple · X[i]."""
     codes, scales, slots, pointers, columns, entries, dense_columns, dense = matrix
@@ -201,7 +159,7 @@ def _add_row(matrix: Any, i: int, multiple: float, out: Any) -> None:
             out[columns[k]] += scaled * entries[k]
 
 
-@_kernel
+@kernel
 def place_rows(
     matrix: Any, y: Any, beta: Any, hairs: Any, rounding: float, slack: float, residuals: Any, sides: Any
 ) -> None:
@@ -217,7 +175,7 @@ def place_rows(
         sides[i] = 1.0 if residuals[i] > 0 else -1.0
 
 
-@_kernel
+@kernel
 def _choose_edge(
     edges: Any, basis: Any, weights: Any, slope: Any, squares: Any, preferred: Any, flat: float
 ) -> tuple[int, float, float]:
@@ -249,7 +207,7 @@ def _choose_edge(
     return choice if best[0] else (-1, 0.0, flattest)
 
 
-@_kernel
+@kernel
 def _rows_met(change: Any, residuals: Any, weights: Any, fall: float, speeds: Any) -> Any:
     """The rows that a moving fit meets until they have used up the loss's rate of `fall`; none if they never do.
 
@@ -275,7 +233,7 @@ def _rows_met(change: Any, residuals: Any, weights: Any, fall: float, speeds: An
     return met
 
 
-@_kernel
+@kernel
 def _exchange(edges: Any, place: int, row: Any) -> None:
     """Keep `edges` the inverse of the basis, as `row` takes that place in it."""
     along = np.zeros(len(row))
@@ -290,7 +248,7 @@ def _exchange(edges: Any, place: int, row: Any) -> None:
         edges[j, place] = entry
 
 
-@_kernel
+@kernel
 def pivot(
     matrix: Any, rows: Any, vertex: Any, slope: Any, squares: Any, preferred: Any, limits: Any
 ) -> tuple[int, bool]:

@@ -8,7 +8,7 @@ from ratefit.arrays import Floats
 from ratefit.formula import weighted
 from ratefit.formula.bases import Basis, Orthogonal, Powers, Spline
 from ratefit.formula.call import Call
-from ratefit.formula.distinct import distinct, mixed, tally
+from ratefit.formula.distinct import distinct, tally
 from ratefit.formula.values import Curve, Numbers, Value, constant, date_or_number
 
 MAX_DEGREE = 25
@@ -24,7 +24,7 @@ def curve(call: Call, x: Value, learner: _Learner) -> Curve:
     values = np.ascontiguousarray(numbers.values)
     grid = codes = None
     if len(values) > _MAX_GRID and len(np.unique(values[:: len(values) // _MAX_GRID])) < 0.6 * _MAX_GRID:
-        found, rows = distinct(mixed(values.view(np.uint64)))
+        found, rows = distinct(values)
         if len(rows) <= _MAX_GRID:
             grid, codes = values[rows], found
 

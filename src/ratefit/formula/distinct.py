@@ -1,6 +1,5 @@
 """Numbering the distinct values of a column, in a few nanoseconds a row."""
 
-from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,8 +11,10 @@ from ratefit.arrays import Ints
 Keys = NDArray[np.uint64]
 
 _CHUNK = 1 << 17
-_SAMPLE = 1 << 10
-_ATTEMPTS = 4
+# Fewer rows are numbered sooner than numba is imported.
+ROWS_WORTH_HASHING = 1 << 14
+# The keys that each table in turn has room for. A quarter full, the first stays in the fastest cache.
+_ROOMS = (1 << 8, 1 << 12, 1 << 16)
 
 
 def code_type(levels: int) -> type[np.signedinteger[Any]]:
@@ -38,71 +39,29 @@ def tally(codes: Ints, levels: int, weights: NDArray[np.float64] | None = None) 
     return totals[1:]
 
 
-def mixed(keys: Keys) -> Keys:
-    """A one-to-one scramble, after which every bit of a key bears on its leading bits."""
-    return keys * np.uint64(0x9E3779B97F4A7C15)
-
-
-def distinct(keys: Keys, attempt: int = 0) -> tuple[Ints, Ints]:
-    """A code for each key, in no particular order, and a row that holds each code. Keys are hashes or `mixed`."""
-    if len(keys) <= _SAMPLE or attempt == _ATTEMPTS:
-        return _by_sorting(keys)
-    sample = keys[:: sample_stride(len(keys))]
-    return with_sample([keys], sample, lambda left: distinct(mixed(keys[left]), attempt + 1)) or _by_sorting(keys)
-
-
-def sample_stride(rows: int) -> int:
-    return rows // min(max(_SAMPLE, rows // 128), 1 << 14) | 1
-
-
-def with_sample(
-    pieces: Sequence[Keys], sample: Keys, number_rest: Callable[[Ints], tuple[Ints, Ints]]
-) -> tuple[Ints, Ints] | None:
-    """As `distinct`, for keys in consecutive pieces; None if nearly all differ.
-
-    The keys of the sample go into a hash table, in which all rows are looked up at once and compared in full.
-    The few rows that are not found there go to `number_rest`.
-    """
-    hashes, height = _hashes(sample), sum(map(len, pieces))
-    ordered = np.sort(hashes)
-    count = 1 + np.count_nonzero(ordered[1:] != ordered[:-1])
-    if count > 0.9 * len(sample):
-        return None
-
-    bits = min(int(count).bit_length() + 7, 18)
-    shift = np.uint64(64 - bits)
-    member_at = np.full(1 << bits, -1)
-    member_at[(hashes >> shift).view(np.int64)] = np.arange(len(sample))
-    slots = np.flatnonzero(member_at >= 0)
-    members = member_at[slots]
-    # An empty slot holds a key that belongs to another, so it matches nothing.
-    key_at, code_at = sample[members[:1]].repeat(1 << bits, axis=0), np.zeros(1 << bits, code_type(len(slots)))
-    key_at[slots], code_at[slots] = sample[members], np.arange(len(slots))
-
-    codes: Any = np.empty(height, code_at.dtype)
-    missed, start, step = [], 0, _CHUNK // sample.ndim**2
-    for chunk in (piece[at : at + step] for piece in pieces for at in range(0, len(piece), step)):
-        slot = (_hashes(chunk) >> shift).view(np.int64)
-        code_at.take(slot, out=codes[start : start + len(chunk)], mode="wrap")
-        if (unequal := key_at.take(slot, axis=0, mode="wrap") != chunk).any():
-            missed.append(start + np.flatnonzero(unequal if chunk.ndim == 1 else unequal.view(np.uint16) != 0))
-        start += len(chunk)
-    rows = members * sample_stride(height)
-    if not missed:
-        return codes, rows
-    left = np.concatenate(missed)
-    more_codes, more_rows = number_rest(left)
-    codes = codes.astype(code_type(len(rows) + len(more_rows)), copy=False)
-    codes[left] = more_codes.astype(codes.dtype) + len(rows)
-    return codes, np.concatenate([rows, left[more_rows]])
-
-
-def _hashes(keys: Keys) -> Keys:
-    return keys if keys.ndim == 1 else mixed(keys[:, 0] + keys[:, 1])
-
-
-def _by_sorting(keys: Keys) -> tuple[Ints, Ints]:
+def distinct(values: np.ndarray) -> tuple[Ints, Ints]:
+    """A code for each number, in no particular order, and a row that holds each code. Floats go by their bits."""
+    keys = np.ascontiguousarray(values, np.float64 if values.dtype.kind == "f" else np.int64).view(np.uint64)
+    if len(keys) >= ROWS_WORTH_HASHING and (found := by_hashing(keys)):
+        return found[0].astype(code_type(len(found[1]))), found[1]
     seen, codes = np.unique(keys, return_inverse=True)
-    rows = np.empty(len(seen), np.intp)
-    rows[codes] = np.arange(len(keys))
-    return codes.astype(code_type(len(seen))), rows
+    return codes.astype(code_type(len(seen))), rows_holding(codes, len(seen))
+
+
+def rows_holding(codes: Ints, count: int) -> Ints:
+    rows = np.empty(count, np.intp)
+    rows[codes] = np.arange(len(codes))
+    return rows
+
+
+def by_hashing(keys: Keys) -> tuple[Ints, Ints] | None:
+    """As `distinct`, or None if there are too many different keys for a table that stays in cache."""
+    from ratefit.formula.kernels import number
+
+    words, codes = keys.reshape(-1), np.empty(len(keys), np.int32)
+    words.flags.writeable = False  # so that one compiled version serves
+    for room in _ROOMS:
+        rows = np.empty(room, np.intp)
+        if (count := number(words, keys.ndim, codes, np.zeros((4 * room, 3), np.uint64), rows)) >= 0:
+            return codes, rows[:count]
+    return None

@@ -60,7 +60,7 @@ class Scope:
         """A value for each row from each expression, worked out on every core."""
         self.table.columns(self.names(nodes))
         nodes = list(dict.fromkeys(nodes))
-        return dict(zip(nodes, thread_map(self._column, nodes, self.table.height * len(nodes) // 4)))
+        return dict(zip(nodes, thread_map(self._column, nodes, self.table.height * len(nodes) // 8)))
 
     def column(self, node: Node) -> Column:
         return self.columns([node])[node]

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from ratefit.arrays import Floats, Ints, Mask
 from ratefit.errors import RatefitError
 from ratefit.formula.bases import Basis
-from ratefit.formula.distinct import code_type, lookup, mixed, tally
+from ratefit.formula.distinct import code_type, lookup, tally
 from ratefit.formula.keys import distinct_values
 from ratefit.formula.levels import level_label, sort_levels
 
@@ -152,11 +152,6 @@ def series_factor(series: pl.Series) -> Factor:
         ordered = list(dict.fromkeys(label for _, label in sorted(present)))
     factor = Factor(codes, (), declared=series.dtype != pl.String).recoded(ordered, labels)
     return replace(factor, all_occur=True)
-
-
-def row_keys(series: pl.Series) -> np.ndarray:
-    """Keys for `distinct`, which are equal just where the values are."""
-    return mixed(distinct_values(series)[0].astype(np.uint64))
 
 
 def as_factor(value: Numbers | Factor) -> Factor:

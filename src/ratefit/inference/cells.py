@@ -16,7 +16,7 @@ from ratefit.families.family import Family
 from ratefit.families.links import LINKS
 from ratefit.families.means import Means
 from ratefit.formula.coding import Coding
-from ratefit.formula.distinct import distinct, mixed
+from ratefit.formula.distinct import distinct
 from ratefit.formula.syntax import Node
 from ratefit.formula.values import Column, Curve, Factor
 from ratefit.model.sample import Sample
@@ -66,7 +66,7 @@ class Cells:
 
 def _renumbered(keys: Ints, size: int) -> tuple[Ints, int]:
     if size > 8 * len(keys):
-        codes, rows = distinct(mixed(keys.astype(np.uint64)))
+        codes, rows = distinct(keys)
         return codes.astype(np.intp), len(rows)
     used = np.zeros(size, bool)
     used[keys] = True
@@ -83,7 +83,7 @@ def _codes(value: Column) -> tuple[Ints, int] | None:
     values = np.ascontiguousarray(value.values)
     if len(np.unique(values[:: len(values) // _MOST_VALUES])) > _MOST_VALUES / 4:
         return None
-    codes, rows = distinct(mixed(values.view(np.uint64)))
+    codes, rows = distinct(values)
     return codes, len(rows)
 
 

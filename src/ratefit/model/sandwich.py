@@ -7,8 +7,7 @@ from ratefit.design.clusters import cluster_products
 from ratefit.errors import RatefitError, counted
 from ratefit.families.means import Means
 from ratefit.formula.columns import column
-from ratefit.formula.distinct import distinct
-from ratefit.formula.values import row_keys
+from ratefit.formula.keys import distinct_values
 from ratefit.model.response import product
 from ratefit.model.sample import Sample
 from ratefit.solver.solve import Solution
@@ -71,7 +70,7 @@ def _clusters(sample: Sample, cluster: str) -> tuple[Ints, int]:
         codes = labels.to_numpy().astype(np.int64) - labels.min()  # type: ignore[operator]
         count = int(np.count_nonzero(np.bincount(codes)))
     else:
-        codes, firsts = distinct(row_keys(labels))
+        codes, firsts = distinct_values(labels)
         count = len(firsts)
     if count < 2:
         raise RatefitError(f"cluster={cluster!r} has one value, and clustered errors need at least two clusters.")

@@ -46,7 +46,7 @@ class Stepper:
 
     def _least(self, pull: Floats, values: Floats, strength: float, least_gain: float) -> Floats:
         """Coordinate descent finds which values are zero, and Newton's method, which needs fewer steps, the rest."""
-        from ratefit.design.kernels import coordinate_descent
+        from ratefit.solver.sweeps import coordinate_descent
 
         selection = self.selection
         table = np.column_stack(

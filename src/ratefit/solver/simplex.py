@@ -119,11 +119,11 @@ class _Simplex:
 
     def _pivot(self, slack: float, preferred: Floats | None = None) -> int:
         """From fresh residuals, make and count all the pivots that help. A tie may be out by `slack` roundings."""
-        from ratefit.design import kernels
+        from ratefit.design.kernels import pivot, place_rows
 
         parts, rounding = self.products.parts, self.programme.rounding(self.beta)
-        kernels.place_rows(parts, self.y, self.beta, self.hairs, rounding, slack * rounding, self.residuals, self.sides)
-        pivots, self.has_flat_edge = kernels.pivot(
+        place_rows(parts, self.y, self.beta, self.hairs, rounding, slack * rounding, self.residuals, self.sides)
+        pivots, self.has_flat_edge = pivot(
             parts,
             (self.weights, self.hairs, self.residuals, self.sides),
             (self.beta, self.basis, self.edges),
