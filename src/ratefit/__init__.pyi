@@ -11,7 +11,7 @@ from .actuarial.experience import (
     read_improvement,
     read_table,
 )
-from .actuarial.pricing import RatingPlan, attach_claims, consistency, dislocation, load_plan, rating_plan
+from .actuarial.pricing import RatingPlan, attach_claims, consistency, dislocation, rating_plan
 from .actuarial.reserving import reserve
 from .data.reading import read
 from .data.resampling import resample
@@ -72,12 +72,12 @@ from .inference import (
     vif,
     wald_test,
 )
+from .loading import load
 from .model.fitting import glm, lm
 from .model.given import given
 from .model.model import Model
 from .model.penalties import ElasticNet
 from .model.robust import rlm, rq
-from .model.saving import load
 from .reporting import DataStep, Experience, InputFile, Provenance, Tariff, report
 from .study.running import run_study
 
@@ -137,7 +137,6 @@ __all__ = [
     "lift",
     "lm",
     "load",
-    "load_plan",
     "lorenz",
     "lr_test",
     "normal_percentile",

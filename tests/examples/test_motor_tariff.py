@@ -47,5 +47,5 @@ def test_the_exported_tariff_collects_the_trended_losses(tmp_path, monkeypatch):
         duckdb.connect().register("policies", policies.to_arrow()).sql((tmp_path / "out/tariff.sql").read_text()).pl()
     )
     assert priced["premium"].dot(priced["Exposure"]) == pytest.approx(claims["ClaimAmount"].sum() * 1.03**2, rel=1e-9)
-    assert rf.load_plan(tmp_path / "out/tariff.json").tables["VehGas"]["relativity"].to_list() == [1.1, 1]
+    assert rf.load(tmp_path / "out/tariff.json").tables["VehGas"]["relativity"].to_list() == [1.1, 1]
     assert (tmp_path / "out/tariff.xlsx").read_bytes().startswith(b"PK")

@@ -54,7 +54,7 @@ def test_tariff(folder, reported):
         trend=0.04,
         trend_years=2,
     )
-    assert rf.load_plan(folder / "results/plan.json").predict(book) == pytest.approx(plan.predict(book))
+    assert rf.load(folder / "results/plan.json").predict(book) == pytest.approx(plan.predict(book))
     exports = ["tariff.csv", "tariff.sql", "tariff.xlsx"]
     assert names(result) == ["frequency.json", "plan.json", "report.html", "severity.json", *exports]
     assert '"pricing"."policies"' in (folder / "results/tariff.sql").read_text()

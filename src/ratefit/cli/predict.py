@@ -1,9 +1,6 @@
 """`ratefit predict`."""
 
-import os
-import re
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -17,10 +14,9 @@ from ratefit.cli.reading import DataFile
 from ratefit.data.reading import open_original
 from ratefit.data.table import Table
 from ratefit.errors import RatefitError, check_choice, check_share, counted, listed, warn
-from ratefit.model.saving import MAX_BYTES, load
+from ratefit.loading import load
+from ratefit.model.model import Model
 from ratefit.model.tables import with_new_columns
-
-_PLAN = re.compile(rb'"format"\s*:\s*"ratefit-plan"')
 
 
 def predict(
@@ -84,22 +80,11 @@ def _check_request(interval: str | None, level: float | None, scale: str) -> Non
 
 
 def _scorer(file: Path, interval: Any, level: float, scale: Any) -> Callable[[Table], pl.DataFrame]:
-    if _is_plan(file):
-        from ratefit.actuarial.pricing.saving import load_plan
-
+    model = load(file)
+    if not isinstance(model, Model):
         if interval is not None or scale != "response":
             raise RatefitError(f"{file} is a rating plan, which gives only premiums. Leave out --interval and --type.")
-        plan = load_plan(file)
-        return lambda table: pl.DataFrame({"premium": plan.predict(table)})
-    model = load(file)
+        return lambda table: pl.DataFrame({"premium": model.predict(table)})
     if interval is None:
         return lambda table: pl.DataFrame({"prediction": model.predict(table, type=scale)})
     return lambda table: model.predict_interval(table, interval, level=level).rename({"fit": "prediction"})
-
-
-def _is_plan(file: Path) -> bool:
-    """Without parsing the file twice. Its keys may be in any order, and `load` names whatever else is wrong."""
-    file = Path(os.path.expanduser(file))
-    with suppress(OSError):
-        return file.is_file() and file.stat().st_size <= MAX_BYTES and bool(_PLAN.search(file.read_bytes()))
-    return False

@@ -10,6 +10,12 @@ from pathlib import Path
 from ratefit.errors import RatefitError
 
 
+def as_path(path: object) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise RatefitError(f'The path is a {type(path).__name__}. Give the name of a file, such as "model.json".')
+    return Path(path).expanduser()
+
+
 def check_output(path: str | os.PathLike[str], inputs: Iterable[Path | None]) -> None:
     path = Path(path).expanduser()
     if path.exists() and any(source is not None and source.exists() and path.samefile(source) for source in inputs):

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from ratefit.actuarial.pricing import RatingPlan
 from ratefit.actuarial.reserving.reserves import Reserve, reserve
+from ratefit.data.writing import as_path
 from ratefit.errors import RatefitError, warn
 from ratefit.model.model import Model
-from ratefit.model.saving import _as_path
 from ratefit.study import experience, regression, tariff
 from ratefit.study.file import StudyFile, read_study
 from ratefit.study.folder import Folder
@@ -41,10 +41,10 @@ def run_study(
         output: The folder of results, in place of the study's own.
         progress: Whether to name each stage on standard error.
     """
-    file = _as_path(path)
+    file = as_path(path)
     try:
         source = read_study(file)
-        folder = _folder(source, None if output is None else _as_path(output))
+        folder = _folder(source, None if output is None else as_path(output))
         with tempfile.TemporaryDirectory(prefix="ratefit-") as drafts:
             job = Job(source, Path(drafts), _tell if progress else lambda _: None)
             try:

@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from ratefit.actuarial.pricing import RatingPlan, load_plan, rating_plan
+from ratefit.actuarial.pricing import RatingPlan, rating_plan
 from ratefit.errors import RatefitError, suggestion, warn
 from ratefit.formula.levels import level_label
 from ratefit.formula.parser import parse_expression
 from ratefit.formula.syntax import Node
 from ratefit.formula.terms import Terms
+from ratefit.loading import load
 from ratefit.reporting import InputFile, Tariff
 from ratefit.study.job import Job, check_columns
 from ratefit.study.regression import Setting, fit_and_hold_out, set_up
@@ -94,7 +95,8 @@ def _current(job: Job, asked: Plan, setting: Setting) -> RatingPlan | str | None
         return asked.current
     with within("plan", "current_plan"):
         path = job.source.locate(asked.current_plan)
-        plan = load_plan(path)
+        if not isinstance(plan := load(path), RatingPlan):
+            raise RatefitError(f"{path} is a model, not a rating plan. Give a study's plan.json.")
         plan.predict(setting.table)  # a column or a level that it lacks is named now
         setting.ledger.files.append(InputFile.of(path, role="current plan"))
     return plan

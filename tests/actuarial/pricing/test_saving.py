@@ -18,7 +18,7 @@ def test_a_plan_comes_back_the_same(book, tmp_path):
     for hold in (None, {"start": datetime.date(2022, 1, 1)}):
         plan = rf.rating_plan(model, selected={"odd": {"=1+1": 1.0}}, hold=hold, trend=0.02, trend_years=1)
         plan.save(tmp_path / "plan.json")
-        loaded = rf.load_plan(tmp_path / "plan.json")
+        loaded = rf.load(tmp_path / "plan.json")
         np.testing.assert_array_equal(loaded.predict(book), plan.predict(book))
         assert (repr(loaded), loaded.to_sql("policies")) == (repr(plan), plan.to_sql("policies"))
         assert all(table.equals(loaded.tables[name]) for name, table in plan.tables.items())
@@ -32,7 +32,7 @@ def test_the_file_does_not_grow_with_the_data(motor, tmp_path):
 
 def test_version_1_still_opens():
     """The file must never be rewritten. The premiums are the product of its two models' own predictions."""
-    plan = rf.load_plan(VERSION_1)
+    plan = rf.load(VERSION_1)
     policies = {
         "fuel": ["petrol", "electric"],
         "driver_age": [22, 61],
@@ -47,13 +47,13 @@ def test_version_1_still_opens():
     ("change", "message"),
     [
         ({"version": 2}, "Upgrade ratefit"),
-        ({"format": "ratefit-model"}, "not a saved rating plan"),
+        ({"format": "other"}, "not a saved ratefit model or plan"),
         ({"steps": {"indicated": 1.0}}, "has changed"),
     ],
 )
 def test_other_files_are_refused(change, message, tmp_path):
     (tmp_path / "plan.json").write_text(json.dumps(json.loads(VERSION_1.read_bytes()) | change))
     with pytest.raises(rf.RatefitError, match=message):
-        rf.load_plan(tmp_path / "plan.json")
+        rf.load(tmp_path / "plan.json")
     with pytest.raises(rf.RatefitError, match="Cannot read"):
-        rf.load_plan(tmp_path / "absent.json")
+        rf.load(tmp_path / "absent.json")

@@ -4,7 +4,6 @@ from ratefit.actuarial.pricing.building import rating_plan
 from ratefit.actuarial.pricing.claims import AttachedClaims, attach_claims
 from ratefit.actuarial.pricing.moves import Dislocation, dislocation
 from ratefit.actuarial.pricing.plan import RatingPlan
-from ratefit.actuarial.pricing.saving import load_plan
 from ratefit.actuarial.pricing.stability import Consistency, consistency
 
 __all__ = [
@@ -15,6 +14,5 @@ __all__ = [
     "attach_claims",
     "consistency",
     "dislocation",
-    "load_plan",
     "rating_plan",
 ]

@@ -4,16 +4,15 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from ratefit.data.writing import replacing
+from ratefit.data.writing import as_path, replacing
 from ratefit.errors import RatefitError
-from ratefit.model.saving import _as_path
 
 _LOOKED_AT = 4096
 
 
 def write(path: str | os.PathLike[str], content: bytes, mark: bytes, inputs: Iterable[Path | None]) -> None:
     """A file that is there already must hold the `mark` near one end, as `content` does."""
-    file = _as_path(path)
+    file = as_path(path)
     with replacing(file, inputs) as draft:
         if file.exists() and (size := file.stat().st_size):
             with file.open("rb") as stream:

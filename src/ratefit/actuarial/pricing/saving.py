@@ -1,7 +1,6 @@
 """The saved plan: versioned JSON with no row of data and no code. docs/exports.md describes it."""
 
 import datetime
-import json
 import math
 import os
 from dataclasses import asdict
@@ -17,46 +16,16 @@ from ratefit.actuarial.pricing.plan import RatingPlan
 from ratefit.actuarial.pricing.reconciliation import Reconciliation
 from ratefit.actuarial.pricing.tables import LAYERS, RatingTable
 from ratefit.arrays import Floats
-from ratefit.errors import RatefitError
 from ratefit.formula.coding import Variable
 from ratefit.formula.parser import parse_expression
-from ratefit.model.saving import _BASES, MAX_BYTES, _as_path, _checksum, _learnt, _plain, _tuples
+from ratefit.model.documents import as_text, learnt_fields, learnt_from, tuples
 
 FORMAT, VERSION = "ratefit-plan", 1
 _TYPES: dict[str, Any] = {"text": pl.String, "number": pl.Float64, "date": pl.Datetime("ms")}
 
 
 def save(plan: RatingPlan, path: str | os.PathLike[str]) -> None:
-    document = _plain(_document(plan))
-    text = json.dumps(document | {"checksum": _checksum(document)}, allow_nan=False, ensure_ascii=False)
-    write(path, f"{text}\n".encode(), f'"{FORMAT}"'.encode(), plan.sources)
-
-
-def load_plan(path: str | os.PathLike[str]) -> RatingPlan:
-    """Open a saved plan. It prices and exports exactly as the original did."""
-    source = _as_path(path)
-    try:
-        with source.open("rb") as file:
-            too_large = os.fstat(file.fileno()).st_size > MAX_BYTES
-            document = None if too_large else json.load(file)
-    except OSError as error:
-        raise RatefitError(f"Cannot read {path}: {error.strerror}.") from error
-    except (ValueError, RecursionError):
-        document = None
-    return plan_from(document, path)
-
-
-def plan_from(document: Any, path: str | os.PathLike[str]) -> RatingPlan:
-    if not isinstance(document, dict) or document.get("format") != FORMAT:
-        raise RatefitError(f"{path} is not a saved rating plan, or is cut short. A saved model opens with load().")
-    if (found := document.get("version")) != VERSION:
-        raise RatefitError(f"{path} is a plan of version {found}, and this ratefit reads {VERSION}. Upgrade ratefit.")
-    try:
-        if document["checksum"] != _checksum(document):
-            raise ValueError("it has changed since it was saved")
-        return _plan(document)
-    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError, pl.exceptions.PolarsError) as error:
-        raise RatefitError(f"{path} is a damaged plan ({error}). Save it again.") from error
+    write(path, as_text(_document(plan)).encode(), f'"{FORMAT}"'.encode(), plan.sources)
 
 
 def _document(plan: RatingPlan) -> dict[str, Any]:
@@ -78,7 +47,7 @@ def _document(plan: RatingPlan) -> dict[str, Any]:
 
 def _axis_fields(axis: Axis) -> dict[str, Any]:
     def fields(each: Expression) -> dict[str, Any]:
-        learnt = {text: _learnt(value) for text, value in each.learnt.items()}
+        learnt = {text: learnt_fields(value) for text, value in each.learnt.items()}
         return {"text": each.node.text, "learnt": learnt, "variable": asdict(each.variable)}
 
     if isinstance(axis, FactorAxis):
@@ -96,11 +65,8 @@ def _table_fields(table: RatingTable) -> dict[str, Any]:
 
 
 def _expression(fields: dict[str, Any]) -> Expression:
-    learnt = {
-        text: each["value"] if each["kind"] == "value" else _BASES[each["kind"]](**_tuples(each))
-        for text, each in fields["learnt"].items()
-    }
-    found = Expression(parse_expression(fields["text"]), learnt, Variable(**_tuples(fields["variable"])))
+    learnt = {text: learnt_from(each) for text, each in fields["learnt"].items()}
+    found = Expression(parse_expression(fields["text"]), learnt, Variable(**tuples(fields["variable"])))
     if found.variable.width != getattr(found.basis, "width", 1):
         raise ValueError(f"{found.node.text} has the wrong number of columns")
     return found
@@ -137,7 +103,7 @@ def _table(fields: dict[str, Any], known: dict[str, Axis]) -> RatingTable:
     return RatingTable(axes, log, aliased, unbounded, exhibit)
 
 
-def _plan(document: dict[str, Any]) -> RatingPlan:
+def plan_from(document: dict[str, Any]) -> RatingPlan:
     axes = {name: _axis(name, fields) for name, fields in document["axes"].items()}
     tables = tuple(_table(fields, axes) for fields in document["tables"])
     inputs = {name: Input(**fields) for name, fields in document["inputs"].items()}
