@@ -56,3 +56,21 @@ def test_the_model_must_be_against_the_table_and_its_kind_known():
         rf.adjusted_table(
             TABLE, rf.glm("actual ~ 1", cells.drop("central_exposure"), family="poisson", exposure="expected")
         )
+
+
+def test_time_at_risk_of_any_name_is_not_taken_for_expected_claims():
+    cells = fitted("actual ~ 1")[0].with_columns(years="central_exposure", standard="expected")
+    with pytest.raises(rf.RatefitError, match="'years', which looks like time at risk"):
+        rf.adjusted_table(TABLE, rf.glm("actual ~ 1", cells, family="poisson", exposure="years"))
+    table = rf.adjusted_table(TABLE, rf.glm("actual ~ 1", cells, family="poisson", exposure="standard"))
+    assert table.rates["qx"][0] == pytest.approx(1 - 0.98 ** (cells["actual"].sum() / cells["expected"].sum()))
+
+
+def test_an_age_at_entry_is_not_taken_for_the_tables_age():
+    cells, model = fitted("actual ~ age_last")
+    options = {"family": "poisson", "exposure": "expected"}
+    same = rf.glm("actual ~ age", cells.with_columns(age="age_last"), **options)
+    assert rf.adjusted_table(TABLE, same).rates.equals(rf.adjusted_table(TABLE, model).rates)
+    at_entry = cells.with_columns(age=pl.col("age_last") - pl.col("policy_year") + 1)
+    with pytest.raises(rf.RatefitError, match="'age' is not the attained age, 'age_last'"):
+        rf.adjusted_table(TABLE, rf.glm("actual ~ age", at_entry, **options))

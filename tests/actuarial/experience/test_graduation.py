@@ -51,5 +51,16 @@ def test_thin_ages_are_merged_and_initial_exposure_is_binomial():
     cells = rf.graduation_tests(data, "d", "e", "age", parameters=0).deviations
     assert cells.select("first", "last", "actual").rows() == [(0, 1, 6), (2, 2, 6), (3, 3, 7), (4, 4, 9), (5, 7, 9)]
     assert cells["sd"][1] == pytest.approx(stats.binom.std(20, 0.3))
-    with pytest.raises(rf.RatefitError, match="12 cells.*more than the 12 parameters"):
+    with pytest.raises(rf.RatefitError, match="12 cells.*one more than parameters=12"):
         rf.graduation_tests(DATA, "d", "e", "age", parameters=12)
+
+
+def test_a_smooth_graduation_takes_its_effective_degrees_of_freedom():
+    data = DATA | {"d": np.round(DATA["e"] * (1 + 0.6 * np.sin(DATA["age"] / 2)))}
+    model = rf.glm("d ~ s(age, k = 8)", data, family="poisson", exposure="e")
+    tests = rf.graduation_tests(data | {"fitted": model.predict()}, "d", "fitted", "age", parameters=model.edf)
+    assert model.edf != round(model.edf)
+    assert tests.tidy()["df"][0] == 12 - model.edf
+    assert tests.chi_square.p_value == pytest.approx(stats.chi2.sf(tests.chi_square.statistic, 12 - model.edf))
+    with pytest.raises(rf.RatefitError, match="parameters=-1"):
+        rf.graduation_tests(DATA, "d", "e", "age", parameters=-1)

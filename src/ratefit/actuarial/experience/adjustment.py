@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ratefit.actuarial.experience.columns import AGE_COLUMNS, AGE_SHIFTS, EXPOSURE_COLUMNS
+from ratefit.actuarial.experience.columns import AGE_COLUMNS, AGE_SHIFTS, EXPOSURE_COLUMNS, numbers
 from ratefit.actuarial.experience.expectation import claim_rate, probability
 from ratefit.actuarial.experience.lookup import filled
 from ratefit.actuarial.experience.table import RateTable, check_table
@@ -15,6 +15,8 @@ from ratefit.arrays import Floats
 from ratefit.data.frames import as_series
 from ratefit.errors import RatefitError, check_choice, check_count
 from ratefit.model.model import Model, check_model
+
+_LEAST_MULTIPLE = 0.25
 
 
 def adjusted_table(
@@ -36,6 +38,7 @@ def adjusted_table(
     """
     check_table(table)
     _check_against_table(model)
+    _check_age(model)
     kind = _kind(model, kind)
     rates = _with_select_years(table, select_period)
     if ages is not None:
@@ -54,7 +57,9 @@ def adjusted_table(
             raise RatefitError(f"levels= must give {name!r} at least one value, and no gap.")
         rates = column.to_frame().join(rates, how="cross", maintain_order="left_right")
     qx = rates["qx"].to_numpy()
-    adjusted = np.where(qx < 1, probability(claim_rate(qx, kind) * _ratios(model, rates, table.age_basis), kind), 1)
+    ratios = _ratios(model, rates, table.age_basis)
+    _check_multiples(ratios, str(model.options.exposure))
+    adjusted = np.where(qx < 1, probability(claim_rate(qx, kind) * ratios, kind), 1)
     rates = rates.with_columns(qx=adjusted)[[*keys, "age", "policy_year", "qx"]]
     studied = model.fit.sample.table.path if model.fit is not None else None
     return replace(table, rates=rates, keys=tuple(keys), sources=(*table.sources, *filter(None, [studied])))
@@ -68,6 +73,29 @@ def _check_against_table(model: Model) -> None:
         raise RatefitError(
             "The model is not a multiple of the table. Fit the claims with a log link and the expected claims as "
             'exposure, as in rf.glm("actual ~ sex", cells, family="poisson", exposure="expected").'
+        )
+
+
+def _check_multiples(ratios: Floats, exposure: str) -> None:
+    """A model of claims per year, taken for a multiple of the table, would apply the rate of claim twice."""
+    if "expect" not in exposure.lower() and (typical := np.median(ratios)) < _LEAST_MULTIPLE:
+        raise RatefitError(
+            f"The model's claims are about {typical:.2g} of {exposure!r}, which looks like time at risk and not "
+            'expected claims. Fit with the column from rf.expected as exposure; if this is it, name it "expected".'
+        )
+
+
+def _check_age(model: Model) -> None:
+    """The table's `age` is the attained one, but a census often has the age at entry under that name."""
+    if model.fit is None or not any("age" in node.columns for node in model.predictor.coding.terms.variables):
+        return
+    data = model.fit.sample.table
+    attained = [name for name in AGE_COLUMNS.values() if name in data.names]
+    ages = [numbers(data, name, gaps=True) for name in ("age", *attained)]
+    if attained and not any(np.array_equal(ages[0], other, equal_nan=True) for other in ages[1:]):
+        raise RatefitError(
+            f"The model's 'age' is not the attained age, {attained[0]!r}, which the table is by. Fit the model with "
+            "that column, or with the age at issue that rf.expose names."
         )
 
 

@@ -10,7 +10,7 @@ from ratefit.actuarial.experience.cells import totals
 from ratefit.actuarial.experience.columns import EXPOSURE_COLUMNS, claim_counts, numbers, quantities
 from ratefit.arrays import Floats, Ints
 from ratefit.data.frames import Data, as_table
-from ratefit.errors import RatefitError, check_count, counted
+from ratefit.errors import RatefitError, counted
 from ratefit.explore.samples import check_number
 from ratefit.significance import Test, chi_square_test, two_sided_p
 
@@ -34,7 +34,7 @@ class GraduationTests:
 
     def tidy(self) -> pl.DataFrame:
         rows = [(name, test.statistic, test.df, test.p_value) for name, test in self._tests().items()]
-        schema = {"test": pl.String, "statistic": pl.Float64, "df": pl.Int64, "p_value": pl.Float64}
+        schema = {"test": pl.String, "statistic": pl.Float64, "df": pl.Float64, "p_value": pl.Float64}
         return pl.DataFrame(rows, schema, orient="row")
 
     def __repr__(self) -> str:
@@ -47,17 +47,19 @@ def graduation_tests(
     expected: str,
     by: str,
     *,
-    parameters: int,
+    parameters: float,
     initial_exposure: str | None = None,
     least_expected: float = 5,
 ) -> GraduationTests:
     """Test the claims, totalled and ordered `by` age or duration, against those expected.
 
-    `parameters` is how many were fitted to these claims: 0 for a standard table. Neighbouring ages are merged until
-    each cell expects `least_expected` claims. The variance is Poisson, or binomial given an `initial_exposure`; a
-    column of that name is used unasked.
+    `parameters` is how many were fitted to these claims: 0 for a standard table, and `model.edf` for a smooth.
+    Neighbouring ages are merged until each cell expects `least_expected` claims. The variance is Poisson, or binomial
+    given an `initial_exposure`; a column of that name is used unasked.
     """
-    check_count("parameters", parameters, 0)
+    check_number("parameters", parameters)
+    if parameters < 0:
+        raise RatefitError(f"parameters={parameters!r} must be 0 or more.")
     check_number("least_expected", least_expected)
     table = as_table(data)
     if initial_exposure is None and EXPOSURE_COLUMNS["initial"] in table.names:
@@ -70,8 +72,8 @@ def graduation_tests(
     if not max(FEWEST_CELLS, parameters + 1) <= cells.height <= MOST_CELLS:
         raise RatefitError(
             f"{by!r} makes {counted(cells.height, 'cell')} with at least {least_expected:g} expected claims. The tests "
-            f"need {FEWEST_CELLS} to {MOST_CELLS:,}, and more than the {counted(parameters, 'parameter')}. Use whole "
-            "ages, or more data."
+            f"need {FEWEST_CELLS} to {MOST_CELLS:,}, and at least one more than parameters={parameters:g}. Use "
+            "whole ages, or more data."
         )
     if not (cells["sd"] > 0).all():
         raise RatefitError(f"{expected!r} is not less than {initial_exposure!r}, so it cannot be binomial. Check both.")
