@@ -45,3 +45,12 @@ def test_pairs_that_are_crossed_already_are_left_out(data):
     assert set(rf.interactions(rf.lm("y ~ x * sex + z", data))["term"]) == {"x:z", "sex:z"}
     with pytest.raises(rf.RatefitError, match="no two main effects"):
         rf.interactions(rf.lm("y ~ x * sex", data))
+
+
+def test_what_shrinking_left_of_a_main_effect_is_no_interaction():
+    # Each level has the same claims in both sexes, so there is no interaction at all, whatever the main effects.
+    claims = np.repeat(np.r_[np.tile([18, 20, 22], 13), 60], 2)
+    cells = {"zone": np.repeat(np.arange(40), 2), "sex": ["F", "M"] * 40, "y": claims}
+    (row,) = rf.interactions(rf.glm("y ~ cred(zone) + sex", cells, family="poisson")).iter_rows(named=True)
+    assert row["df"] == 39
+    assert row["statistic"] == pytest.approx(0, abs=1e-8)

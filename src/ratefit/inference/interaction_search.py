@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 
-from ratefit.arrays import Floats
+from ratefit.arrays import Floats, Ints, Mask
 from ratefit.errors import RatefitError, listed, warn
 from ratefit.formula.coding import Coding, Variable
 from ratefit.formula.syntax import Node, column_node
@@ -74,9 +74,11 @@ class _Search:
         sample, coding = self.fit.sample, self.fit.sample.coding
         values: dict[Node, Column] = {}
         variables, thin = {}, 0
+        mains: dict[Node, Factor] = {}
         if factors := [value for node in pair if isinstance(value := sample.values[node], Factor)]:
             cells, thin = self._cells(factors)
             values[_CELLS], variables[_CELLS] = cells, Variable(levels=cells.levels)
+            mains = _shrunk_effects({node: sample.values[node] for node in pair}, cells)
         for node in pair:
             value, variable = sample.values[node], coding.variables[node]
             if isinstance(value, Curve) and node.calls("s"):  # its straight part, since the rest is penalised
@@ -85,16 +87,18 @@ class _Search:
                 values[node], variables[node] = value, variable
         if math.prod(len(v.levels) or v.width for v in variables.values()) > MAX_COLUMNS:
             return None
-        terms = replace(coding.terms, terms=(*coding.terms.terms, tuple(values)))
+        terms = replace(coding.terms, terms=(*coding.terms.terms, *((node,) for node in mains), tuple(values)))
+        variables |= {node: Variable(levels=main.levels) for node, main in mains.items()}
+        values |= mains
         wider = replace(sample, coding=Coding(terms, coding.variables | variables), values=sample.values | values)
-        problem, new = wider.problem(self.fit.family), np.array(wider.coding.blocks[-1].columns, np.intp)
-        if not len(new):
+        if not (tested := len(wider.coding.blocks[-1].columns)):
             return 0, 0, thin
+        problem, new = wider.problem(self.fit.family), np.arange(coding.width, wider.coding.width)
         own = self.fit.solution.inverse
         padded = Inverse(np.pad(own.diagonal, (0, len(new))), np.pad(own.root, ((0, len(new)), (0, 0))))
         cross = problem.gram(self.information).rows(new)
         left = cross[:, new] - cross @ padded.to_working(problem.design.layout).times(cross.T)
-        return *_quadratic_form(left, cross[:, new].diagonal(), problem.transposed(self.scores)[new]), thin
+        return *_quadratic_form(left, cross[:, new].diagonal(), problem.transposed(self.scores)[new], tested), thin
 
     def _cells(self, factors: list[Factor]) -> tuple[Factor, int]:
         """A level for each combination with enough experience, after one for all the others."""
@@ -106,13 +110,37 @@ class _Search:
         experience = np.bincount(codes, self.experience)
         filled = np.bincount(codes) > 0
         thick = filled & (experience * _MOST_KURTOSIS >= self.shape)
-        levels = tuple(map(str, range(thick.sum() + 1)))
-        return Factor(np.where(thick, np.cumsum(thick, dtype=np.intp), 0)[codes], levels), int((filled & ~thick).sum())
+        return _pooled(codes, thick), int((filled & ~thick).sum())
 
 
-def _quadratic_form(matrix: Floats, sizes: Floats, scores: Floats) -> tuple[float, int]:
-    """scores' · matrix⁻ · scores, and the rank, where `sizes` is what the diagonal was before the model's share."""
+def _pooled(codes: Ints, kept: Mask) -> Factor:
+    """A level for each code that is kept, after one for all the others."""
+    return Factor(np.where(kept, np.cumsum(kept, dtype=np.intp), 0)[codes], tuple(map(str, range(kept.sum() + 1))))
+
+
+def _shrunk_effects(pair: dict[Node, Column], cells: Factor) -> dict[Node, Factor]:
+    """The levels of each cred() factor that have a cell under test. What shrinking left of them is no interaction."""
+    effects = {}
+    for node, value in pair.items():
+        if node.calls("cred") and isinstance(value, Factor) and len(cells.levels) > 1:
+            tested = np.bincount(value.codes[cells.codes > 0], minlength=len(value.levels)) > 0
+            effects[column_node(node.text + "'")] = _pooled(value.codes, tested)
+    return effects
+
+
+def _quadratic_form(matrix: Floats, sizes: Floats, scores: Floats, tested: int) -> tuple[float, int]:
+    """scores' · matrix⁻ · scores, and the rank, of the last `tested` columns given those before them."""
+    given, last = slice(None, -tested), slice(-tested, None)
+    root = _inverse_root(matrix[given, given], sizes[given])
+    shared = matrix[last, given] @ root
+    left = scores[last] - shared @ (scores[given] @ root)
+    root = _inverse_root(matrix[last, last] - shared @ shared.T, sizes[last])
+    return float(((left @ root) ** 2).sum()), root.shape[1]
+
+
+def _inverse_root(matrix: Floats, sizes: Floats) -> Floats:
+    """R with R · R' = matrix⁻, where `sizes` is what the diagonal was before the model's share."""
     scale = np.divide(1, np.sqrt(sizes), out=np.zeros(len(sizes)), where=sizes > 0)
     variances, directions = np.linalg.eigh(matrix * scale * scale[:, None])
     kept = variances > 1e-5
-    return float((((scores * scale) @ directions[:, kept]) ** 2 / variances[kept]).sum()), int(kept.sum())
+    return scale[:, None] * directions[:, kept] / np.sqrt(variances[kept])
