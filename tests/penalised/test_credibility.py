@@ -52,3 +52,15 @@ def test_with_an_offset_it_shrinks_to_the_current_plan():
 def test_a_level_with_no_claims_is_shrunk_and_not_infinite(data):
     rows = data.with_columns(claims=pl.when(pl.col("zone") == "z05").then(0).otherwise("claims"))
     assert -6 < rf.glm("claims ~ cred(zone)", rows, family="poisson").coef["cred(zone)z05"] < -1
+
+
+@pytest.mark.parametrize(("offset", "options"), [("", {"exposure": "years"}), ("+ offset(log(years))", {})])
+@pytest.mark.parametrize("weights", [None, "share"])
+def test_a_levels_exposure_is_the_same_by_option_or_offset(offset, options, weights):
+    rng = np.random.default_rng(3)
+    zone, years, share = rng.integers(0, 8, 500), rng.uniform(0.1, 1, 500), rng.integers(1, 4, 500)
+    rows = {"zone": zone, "years": years, "share": share, "y": rng.poisson(years * (1 + zone))}
+    m = rf.glm(f"y ~ cred(zone) {offset}", rows, family="poisson", weights=weights, **options)
+    want = np.bincount(zone, years * (share if weights else 1), minlength=9)
+    assert_allclose(m.penalised.credibility["exposure"], want)
+    assert_allclose(rf.relativities(m, "zone")["exposure"], want)

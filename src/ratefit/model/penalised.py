@@ -75,15 +75,13 @@ def _terms(outcome: Outcome, options: Options) -> Iterator[tuple[object, ...]]:
 def _credibility(outcome: Outcome) -> Iterator[pl.DataFrame]:
     """Bühlmann's Z: the weight on a level's own experience, given the other terms."""
     fit = outcome.fit
-    response = fit.sample.response
-    sizes = response.total_weights if response.exposure is None else product(response.exposure, response.repeats)
     for part, strength, _ in outcome.shrunk:
         factor, columns = fit.sample.values[part.block.term[0]], part.quadratic.columns
         if len(part.block.term) == 1 and isinstance(factor, Factor):
             table = {
                 "term": part.label,
                 "level": factor.levels,
-                "exposure": factor.counts(sizes).astype(float),
+                "exposure": factor.counts(_exposures(fit.sample)).astype(float),
                 "estimate": fit.solution.beta[columns],
                 "std_error": None
                 if outcome.selected
@@ -91,6 +89,15 @@ def _credibility(outcome: Outcome) -> Iterator[pl.DataFrame]:
                 "credibility": outcome.information[columns] / (outcome.information[columns] + strength),
             }
             yield pl.DataFrame(table).cast({"std_error": pl.Float64})
+
+
+def _exposures(sample: Sample) -> Floats | None:
+    """As in relativities(): a lone offset(log(x)) stands for exposure, and prior weights multiply it."""
+    response, offsets = sample.response, [offset.args[0] for offset in sample.coding.terms.offsets]
+    time = response.exposure if response.scale is None else None  # an amount's is among its weights already
+    if response.exposure is None and len(offsets) == 1 and offsets[0].calls("log") and len(offsets[0].args) == 1:
+        time = np.exp(response.offset)  # type: ignore[arg-type]
+    return product(response.total_weights, time)
 
 
 def _banded(outcome: Outcome, options: Options) -> Fit:
