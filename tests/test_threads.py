@@ -57,3 +57,14 @@ def test_a_bad_thread_count_is_named(monkeypatch, setting):
     monkeypatch.setenv("RATEFIT_THREADS", setting)
     with pytest.raises(rf.RatefitError, match="RATEFIT_THREADS"):
         threads.thread_count()
+
+
+def test_any_thread_can_hold_blas_and_give_it_back():
+    def held():
+        with threads.serial_blas():
+            return {library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"}
+
+    here, before = held(), threadpool_info()
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(held).result() == here <= {1}
+    assert threadpool_info() == before

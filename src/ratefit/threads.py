@@ -61,6 +61,7 @@ def serial_blas() -> Iterator[None]:
     with _blas_lock:
         if not _blas_users:
             _blas_limit = _blas().limit(limits=1)
+            _disown_blas()
         _blas_users += 1
     try:
         yield
@@ -69,6 +70,13 @@ def serial_blas() -> Iterator[None]:
             _blas_users -= 1
             if not _blas_users:
                 _blas_limit.restore_original_limits()
+                _disown_blas()
+
+
+def _disown_blas() -> None:
+    """threadpoolctl ignores all threads but the one that set a limit, until that one leaves a `with` block."""
+    with _blas().limit():
+        pass
 
 
 def _after_fork() -> None:

@@ -175,7 +175,7 @@ def _entries(parts: Sequence[Part], group: list[Node], values: Values) -> tuple[
         else:
             place = np.full(_cells(value), -1)
             place[list(part.kept)] = np.arange(len(part.kept))
-            own_places, own_entries = np.maximum(place, 0)[codes, None], (place >= 0)[codes, None] * 1.0
+            own_places, own_entries = np.maximum(place, 0)[codes, None], (place >= 0)[codes, None].astype(float)
         places = (stride * own_places[:, :, None] + places[:, None]).reshape(len(cells), -1)
         entries = (own_entries[:, :, None] * entries[:, None]).reshape(len(cells), -1)
         stride *= len(part.kept)

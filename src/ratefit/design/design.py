@@ -34,7 +34,7 @@ class Design:
         return int(self.dense.shape[1])
 
     def take(self, rows: Ints) -> "Design":
-        arrays = (self.codes, self.scales, self.dense)
+        arrays: tuple[Any, ...] = (self.codes, self.scales, self.dense)
         taken: list[Any] = [np.empty((len(array), len(rows)), array.dtype) for array in arrays]
         lines = [pair for array, out in zip(arrays, taken) for pair in zip(array, out)]
         list(thread_map(lambda pair: pair[0].take(rows, out=pair[1], mode="wrap"), lines, len(rows)))

@@ -117,7 +117,7 @@ def _negative_binomial(sample: Sample) -> tuple[float, float]:
             return shares @ (special.digamma(counts + size) - special.digamma(size)) - np.log1p(mean / size)
         # Digamma's asymptotic series, arranged so that its leading terms cancel exactly.
         step, total = (counts - mean) / (size + mean), counts + size
-        return shares @ (np.log1p(step) - step + counts / (2 * size * total) + (size**-2 - total**-2) / 12)
+        return float(shares @ (np.log1p(step) - step + counts / (2 * size * total) + (size**-2 - total**-2) / 12))
 
     low = high = mean**2 / excess
     while score(low) < 0:

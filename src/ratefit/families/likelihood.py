@@ -64,7 +64,10 @@ class Likelihood:
             y, weights, repeats = self._rows(np.ones(len(self.y), bool))
             if family.power == 0:
                 return {"total": repeats.sum(), "constant": repeats @ np.log(weights) / 2}
-            return {"total": repeats @ weights, "constant": -family.power / 2 * (repeats * weights) @ np.log(y)}
+            return {
+                "total": float(repeats @ weights),
+                "constant": float(-family.power / 2 * (repeats * weights) @ np.log(y)),
+            }
         keep = (self.y > 0) & (self.y < 1) if family.is_binomial else self.y > 0
         y, weights, repeats = self._rows(keep)
         if family.is_binomial:

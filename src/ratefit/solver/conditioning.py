@@ -105,7 +105,7 @@ def _search(base: Problem, active: Mask, gram: Gram, lengths: Floats) -> Conditi
         for column in np.flatnonzero(active & (gram.squares() <= (_ALIAS_SHARE * lengths) ** 2)):
             active[column] = False
             columns.append(column)
-            vectors.append(to_model(np.eye(1, len(active), column)[0]))
+            vectors.append(to_model(np.eye(1, len(active), int(column))[0]))
         screening = screen(gram, active)
         dependent = _dependent(problem, screening, lengths) if len(screening.suspects) else np.zeros(0, bool)
         active[screening.suspects[dependent]] = False
