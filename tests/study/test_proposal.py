@@ -76,6 +76,14 @@ def test_forms_of_an_amount_leak(propose):
     assert (list(left_out), study["models"]["model"]["family"]) == (["u", "v"], "gamma")
 
 
+@pytest.mark.parametrize(("name", "leaks"), [("x", False), ("age", False), ("rank", True)])
+def test_the_ages_of_a_life_table_are_no_leak(propose, name, leaks):
+    ages = np.arange(100)
+    table = pl.DataFrame({name: ages, "lx": 1e5 * np.exp(-((ages / 80) ** 4))})
+    study, left_out = propose(table, response="lx")
+    assert (name in left_out, study["models"]["model"].get("candidates", [])) == (leaks, [] if leaks else [name])
+
+
 def test_a_claims_file_is_attached(propose, sources):
     study, left_out = propose(rf.read(sources / "policies.csv").drop("amount"), claims=sources / "claims.csv")
     assert (study["claims"]["on"], study["claims"]["amount"]) == (["policy_id", "year"], "paid")

@@ -47,6 +47,17 @@ def test_a_column_is_derived_after_the_conditions_that_do_not_use_it(run):
     assert "size from [data.derive]" in result.cautions[0]
 
 
+def test_a_raw_column_is_never_scored_for_a_derived_one(run):
+    with pytest.raises(rf.RatefitError, match="already has a column 't'"):
+        run(BOOK, "regression", f'data.derive.t = "t + 1"\n{MODEL}exposure = "t"')
+    with pytest.raises(rf.RatefitError, match="already has a column 't'"):
+        run(BOOK, "regression", f'data.read.names.1 = "raw"\ndata.derive.t = "raw + 1"\n{MODEL}exposure = "t"')
+    result = run(BOOK.head(11), "regression", f'data.derive.years = "t + 1"\n{MODEL}exposure = "years"')
+    assert "add to it: years = t + 1." in result.cautions[0]
+    with pytest.raises(rf.RatefitError, match="years"):
+        rf.load(result.report.with_name("m.json")).predict(BOOK.head(11))
+
+
 def test_fused_bands_and_a_current_plan(run, reported, tmp_path):
     book = rf.datasets.motor(3_000)
     rf.rating_plan(rf.glm("claims ~ area", book, family="poisson", exposure="exposure")).save(tmp_path / "now.json")

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ratefit.data.table import Table
-from ratefit.formula.columns import column
+from ratefit.errors import listed, warn
+from ratefit.formula.columns import column, named_node
 from ratefit.model.model import Model
 from ratefit.reporting import Provenance, report
 from ratefit.reporting.subjects import Subject
@@ -46,6 +47,8 @@ class Job:
             with self.stage(f"{'Selecting terms for' if each.spec.candidates else 'Fitting'} {each.name}"):
                 self.models[each.name] = fitted(each)
                 self.models[each.name].save(self.drafts / f"{each.name}.json")
+        with self.stage("", reported=True):
+            _name_derived(self.source.study.data.derive, self.models.values())
 
     def report(self, subject: Subject, ledger: Ledger, test: Table | None = None, periods: str | None = None) -> None:
         study = self.source.study
@@ -62,6 +65,22 @@ class Job:
                 show_rows=study.show_rows,
                 provenance=Provenance(ledger.files, ledger.steps, self.source.text, self.for_report),
             )
+
+
+def _name_derived(derive: dict[str, str], models: Iterable[Model]) -> None:
+    used: set[str] = set()
+    for model in models:
+        terms, table = model.predictor.coding.terms, model.fitted("A study").sample.table
+        exposure = [named_node(table, model.options.exposure)] if model.options.exposure else []
+        used.update(name for node in (*terms.variables, *terms.offsets, *exposure) for name in node.columns)
+        for name in reversed(derive):  # one may be worked out from an earlier one
+            used.update(named_node(table, derive[name]).columns if name in used else [])
+    if derived := [name for name in derive if name in used]:
+        definitions = "; ".join(f"{name} = {derive[name]}" for name in derived)
+        warn(
+            f"The models use {listed(derived)} from [data.derive], which is not saved with them. Before scoring new "
+            f"data, add to it: {definitions}. An expression written in the model itself is saved."
+        )
 
 
 def check_columns(table: Table, section: str, keys: dict[str, str | list[str] | None]) -> None:

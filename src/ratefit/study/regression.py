@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ratefit.data.table import Table
-from ratefit.errors import counted, listed, warn
+from ratefit.errors import counted
 from ratefit.formula.columns import subset
 from ratefit.study.job import Job, check_columns
 from ratefit.study.models import Draft, draft, measures, scorable
@@ -45,12 +45,6 @@ def fit_and_hold_out(job: Job, study: RegressionStudy, setting: Setting) -> Tabl
     """Fit the models, and give the held-out rows that they can predict."""
     job.fit(setting.drafts)
     with job.stage("", reported=True), within("split"):
-        variables = [node for model in job.models.values() for node in model.predictor.coding.variables]
-        if derived := [name for name in study.data.derive if any(name in node.columns for node in variables)]:
-            warn(
-                f"The models use {listed(derived)} from [data.derive], which new data must also have. An expression "
-                "written in the formula itself is saved with the model."
-            )
         return None if setting.test is None else scorable(setting.test, job.models.values())
 
 

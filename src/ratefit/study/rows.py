@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
@@ -18,7 +18,7 @@ from ratefit.formula.columns import column, condition, named_node, subset
 from ratefit.reporting import DataStep, InputFile
 from ratefit.study.file import StudyFile
 from ratefit.study.schema import Claims, Reading, Split
-from ratefit.study.wording import toml_key, within
+from ratefit.study.wording import recorded, toml_key, within
 
 
 @dataclass
@@ -49,11 +49,18 @@ def _total(values: pl.Series) -> float:
     return float(np.nansum(values.cast(pl.Float64).to_numpy()))
 
 
+def _name_taken(name: str) -> RatefitError:
+    return RatefitError(
+        f"The data already has a column {name!r}. Give the new one another name, so that a saved model cannot take "
+        "the old column for it."
+    )
+
+
 def extended(table: Table, columns: Iterable[pl.Series]) -> Table:
     """With more columns. The others stay unread, so one that the study does not use cannot stop it."""
     added = {values.name: values for values in columns}
     for name in added.keys() & set(table.names):
-        raise RatefitError(f"The data already has a column {name!r}. Give the new one another name.")
+        raise _name_taken(name)
 
     def load(names: list[str]) -> list[pl.Series]:
         found = table.columns(name for name in names if name not in added) | added
@@ -78,10 +85,11 @@ def prepared(ledger: Ledger, claims: Claims | None = None) -> Table:
         table = ledger.open(data.file, data.read, "data") if data.file else _example(ledger.source)
         if not table.height:
             raise RatefitError("The file has no rows.")
-        ledger.note("The file as read" if data.file else f"The example data {data.example}", table)
+        ledger.note("The file as read" if data.file else f"The {data.example} example data", table)
     if claims is not None:
         with within("claims"):
             table = _with_claims(table, claims, ledger)
+    _check_not_renamed(ledger.source)
     pending = dict(data.derive)
     for text in data.where:
         with within("data", "where"):
@@ -92,6 +100,19 @@ def prepared(ledger: Ledger, claims: Claims | None = None) -> Table:
     while pending:
         table = _derived(table, pending)
     return table
+
+
+def _check_not_renamed(source: StudyFile) -> None:
+    """A name that the reader's `names` set free is still the raw column's when the file is scored."""
+    data, headings = source.study.data, set[str]()
+    if data.file and data.read.names and data.derive:
+        with suppress(RatefitError), recorded():  # a file that needs the new names cannot be scored without them
+            headings.update(
+                open_table(source.locate(data.file), replace(data.read.options(), names={}, types={})).names
+            )
+    for name in (name for name in data.derive if name in headings):
+        with within("data.derive", toml_key(name)):
+            raise _name_taken(name)
 
 
 def _example(source: StudyFile) -> Table:

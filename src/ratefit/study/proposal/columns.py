@@ -29,6 +29,7 @@ HINTS = {
     "history": r" (prior|previous|prev|past|last|history|free|no|ncd|since|rider|benefit|insured|assured) ",
     "repeats": r"^ (count|n|number|freq|frequency) $",
     "development": r"dev|delay|lag| age ",
+    "rank": r"rank|order|position|place|ile ",
     "code": r"zip|post ?code| (code|region|zone|class|make|state|territory) ",
 }
 
@@ -96,6 +97,14 @@ class Column:
     @property
     def is_year(self) -> bool:
         return self.is_count and bool(self.present.min() >= 1900 and self.present.max() <= 2200)
+
+    @cached_property
+    def is_axis(self) -> bool:
+        """An age, or what rises by even steps down a table. It is set beforehand, and so is no outcome."""
+        if not self.is_whole or self.suggests("rank"):
+            return False
+        steps = np.unique(np.diff(self.present))
+        return " age " in self.words or (len(steps) == 1 and bool(steps[0] > 0))
 
     @property
     def is_skewed(self) -> bool:

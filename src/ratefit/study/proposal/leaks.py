@@ -25,7 +25,7 @@ def leak(column: Column, outcome: Outcome) -> str | None:
     if found := _by_values(column, outcome):
         return f"gives the outcome away: {found}"
     for role in (outcome.response, outcome.amount, outcome.exposure):
-        if role is not None and _in_same_order(column, role):
+        if role is not None and not column.is_axis and _in_same_order(column, role):
             return f"is {role.name} in another form"
     if column.suggests("prediction") and column.is_number and column.distinct > _MOST_CLASSES:
         return "is named like a prediction of the outcome"
