@@ -104,6 +104,26 @@ def test_other_kinds_of_model_get_the_sections_that_apply(write, book, tmp_path,
     assert ("without its data" in page.attention) == (kind == "loaded")
 
 
+def test_advice_names_no_code_and_a_shared_concern_is_said_once(write):
+    random = np.random.default_rng(6)
+    x = random.uniform(1, 5, 400)
+    data = pl.DataFrame({"x": x, "y": np.exp(x * random.normal(size=400)), "n": random.negative_binomial(1, 0.1, 400)})
+    line = rf.lm("log(y) ~ x", data)
+    page = write({"a": line, "b": line.update(". ~ log(x)"), "c": rf.glm("n ~ x", data, family="poisson")})
+    assert "robust standard errors" in page.text and "the quasipoisson family" in page.text
+    assert not re.search(r"\w\(\)|\w=[\".]", page.text)
+    assert page.attention.count("The data's spread") == 1 and "a, b and c . The data's spread" in page.attention
+    assert "The model “a”" in page.text
+
+
+def test_credibility_is_of_the_levels_seen_and_a_removed_term_is_named(write, book):
+    model = rf.glm("claims ~ cred(area) + year", book[0], penalty=rf.ElasticNet(strength=1), **POISSON)
+    page, seen = write(model), model.penalised.credibility.filter(pl.col("level").is_in(list("ABCDE")))
+    assert f"runs from {seen['credibility'].min():.1%} to" in page.text
+    assert "The penalty left no effect of year" in page.summary
+    assert page.row("area: B")[1] == cells.estimates("", [model.coef["cred(area)B"]]).cells[0]
+
+
 def test_an_experience_study(write):
     random = np.random.default_rng(3)
     data = pl.DataFrame({"age": np.tile(np.arange(60, 90), 2), "sex": np.repeat(["F", "M"], 30), "expected": 50.0})

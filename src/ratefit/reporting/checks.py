@@ -13,6 +13,7 @@ from ratefit.explore.explanation.explain import Explanation
 from ratefit.formula.terms import Term, label
 from ratefit.model.model import Model
 from ratefit.reporting import cells
+from ratefit.reporting.advice import without_code
 from ratefit.reporting.document import SIGNIFICANT, Document
 from ratefit.reporting.factors import MOST_DRAWN
 from ratefit.reporting.specification import is_testable, plain
@@ -43,7 +44,8 @@ def write_checks(page: Document, model: Model, explanation: Explanation | None, 
         _assumptions(page, model, explanation.checks.filter((pl.col("assumption") != "Variance") | (not lives)))
     if not is_testable(model, shrunk=True):
         untested = (
-            "Influence, collinearity and missed interactions were not tested: the tests do not hold for such a fit."
+            "The assumptions, influence, collinearity and missed interactions were not tested: the tests do not hold "
+            "for such a fit."
         )
         page.say(untested)
         page.flag(untested)
@@ -93,9 +95,9 @@ def _assumptions(page: Document, model: Model, checks: pl.DataFrame) -> None:
         [
             cells.words("Assumption", checks["assumption"]),
             cells.words("Verdict", (verdict.replace(" ", "\N{NO-BREAK SPACE}") for verdict in checks["verdict"])),
-            cells.words("Evidence", checks["text"]),
+            cells.words("Evidence", map(without_code, checks["text"])),
         ],
-        "With many rows, a departure can be clear and yet too small to matter.",
+        "With many rows, a departure can be clear and yet too small to matter." * ("doubtful" in checks["verdict"]),
     )
     for assumption in checks.filter(verdict="doubtful")["assumption"]:
         page.flag(_DOUBTS.get(assumption, f"{assumption} is in doubt."))
@@ -170,7 +172,7 @@ def _has_open_pairs(terms: tuple[Term, ...]) -> bool:
 def _interactions(page: Document, model: Model) -> None:
     blocks = model.predictor.coding.blocks
     if len(blocks) > _MOST_SEARCHED + 1 or max(len(block.columns) for block in blocks) > 4 * MOST_DRAWN:
-        page.say("Not searched for, as the model has too many terms or levels. rf.interactions() searches any model.")
+        page.say("Not searched for, as the model has too many terms or levels.")
         return
     table = inference.interactions(model)
     clear = table.filter(pl.col("p_adjusted") < SIGNIFICANT)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from ratefit.errors import RatefitWarning
-from ratefit.reporting.cells import NONE, Column
+from ratefit.reporting.cells import NONE, Column, joined
 from ratefit.reporting.drawing import Drawing, drawing
 
 if TYPE_CHECKING:
@@ -77,11 +77,11 @@ class Section:
 
 @dataclass(frozen=True)
 class Remark:
-    """A line of the summary, with the number of the section that bears it out."""
+    """A line of the summary, with the numbers of the sections that bear it out."""
 
     about: str
     text: str
-    number: str
+    numbers: tuple[str, ...] = ()
 
 
 @dataclass
@@ -150,12 +150,23 @@ class Document:
                 blocks.append(Gallery([made]))
 
     def found(self, text: str) -> None:
-        self.findings.append(Remark(self.about, text, self.sections[-1].number))
+        self.findings.append(Remark(self.about, text, (self.sections[-1].number,)))
 
     def flag(self, text: str) -> None:
         """Something that needs attention."""
         if not any(concern.text == text and concern.about == self.about for concern in self.concerns):
-            self.concerns.append(Remark(self.about, text, self.sections[-1].number))
+            self.concerns.append(Remark(self.about, text, (self.sections[-1].number,)))
+
+    @property
+    def attention(self) -> list[Remark]:
+        """The concerns, with one that several models share said once."""
+        alike: dict[str, list[Remark]] = {}
+        for concern in self.concerns:
+            alike.setdefault(concern.text, []).append(concern)
+        return [
+            Remark(joined(r.about for r in same if r.about), text, tuple(n for r in same for n in r.numbers))
+            for text, same in alike.items()
+        ]
 
     @contextmanager
     def attempt(self, what: str) -> Iterator[None]:
@@ -171,7 +182,8 @@ class Document:
                 self.flag(f"{what} could not be made, so this report lacks it.")
         for warning in caught:
             if issubclass(warning.category, RatefitWarning):
-                if not any(concern.text.endswith(str(warning.message)) for concern in self.concerns):
-                    self.flag(f"{what}: {warning.message}")
+                said = str(warning.message).removeprefix("Extrapolating:")
+                if not any(concern.text.endswith(said) for concern in self.concerns):
+                    self.flag(f"{what}: {warning.message}".replace(": Extrapolating:", " goes beyond the data:", 1))
             else:
                 warnings.warn_explicit(warning.message, warning.category, warning.filename, warning.lineno)

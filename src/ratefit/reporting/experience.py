@@ -1,5 +1,7 @@
 """An experience study: actual against expected, the regression against the table, and the graduation tests."""
 
+import re
+
 import polars as pl
 
 from ratefit import plot
@@ -8,7 +10,7 @@ from ratefit.data.frames import as_table
 from ratefit.data.table import Table
 from ratefit.errors import counted
 from ratefit.explore.variables import group_key
-from ratefit.formula.columns import column, named_node
+from ratefit.formula.columns import column
 from ratefit.model.model import Model
 from ratefit.reporting import cells, checks, factors, holdout, specification
 from ratefit.reporting.cells import number, percent
@@ -19,7 +21,7 @@ from ratefit.reporting.subjects import Experience
 
 _MOST_AGES = 120
 _TESTS = {
-    "chi_square": ("Chi-square", "poor fit in all"),
+    "chi_square": ("Chi-square", "poor fit overall"),
     "standardised_deviations": ("Standardised deviations", "deviations of the wrong spread"),
     "signs": ("Signs", "too many ages on one side"),
     "runs": ("Runs", "stretches of ages on one side"),
@@ -33,8 +35,7 @@ def write_experience(page: Document, study: Experience, test: Table | None, peri
     page.chapter("Actual against expected")
     _overall(page, study, data)
     for by in dict.fromkeys([*study.by, *filter(None, [study.age])]):
-        node = named_node(data, by)
-        name = f"band of {node.columns[0]}" if node.calls("band") else by
+        name = factors.segment_name(data, by)
         page.section(f"By {name}")
         with page.attempt(f"The comparison by {name}"):
             _by_level(page, study, data, by, name)
@@ -63,7 +64,9 @@ def _overall(page: Document, study: Experience, data: Table) -> None:
         "the ratio within 5% of the truth nine times in ten."
     )
     if (table := study.table) is not None:
-        page.say(f"The table has {repr(table).removeprefix('<ratefit table: ').removesuffix('>')}.")
+        contents = repr(table).removeprefix("<ratefit table: ").removesuffix(">")
+        contents = re.sub(r"\((last|nearest|next)\)", r"at the \1 birthday", contents)
+        page.say(f"The table has {contents}.")
     bases = {"By number": None} | ({f"By {study.amount}": study.amount} if study.amount else {})
     totals = pl.concat(
         actual_vs_expected(data, study.actual, study.expected, amount=amount, cluster=study.cluster)

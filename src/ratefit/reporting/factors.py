@@ -12,6 +12,7 @@ from ratefit.arrays import Floats
 from ratefit.data.table import Table
 from ratefit.errors import RatefitWarning, counted
 from ratefit.evaluate.by_factor import exposure_name, variable_of
+from ratefit.formula.columns import named_node
 from ratefit.formula.syntax import Node
 from ratefit.formula.terms import label, penalty_of
 from ratefit.formula.values import Numbers
@@ -24,6 +25,7 @@ MOST_DRAWN = 25
 MOST_LISTED = 2_500
 _BANDS = 12
 _CURVE_ROWS = 9
+_KEEP_THE_NAME = ("band", "factor", "cut", "relevel", "group_levels")
 
 
 @dataclass(frozen=True)
@@ -42,15 +44,20 @@ def predictors(model: Model) -> list[Predictor]:
         is_factor = bool(coding.variables[node].levels)
         by = node.columns[0] if len(node.columns) == 1 and not is_factor else node.text
         ordered = not is_factor or node.calls("band") or node.calls("cut")
-        found[by] = Predictor(_name(model, node) if is_factor else by, by, ordered)
+        found[by] = Predictor(factor_name(model, node) if is_factor else by, by, ordered)
     return list(found.values())
 
 
-def _name(model: Model, node: Node) -> str:
+def factor_name(model: Model, node: Node) -> str:
     coding = model.predictor.coding
     alone = sum(other.columns == node.columns for other in coding.terms.variables) == 1
-    plain = node.kind == "name" or penalty_of((node,)) or any(map(node.calls, ("band", "factor", "cut", "relevel")))
+    plain = node.kind == "name" or penalty_of((node,)) or any(map(node.calls, _KEEP_THE_NAME))
     return node.columns[0] if len(node.columns) == 1 and alone and plain else coding.shortened(node.text)
+
+
+def segment_name(table: Table, by: str) -> str:
+    node = named_node(table, by)
+    return f"band of {node.columns[0]}" if node.calls("band") else by
 
 
 def response_name(model: Model) -> str:

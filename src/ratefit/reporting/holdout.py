@@ -111,6 +111,11 @@ def gini_of(scored: Scored) -> float | None:
     return evaluate.gini(scored.actual, scored.predicted, exposure=scored.exposure) if scored.additive else None
 
 
+def typical_error(scored: Scored) -> float:
+    squares = ((scored.actual - scored.predicted) / scored.exposure) ** 2
+    return float(np.sqrt(np.average(squares, weights=scored.exposure)))
+
+
 def write_scores(page: Document, scored: Scored, name: str, *, headline: bool, mean: bool = True) -> None:
     count = len(scored.actual)
     if count < 2 * page.fewest_rows:
@@ -152,8 +157,7 @@ def _totals(page: Document, scored: Scored, table: pl.DataFrame, name: str) -> l
 
 def _means(page: Document, scored: Scored, table: pl.DataFrame, name: str) -> list[tuple[str, str]]:
     actual, predicted = (number(float(table[side].sum()) / scored.exposure.sum()) for side in ("actual", "predicted"))
-    squares = ((scored.actual - scored.predicted) / scored.exposure) ** 2
-    error, rows = number(float(np.sqrt(np.average(squares, weights=scored.exposure)))), len(scored.actual)
+    error, rows = number(typical_error(scored)), len(scored.actual)
     means = [("Mean actual", actual), ("Mean predicted", predicted)]
     page.facts([*means, ("Rows tested", fixed(rows)), ("Typical error (root mean square)", error)])
     page.found(

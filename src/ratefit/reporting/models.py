@@ -48,7 +48,7 @@ def write_model(
 def write_models(page: Document, models: Mapping[str, Model], test: Table | None, periods: str | None) -> None:
     several, scores = len(models) > 1, {}
     for name, model in models.items():
-        page.chapter(name, about=name if several else "")
+        page.chapter(_title(name, several), about=name if several else "")
         if not several:
             page.headlines += [("Rows fitted", cells.fixed(model.nobs))] * bool(model.nobs)
             page.headlines.append(("Coefficients", cells.fixed(len(model.coef))))
@@ -62,15 +62,24 @@ def write_models(page: Document, models: Mapping[str, Model], test: Table | None
             _compare(page, models, scores)
 
 
+def _title(name: str, several: bool) -> str:
+    if not several and name.lower() in ("model", "the model"):
+        return "The model"
+    return name if name.startswith("Model ") else f"The model “{name}”"
+
+
 def _compare(page: Document, models: Mapping[str, Model], scores: Mapping[str, Scored | None]) -> None:
     names, each = list(models), list(models.values())
-    ginis = [holdout.gini_of(s) if s and len(s.rows) >= 2 * page.fewest_rows else None for s in scores.values()]
+    shown = [s if s and len(s.rows) >= 2 * page.fewest_rows else None for s in scores.values()]
+    ginis = [holdout.gini_of(s) if s else None for s in shown]
+    errors = [holdout.typical_error(s) if s and not s.additive else None for s in shown]
     columns = [
         cells.words("Model", names),
         cells.words("Kind", map(specification.kind_of, each)),
         cells.amounts("Rows", (model.nobs or None for model in each)),
         cells.amounts("Coefficients", (model.edf for model in each), 3),
         cells.ratios("Held-out Gini", ginis),
+        cells.amounts("Held-out typical error", errors),
     ]
     try:
         table = inference.anova(*each)

@@ -40,7 +40,9 @@ def write_data(
     ]
     page.table("Files read", columns)
     if provenance.steps:
-        _steps(page, provenance.steps)
+        only = provenance.steps[0]
+        if len(provenance.steps) > 1 or only.totals or [file.rows for file in files] != [only.rows]:
+            _steps(page, provenance.steps)
         last = provenance.steps[-1].rows
         if fitted and all(model.account.given != last for model in fitted.values()):
             page.flag(
@@ -59,9 +61,9 @@ def write_data(
                 f"{cells.percent(share)} of the rows were left out for gaps ({model.account.gaps_text()}). If they "
                 "differ from the rest, the results are biased."
             )
-    if test is not None:
+    if test is not None and test.height not in (a.rows - b.rows for a, b in pairwise(provenance.steps[-2:])):
         page.say(f"Held out for testing: {counted(test.height)}.")
-    elif fitted and predictive:
+    if test is None and fitted and predictive:
         page.flag("No rows were held out, so nothing here shows how well the model predicts new data.")
 
 
@@ -100,6 +102,8 @@ def _account(model: Model) -> list[cells.Column]:
             if name in sample.table.names and (values := sample.table[str(name)]).dtype.is_numeric():
                 values = values.cast(pl.Float64).fill_nan(None)
                 given, kept = float(values.sum()), float((values if sample.rows is None else values[sample.rows]).sum())
+                # Sums in another order can round to either side of a half.
+                kept = given if math.isclose(kept, given, rel_tol=1e-13) else kept
                 between = [kept - given] if len(reasons) == 1 else [None] * len(reasons)
                 columns.append(cells.amounts(f"Total {name}", [given, *between, kept] if reasons else [given]))
     return columns

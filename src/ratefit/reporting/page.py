@@ -80,7 +80,7 @@ def report(
             write_models(page, models, held_out, consistency)
         origins.write_reproduction(page, provenance, {} if provenance.files else _data(subject, models, held_out))
         if missing := [name for name, text in (("purpose", purpose), ("limitations", limitations)) if not text]:
-            page.concerns.append(Remark("", f"The author has not stated the study's {' or '.join(missing)}.", ""))
+            page.concerns.append(Remark("", f"The author has not stated the study's {' or '.join(missing)}."))
         text = _rendered(page, title or _title(subject, models))
         draft.write_text(text, encoding="utf-8", errors="backslashreplace", newline="\n")
     return target

@@ -87,10 +87,12 @@ def _pattern(page: Document, reserve: Reserve) -> None:
 
 
 def _distribution(page: Document, reserve: Reserve) -> None:
-    runs = reserve.simulate(RUNS, seed=page.seed)
+    runs = reserve.simulate(RUNS, seed=page.seed, method="gamma")
     page.say(
-        f"The past payments and the future were simulated {RUNS:,} times. The range allows for chance and for error in "
-        "the estimates, but not for a change in inflation, law or claims handling."
+        f"The method is a parametric bootstrap of {RUNS:,} simulations, from seed {page.seed}. Each draws the past "
+        "payments from gamma distributions with the model's means and variances, applies the chain ladder to them, and "
+        "draws the future payments likewise. The range allows for chance and for error in the estimates, but not for a "
+        "change in inflation, law or claims handling."
     )
     page.figure("Simulated future payments", lambda: plot.reserve_distribution(runs))
     points = {"Mean": runs.mean} | {f"{100 * level:g}% point": runs.percentile(level) for level in _LEVELS}
@@ -101,7 +103,8 @@ def _distribution(page: Document, reserve: Reserve) -> None:
     usual, extreme = number(points["75% point"]), number(points["99.5% point"])
     page.headlines.append(("99.5% point", extreme))
     page.found(
-        f"In simulation, future payments stay under {usual} three times in four, and pass {extreme} once in 200."
+        f"In {RUNS:,} bootstrap simulations, future payments stay under {usual} three times in four, and pass "
+        f"{extreme} once in 200."
     )
 
 

@@ -9,13 +9,15 @@ import polars as pl
 from ratefit import inference, plot
 from ratefit.errors import counted, listed
 from ratefit.explore.explanation.explain import Explanation
+from ratefit.formula.levels import UNSEEN
 from ratefit.inference.effects import RATIOS
 from ratefit.model.model import Model
 from ratefit.model.tables import is_least_squares
 from ratefit.reporting import cells
+from ratefit.reporting.advice import without_code
 from ratefit.reporting.cells import fixed, number
 from ratefit.reporting.document import SIGNIFICANT, Document
-from ratefit.reporting.factors import MOST_DRAWN, response_name
+from ratefit.reporting.factors import MOST_DRAWN, factor_name, response_name
 
 _MOST_TERMS_TESTED = 60
 _METHODS = {"lm": "Least squares", "rlm": "Robust regression", "rq": "Quantile regression"}
@@ -99,7 +101,7 @@ def _in_words(page: Document, model: Model, explanation: Explanation) -> None:
     wide = [node for node, variable in variables.items() if len(variable.levels) > MOST_DRAWN]
     unwanted = ("Those are the", *(f"Where {name} is" for node in wide for name in (node.text, *node.columns)))
     parts = explanation.sections.get("Effects", [])
-    texts = (re.sub(r"\s*In full\b.*:$", "", part) for part in parts if isinstance(part, str))
+    texts = (re.sub(r"\s*In full\b.*:$", "", without_code(part)) for part in parts if isinstance(part, str))
     sentences = [text for text in texts if text and not text.endswith(":") and not text.startswith(unwanted)]
     if len(sentences) > 1:
         page.heading("In words")
@@ -146,7 +148,7 @@ def write_coefficients(page: Document, model: Model) -> None:
     if model.penalised and model.penalised.selects:
         text += " The penalty chose among them, after which no standard error is valid."
     columns = [
-        cells.words("Coefficient", short(model, table["term"])),
+        cells.words("Coefficient", _coefficient_names(model, table["term"])),
         cells.estimates("Estimate", table["estimate"]),
         cells.estimates("Standard error", table["std_error"]),
         cells.p_values(table["p_value"]),
@@ -154,7 +156,8 @@ def write_coefficients(page: Document, model: Model) -> None:
     if model.link in RATIOS:
         with np.errstate(over="ignore"):
             ratio, lower, upper = np.exp(table["estimate", "lower", "upper"].to_numpy().T)
-        text += f" exp(estimate) is the {RATIOS[model.link]}, and the interval is for that."
+        text += f" exp(estimate) is the {RATIOS[model.link]}."
+        text += " The interval is for that." * bool(np.isfinite(lower).any())
         columns.append(cells.estimates("exp(estimate)", ratio, 3))
         columns.append(cells.intervals(cells.estimates("", lower, 3), cells.estimates("", upper, 3)))
     else:
@@ -164,6 +167,17 @@ def write_coefficients(page: Document, model: Model) -> None:
     omitted = [f"{model.predictor.coding.shortened(block.label)} ({len(block.columns):,})" for block in wide]
     note = f"Too many to list here, but in the saved model: the coefficients of {listed(omitted)}." if wide else ""
     page.table("", columns, note)
+
+
+def _coefficient_names(model: Model, names: pl.Series) -> list[str]:
+    """A level stands apart from its factor: "area: B" for "areaB"."""
+    coding = model.predictor.coding
+    levels = {
+        node.text + level: f"{factor_name(model, node)}: {level}"
+        for node, variable in coding.variables.items()
+        for level in variable.levels
+    }
+    return [levels.get(name) or coding.shortened(name) for name in names]
 
 
 def _note(estimate: float) -> str:
@@ -193,7 +207,8 @@ def write_selection(page: Document, model: Model) -> None:
             cells.words("Reason", rows["reason"]),
         ]
 
-    page.table("Changes made", columns(moves.filter("chosen")))
+    note = "For least squares the criterion omits a constant, so only its changes match those of the AIC or BIC above."
+    page.table("Changes made", columns(moves.filter("chosen")), note * is_least_squares(model))
     page.table("Rejected at the last step", columns(rejected)[1:])
     page.table("Every change tried", columns(moves), folded=True)
     dropped = moves.filter("chosen", action="drop")["term"]
@@ -222,11 +237,14 @@ def write_penalties(page: Document, model: Model) -> None:
             cells.estimates("Spread of the levels' effects", terms["sd"]),
         ],
     )
+    if removed := short(model, terms.filter(pl.col("edf") == 0)["term"]):
+        page.found(f"The penalty left no effect of {cells.joined(removed)}.")
     if record.path is not None:
         caption = "The strength of the penalty was chosen by the error on rows left out in turn."
         page.figure("Cross-validation", lambda: plot.cross_validation(model), caption)
         page.figure("Coefficients at each strength", lambda: plot.path(model))
     if record.credibility is not None:
-        for (term,), rows in record.credibility.group_by("term", maintain_order=True):
+        for (term,), rows in record.credibility.filter(pl.col("level") != UNSEEN).group_by("term", maintain_order=True):
             low, middle, high = (cells.percent(rows["credibility"].quantile(share)) for share in (0, 0.5, 1))
             page.say(f"The credibility of the levels of {term} runs from {low} to {high}, with a median of {middle}.")
+        page.say(f"A level that the data lacks is priced as {UNSEEN}, with no effect of its own.")

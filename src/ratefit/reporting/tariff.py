@@ -31,12 +31,13 @@ _MATERIAL, _LARGE_MOVE = 0.02, 0.25
 
 def write_tariff(page: Document, tariff: Tariff, test: Table | None, periods: str | None) -> None:
     page.chapter("The rating plan")
-    _base_rate(page, tariff.plan)
+    _base_rate(page, tariff.plan, "losses" if tariff.severity else factors.response_name(tariff.frequency))
     if tariff.plan.tables:
         page.section("Relativities")
+        spans = any((table["lower"] < table["upper"]).any() for table in tariff.plan.tables.values())
         page.say(
             "A policy's premium is the base rate times one relativity from each table. Each is 1 at its base, with the "
-            "other factors held fixed. Strokes and shading are the intervals of what the models indicate."
+            "other factors held fixed." + " Strokes and shading are the intervals of what the models indicate." * spans
         )
     for name, table in tariff.plan.tables.items():
         with page.attempt(f"The table of {name}"):
@@ -56,7 +57,7 @@ def write_tariff(page: Document, tariff: Tariff, test: Table | None, periods: st
         write_model(page, model, test, periods, in_plan=True)
 
 
-def _base_rate(page: Document, plan: RatingPlan) -> None:
+def _base_rate(page: Document, plan: RatingPlan, outcome: str) -> None:
     page.section("Base rate")
     steps, totals = plan.steps, plan.reconciliation
     page.table(
@@ -77,20 +78,20 @@ def _base_rate(page: Document, plan: RatingPlan) -> None:
         + "."
     )
     if totals.ratio is not None:
-        page.heading("Reconciliation on the policies fitted, before those adjustments")
+        page.heading("Reconciliation on the policies fitted" + ", before those adjustments" * (len(steps) > 1))
         page.facts(
             [
-                ("Actual losses", number(totals.actual)),
-                ("Modelled losses", number(totals.modelled)),
+                (f"Actual {outcome}", number(totals.actual)),
+                (f"Modelled {outcome}", number(totals.modelled)),
                 ("Exposure", number(totals.exposure)),
                 ("Modelled / actual", percent(totals.ratio)),
                 ("Claims in the frequency model", number(totals.frequency_claims)),
                 ("Claims in the severity model", number(totals.severity_claims)),
             ]
         )
-        page.headlines.append(("Modelled / actual losses", percent(totals.ratio)))
+        page.headlines.append((f"Modelled / actual {outcome}", percent(totals.ratio)))
         if abs(totals.ratio - 1) > _MATERIAL and "balance" not in steps:
-            page.flag(f"Modelled losses are {percent(totals.ratio)} of the actual, and the plan is not balanced.")
+            page.flag(f"The modelled total is {percent(totals.ratio)} of the actual, and the plan is not balanced.")
     for caution in plan.cautions:
         page.flag(caution)
 
@@ -190,18 +191,19 @@ def _dislocation(page: Document, tariff: Tariff, current: RatingPlan | str) -> N
     page.figure("Exposure by size of change", lambda: plot.dislocation(moves))
     columns = [cells.words("Change", bands["band"]), cells.amounts("Policies", bands["policies"])]
     page.table("", [*columns, cells.percents("Share of exposure", bands["share"])])
-    for name in tariff.segments:
+    for by in tariff.segments:
+        name = factors.segment_name(policies, by)
         page.heading(f"By {name}")
-        table = compare(rates.with_columns(level=column(policies, name)), by="level").segments
+        table = compare(rates.with_columns(level=column(policies, by)), by="level").segments
         assert table is not None
         shown = table.filter(pl.col("policies") >= page.fewest_rows)
-        first, rest = (_segments(largest(shown, most), name) for most in (MOST_DRAWN, MOST_LISTED))
+        first, rest = (_segments(largest(shown, most)) for most in (MOST_DRAWN, MOST_LISTED))
         factors.list_levels(page, first, rest, table.height)
 
 
-def _segments(rows: pl.DataFrame, name: str) -> list[cells.Column]:
+def _segments(rows: pl.DataFrame) -> list[cells.Column]:
     return [
-        cells.levels(name, rows.to_series()),
+        cells.levels("Level", rows.to_series()),
         cells.Column("Policies", [fixed(count) for count in rows["policies"]]),
         cells.amounts("Current premium", rows["old"]),
         cells.amounts("New premium", rows["new"]),
