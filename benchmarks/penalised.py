@@ -5,9 +5,11 @@
 Each library fits the same nine tenths of the rows, and is scored by Poisson deviance on the rest.
 """
 
+import multiprocessing
 import subprocess
 import sys
 import tempfile
+import time
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
@@ -105,6 +107,13 @@ def smooths(job):
     return ours(job, [*(f"s({name})" for name in job.curves), *job.factors]), peers
 
 
+def glum_lasso(train, test, names):
+    options = {"l1_ratio": 1, "cv": FOLDS, "scale_predictors": True, "drop_first": True, "min_alpha_ratio": 1e-4}
+    model, start = glum.GeneralizedLinearRegressorCV(family="poisson", **options), time.perf_counter()
+    model.fit(train[names], train["claims"], offset=np.log(train["years"]))
+    return time.perf_counter() - start, model.predict(test[names], offset=np.log(test["years"]))
+
+
 def lasso(job):
     (train, test), names = job.frames, job.curves + job.factors
     matrix = f"x <- sparse.model.matrix(~ {' + '.join(names)}, all)[, -1]"
@@ -113,15 +122,12 @@ def lasso(job):
     )
     scored = "predict(m, x[-first, ], newoffset = log(new$years), s = 'lambda.min', type = 'response')"
 
-    def fit_glum():
-        options = {"l1_ratio": 1, "cv": FOLDS, "scale_predictors": True, "drop_first": True, "min_alpha_ratio": 1e-4}
-        model = glum.GeneralizedLinearRegressorCV(family="poisson", **options)
-        return model.fit(train[names], train["claims"], offset=np.log(train["years"]))
-
-    peers = {
-        "glmnet": in_r(job, "library(glmnet)", glmnet, scored),
-        "glum": timed(fit_glum, lambda m: m.predict(test[names], offset=np.log(test["years"]))),
-    }
+    peers = {"glmnet": in_r(job, "library(glmnet)", glmnet, scored)}
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        try:
+            peers["glum"] = pool.apply_async(glum_lasso, (train, test, names)).get(peers["glmnet"][0] + 15)
+        except multiprocessing.TimeoutError:
+            print("glum was stopped, being slower than glmnet")
     return ours(job, names, rf.ElasticNet(folds=FOLDS)), peers
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ratefit.arrays import Floats, Ints
+from ratefit.arrays import Floats, Ints, Mask
 from ratefit.design.layout import Change, Layout
 from ratefit.threads import serial_blas, thread_map
 
@@ -39,6 +39,13 @@ class Design:
         lines = [pair for array, out in zip(arrays, taken) for pair in zip(array, out)]
         list(thread_map(lambda pair: pair[0].take(rows, out=pair[1], mode="wrap"), lines, len(rows)))
         return Design(self.layout, *taken)
+
+    def for_columns(self, active: Mask) -> "Design":
+        """Without the other dense columns, which would cost most of a pass. It serves fits of these alone."""
+        kept = active[self.layout.dense]
+        if kept.all():
+            return self
+        return Design(replace(self.layout, dense=self.layout.dense[kept]), self.codes, self.scales, self.dense[kept])
 
     def chunks(self, rows: slice, width: int = 0) -> Iterator[slice]:
         size = min(_CHUNK_ROWS, max(256, _CHUNK_VALUES // max(len(self.dense), width, 1)))
@@ -87,15 +94,17 @@ class Design:
         self._run("cross", rows, self.layout.pairs, weights, sums[0])
         if not len(dense):
             return
-        symmetric = len(dense) > 3 and weights.min(initial=0) >= 0
-        if self.layout.slots or not symmetric:
+        if len(dense) <= 3:
             weighted = dense * weights
             self._run("scatter", rows, weighted, sums[1])
-        if symmetric:
+            sums[2] += np.einsum("ji,ki->jk", weighted, dense)
+            return
+        self._run("scatter_columns", rows, self.dense, weights, sums[1])
+        if weights.min(initial=0) >= 0:
             rooted = dense * np.sqrt(weights)
             sums[2] += np.dot(rooted, rooted.T)  # BLAS halves the work for a matrix times its own transpose
         else:
-            sums[2] += np.dot(weighted, dense.T) if len(dense) > 3 else np.einsum("ji,ki->jk", weighted, dense)
+            sums[2] += np.dot(dense * weights, dense.T)
 
     def each_chunk(self, work: Callable[[slice], None], width: int = 0) -> None:
         """Call `work` on all the chunks, on every core."""

@@ -76,6 +76,26 @@ def scatter(codes: Any, scales: Any, slots: Any, start: int, values: Any, out: A
 
 
 @kernel
+def scatter_columns(codes: Any, scales: Any, slots: Any, start: int, dense: Any, weights: Any, out: Any) -> None:
+    """out[j, cell] += dense[j, i] · weights[i] · scale, over slots. Four columns at a time share the work of a row."""
+    spare = np.zeros(out.shape[1])
+    for j in range(0, len(dense), 4):
+        b, c, d = min(j + 1, len(dense) - 1), min(j + 2, len(dense) - 1), min(j + 3, len(dense) - 1)
+        x0, x1, x2, x3 = dense[j, start:], dense[b, start:], dense[c, start:], dense[d, start:]
+        for s in range(len(slots)):
+            code, weight = codes[slots[s, 0], start:], times_scale(scales, slots[s, 1], start, weights)
+            first = slots[s, 2]
+            sum0, sum1 = out[j, first:], out[b, first:] if b > j else spare
+            sum2, sum3 = out[c, first:] if c > b else spare, out[d, first:] if d > c else spare
+            for i in range(len(weight)):
+                cell, w = code[i], weight[i]
+                sum0[cell] += w * x0[i]
+                sum1[cell] += w * x1[i]
+                sum2[cell] += w * x2[i]
+                sum3[cell] += w * x3[i]
+
+
+@kernel
 def cross(codes: Any, scales: Any, slots: Any, start: int, pairs: Any, weights: Any, out: Any) -> None:
     """Weighted cross-tabulations. `pairs` holds two slots, and where their table starts and ends in `out`.
 

@@ -67,14 +67,7 @@ def observed_fitted(model: Model, by: str | Sequence[str], data: Data = None, *,
 
 def exposure_name(model: Model) -> str | None:
     """What the model's exposure is: that of `exposure=`, or else the argument of a lone offset(log())."""
-    return model.options.exposure or (
-        node.text if (node := _logged_offset(model.predictor.coding.terms.offsets)) else None
-    )
-
-
-def _logged_offset(offsets: Sequence[Node]) -> Node | None:
-    inner = offsets[0].args[0] if len(offsets) == 1 else None
-    return inner.args[0] if inner and inner.calls("log") and len(inner.args) == 1 else None
+    return model.options.exposure or (node.text if (node := model.predictor.coding.terms.logged_offset) else None)
 
 
 def variable_of(sample: Sample, text: str) -> Numbers | Factor:
@@ -144,7 +137,7 @@ def held_out_rows(model: Model, table: Table) -> tuple[Sample, Floats]:
 def _totals(sample: Sample, means: Floats, factors: list[Factor], shape: list[int]) -> Floats:
     """Rows, exposure, observed and fitted in each cell."""
     size = int(np.prod(shape))
-    by_offset = sample.response.exposure is None and _logged_offset(sample.coding.terms.offsets)
+    by_offset = sample.response.exposure is None and sample.coding.terms.logged_offset
 
     def add(rows: slice) -> Floats:
         cells = np.zeros(rows.stop - rows.start, np.intp)

@@ -37,6 +37,12 @@ class Terms:
         return list(dict.fromkeys(variable for term in self.terms for variable in term))
 
     @property
+    def logged_offset(self) -> Node | None:
+        """The x of a lone offset(log(x)), which stands for exposure."""
+        inner = self.offsets[0].args[0] if len(self.offsets) == 1 else None
+        return inner.args[0] if inner and inner.calls("log") and len(inner.args) == 1 else None
+
+    @property
     def labels(self) -> list[str]:
         return [label(term) for term in self.terms]
 

@@ -20,7 +20,6 @@ from ratefit.formula.variables import conform
 from ratefit.inference.contrasts import contrasts
 from ratefit.model.model import Model, check_model
 from ratefit.model.predictor import Rows
-from ratefit.model.response import product
 from ratefit.significance import critical_value
 from ratefit.threads import thread_map
 
@@ -219,16 +218,11 @@ def _exposure(model: Model, axes: list[_Axis]) -> Floats | None:
     if model.fit is None:
         return None
     sample, shape = model.fit.sample, [len(axis) for axis in axes]
-    offsets = [offset.args[0] for offset in sample.coding.terms.offsets]
-    logged = len(offsets) == 1 and offsets[0].calls("log") and len(offsets[0].args) == 1
 
     def add(chunk: slice) -> Floats:
         cells = axes[0].nearest(chunk).astype(np.intp)
         cells = cells * shape[1] + axes[1].nearest(chunk) if len(axes) == 2 else cells
-        part = sample.response.take(chunk)  # type: ignore[arg-type]
-        time = np.exp(part.offset) if logged and part.exposure is None else part.exposure  # type: ignore[arg-type]
-        amounts = product(part.total_weights, time if part.scale is None else None)
-        return np.bincount(cells, amounts, np.prod(shape)).astype(float)
+        return np.bincount(cells, sample.exposures(chunk), np.prod(shape)).astype(float)
 
     chunks = even_slices(0, sample.size, sample.size // _CHUNK + 1)
     return sum(thread_map(add, chunks, sample.size), np.zeros(np.prod(shape))).reshape(shape)

@@ -19,7 +19,6 @@ from ratefit.model.model import Model
 from ratefit.model.options import Options
 from ratefit.model.penalising import Outcome, fit_penalised
 from ratefit.model.penalties import Penalised
-from ratefit.model.response import product
 from ratefit.model.sample import Sample, make_sample
 from ratefit.model.term_penalties import fusing_order
 from ratefit.solver.conditioning import NullSpace
@@ -81,7 +80,7 @@ def _credibility(outcome: Outcome) -> Iterator[pl.DataFrame]:
             table = {
                 "term": part.label,
                 "level": factor.levels,
-                "exposure": factor.counts(_exposures(fit.sample)).astype(float),
+                "exposure": factor.counts(fit.sample.exposures()).astype(float),
                 "estimate": fit.solution.beta[columns],
                 "std_error": None
                 if outcome.selected
@@ -89,15 +88,6 @@ def _credibility(outcome: Outcome) -> Iterator[pl.DataFrame]:
                 "credibility": outcome.information[columns] / (outcome.information[columns] + strength),
             }
             yield pl.DataFrame(table).cast({"std_error": pl.Float64})
-
-
-def _exposures(sample: Sample) -> Floats | None:
-    """As in relativities(): a lone offset(log(x)) stands for exposure, and prior weights multiply it."""
-    response, offsets = sample.response, [offset.args[0] for offset in sample.coding.terms.offsets]
-    time = response.exposure if response.scale is None else None  # an amount's is among its weights already
-    if response.exposure is None and len(offsets) == 1 and offsets[0].calls("log") and len(offsets[0].args) == 1:
-        time = np.exp(response.offset)  # type: ignore[arg-type]
-    return product(response.total_weights, time)
 
 
 def _banded(outcome: Outcome, options: Options) -> Fit:

@@ -88,7 +88,7 @@ class _Setting:
         self.plain: Mask = np.ones(self.coding.width, bool)
         for block in [*self.selected, *(part.block for part in self.parts)]:
             self.plain[block.columns] = False
-        self.bare = solve(sample.problem(family), active=self.plain)
+        self.bare = solve(sample.problem(family).with_design(sample.design.for_columns(self.plain)), active=self.plain)
         self.active, self.far, self.kept = ~self.bare.null.aliased, np.zeros(self.coding.width), sample
         if (unbounded := self.bare.unbounded) is not None:
             if unbounded.rows.all():

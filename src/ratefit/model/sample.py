@@ -98,6 +98,13 @@ class Sample:
             self.table, places, self.coding, values, self.response.take(rows), self.account, shared=self.shared
         )
 
+    def exposures(self, rows: slice = slice(None)) -> Floats | None:
+        """Each row's weight times its exposure or its `logged_offset`; None if all are 1."""
+        part = self.response.take(rows)  # type: ignore[arg-type]
+        logged = part.exposure is None and self.coding.terms.logged_offset is not None
+        time = np.exp(part.offset) if logged else part.exposure  # type: ignore[arg-type]
+        return product(part.total_weights, time if part.scale is None else None)  # an amount's is among its weights
+
     def spread(self, values: Floats) -> Floats:
         """One value for each row of the table, NaN where it was not fitted."""
         if self.rows is None:

@@ -192,4 +192,4 @@ def _tested(study: Experience, data: Table, age: str, model: Model | None) -> pl
     # Only the level and the terms in age spend degrees of freedom on totals by age.
     blocks = model.predictor.coding.blocks
     spent = sum(len(b.columns) for b in blocks if all(node.columns == [age] for node in b.term))
-    return graduation_tests(rows, "actual", "fitted", "age", parameters=min(spent, round(model.edf))).tidy()
+    return graduation_tests(rows, "actual", "fitted", "age", parameters=min(spent, model.edf)).tidy()

@@ -9,14 +9,13 @@ from ratefit.arrays import Floats, Mask
 from ratefit.families.means import Means
 from ratefit.solver.descent import Descent
 from ratefit.solver.inverse import Inverse, invert
-from ratefit.solver.newton import reach
 from ratefit.solver.penalty import Quadratic, Shrinkage
 from ratefit.solver.problem import Point, Problem
 
 # The logarithms of the strengths stay this far below and above those at which penalty and data weigh alike.
 _BOUNDS = (-20.0, 16.0)
 _TOLERANCE = 1e-4
-_NEAR = 3e-3
+_NEAR = 2e-3
 # Strengths that are still moving after this many passes are on a flat criterion, and stay where they are.
 _MOST_ROUNDS = 50
 
@@ -32,7 +31,7 @@ def balanced(parts: tuple[Quadratic, ...], point: Point) -> Shrinkage:
 def choose_strengths(problem: Problem, active: Mask, point: Point, start: Shrinkage, rows: int) -> Descent:
     """`start` is `balanced`, and `rows` counts repeats. The descent that it gives has all but settled."""
     descent, middle = Descent(problem, active, point, start), np.log(start.strengths)
-    drag, dragged_at = np.zeros(len(active)), None
+    drag, since_drag = np.zeros(len(active)), np.inf
     # An exact fit would leave no dispersion to divide by.
     scale, least_scale = np.inf, 1e-14 * _dispersion(descent, rows) + 1e-200
     radius, change = np.full(len(middle), np.inf), np.zeros(len(middle))
@@ -47,15 +46,25 @@ def choose_strengths(problem: Problem, active: Mask, point: Point, start: Shrink
             radius = np.where((change * last_change < 0) & (np.abs(change) > 0.05), np.abs(change) / 2, radius)
         descent.shrink(Shrinkage(start.parts, np.exp(logs + change)))
         step, values, moved = descent.step(0, _TOLERANCE)
-        beta = descent.point.beta
-        stale = dragged_at is None or reach(problem, beta, beta - dragged_at) > _NEAR
-        if problem.family.link.limits and stale and moved < _NEAR:
-            drag, dragged_at = _drag(problem, beta, descent.stepper.inverse), beta
+        if problem.family.link.limits:
+            moved = min(moved, _typical_move(descent, step))
+        if problem.family.link.limits and since_drag > _NEAR > moved:
+            drag, since_drag = _drag(problem, descent.point.beta, descent.stepper.inverse), 0.0
         elif moved < _TOLERANCE and abs(scale / last_scale - 1) < 1e-4:
             break
         else:
-            descent.advance(step, values, 0, "expected")
+            # A short step leaves the curvature as it was, but Pearson's statistic comes only with a fresh one.
+            fresh = moved > _NEAR / 2 or problem.family.estimates_dispersion
+            descent.advance(step, values, 0, "expected" if fresh else None)
+            since_drag += moved
     return descent
+
+
+def _typical_move(descent: Descent, step: Floats) -> float:
+    """About the root mean square change in η. Unlike the largest, it is not ruled by a curve's all but empty tail."""
+    extent = descent.problem.design.layout.extent
+    information = np.divide(descent.gram.squares(), extent**2, out=np.zeros(len(extent)), where=extent > 0).max()
+    return float(np.sqrt(abs(step @ descent.gradient()) / information))
 
 
 def effective_counts(shrinkage: Shrinkage, inverse: Inverse, active: Mask) -> Floats:
