@@ -11,6 +11,7 @@ from ratefit.display import as_html, number
 from ratefit.errors import check_share
 from ratefit.evaluate.inputs import Values, events_and_scores
 from ratefit.significance import critical_value
+from ratefit.threads import thread_map
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -71,12 +72,14 @@ def roc(actual: Values, score: Values, *, level: float = 0.95) -> Roc:
 def _counts_below(events: Mask, scores: Floats) -> tuple[Floats, Floats, Floats]:
     """The distinct scores; then the cases, and the controls, below each score and in all.
 
-    Sorting values is several times faster than sorting row numbers, so the cases are sorted apart and looked up.
+    Sorting values is several times faster than sorting row numbers, so the classes are sorted apart, and the cases
+    looked up.
     """
-    ordered = np.sort(scores)
+    classes = list(thread_map(lambda chosen: np.sort(scores.compress(chosen)), (events, ~events), len(scores)))
+    ordered = np.sort(np.concatenate(classes), kind="stable")  # which only has to merge two runs
     rows = np.concatenate([[True], ordered[1:] != ordered[:-1], [True]]).nonzero()[0]
     values = ordered[rows[:-1]]
-    places = values.searchsorted(np.sort(scores.compress(events)), side="right")
+    places = values.searchsorted(classes[0], side="right")
     cases = np.bincount(places, minlength=len(rows)).cumsum().astype(np.float64)
     return values, cases, rows - cases
 
