@@ -17,8 +17,15 @@ from ratefit.actuarial.pricing.reconciliation import Reconciliation
 from ratefit.actuarial.pricing.tables import RatingTable, is_flagged, layer_sum
 from ratefit.arrays import Floats
 from ratefit.data.frames import Data, as_table
+from ratefit.display import Section, as_html, number
 from ratefit.errors import RatefitError, counted, listed, warn
 from ratefit.formula.variables import beyond_range, conform
+
+_ROWS_SHOWN = 50
+
+
+def _cell(value: object) -> str:
+    return "" if value is None else number(value) if isinstance(value, float) else str(value)
 
 
 class Exhibits(dict[str, pl.DataFrame]):
@@ -63,6 +70,14 @@ class RatingPlan:
         if (totals := self.reconciliation).ratio is not None:
             lines.append(f"  modelled {totals.modelled:,.0f}, actual {totals.actual:,.0f}, ratio {totals.ratio:.4f}")
         return "\n".join([*lines, *(f"  caution: {caution}" for caution in self.cautions)])
+
+    def _repr_html_(self) -> str:
+        sections: list[Section] = [repr(self)]
+        for name, table in self.tables.items():
+            shown = table.select(c.name for c in table if c.count()).head(_ROWS_SHOWN)
+            more = f", the first {shown.height} of {counted(table.height)}" if shown.height < table.height else ""
+            sections += [name + more, [shown.columns, *(list(map(_cell, row)) for row in shown.rows())]]
+        return as_html(sections)
 
     @property
     def base_rate(self) -> float:
