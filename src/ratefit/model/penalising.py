@@ -8,7 +8,6 @@ import numpy as np
 import polars as pl
 
 from ratefit.arrays import Floats, Mask
-from ratefit.design.gram import Gram
 from ratefit.errors import RatefitError, listed
 from ratefit.families.family import Family
 from ratefit.families.means import Means
@@ -21,8 +20,8 @@ from ratefit.model.penalties import ElasticNet
 from ratefit.model.sample import Sample
 from ratefit.model.term_penalties import Shrunk, fusion, net, shrunk_parts
 from ratefit.solver.descent import Anchor, Descent
-from ratefit.solver.inverse import Inverse, invert, screen
-from ratefit.solver.newton import failure
+from ratefit.solver.inverse import screen
+from ratefit.solver.newton import failure, inverse_or_failure
 from ratefit.solver.path import follow, strengths_for, validate
 from ratefit.solver.penalty import Selection, Shrinkage
 from ratefit.solver.problem import Point, Problem
@@ -174,10 +173,10 @@ class _Setting:
         point = self.problem.evaluate(beta, "expected")
         assert point.gram is not None
         gram = shrinkage.added_to(point.gram)
-        inverse = self._inverse(gram, free)
+        inverse = inverse_or_failure(self.problem, gram, free)
         counts = effective_counts(shrinkage, inverse, free)
         if selections and not self.selected:  # a band must not pinch where the curve is held flat
-            inverse = self._inverse(gram, self.active)
+            inverse = inverse_or_failure(self.problem, gram, self.active)
         edf = (self.plain & ~self.bare.null.aliased).sum() + counts.sum() + sum(count for _, _, count in selected)
         layout = self.problem.design.layout
         solution = replace(
@@ -191,11 +190,6 @@ class _Setting:
         shrunk = list(zip(compress(self.parts, lasting), shrinkage.strengths.tolist(), counts.tolist()))
         fit = Fit(self.sample, self.family, solution, float(edf))
         return Outcome(fit, shrunk, selected, guide, point.gram.squares(), strength, trail)
-
-    def _inverse(self, gram: Gram, free: Mask) -> Inverse:
-        if (inverse := invert(gram, free)) is None:
-            raise failure(self.problem, "because its information matrix became singular")
-        return inverse
 
     def _cross_validated(self, descent: Descent, pilot: Shrinkage, first: Floats) -> Trail:
         choices = self.penalty or ElasticNet()

@@ -4,8 +4,7 @@ import numpy as np
 
 from ratefit.arrays import Floats, Mask
 from ratefit.design.gram import Gram
-from ratefit.solver.inverse import invert
-from ratefit.solver.newton import MOST_ITERATIONS, failure, reach
+from ratefit.solver.newton import MOST_ITERATIONS, failure, inverse_or_failure, reach
 from ratefit.solver.penalty import Selection, Shrinkage
 from ratefit.solver.problem import Curvature, Point, Problem
 from ratefit.solver.selecting import Stepper
@@ -49,9 +48,7 @@ class Descent:
     def stepper(self) -> Stepper:
         if self._stepper is None:
             gram = self.penalised_gram()
-            if (inverse := invert(gram, self.free)) is None:
-                raise failure(self.problem, "because its information matrix became singular")
-            self._stepper = Stepper(gram, inverse, self.selection)
+            self._stepper = Stepper(gram, inverse_or_failure(self.problem, gram, self.free), self.selection)
         return self._stepper
 
     def penalised_gram(self) -> Gram:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ratefit.arrays import Floats, Mask
+from ratefit.design.gram import Gram
 from ratefit.errors import RatefitError
 from ratefit.solver.inverse import Inverse, invert
 from ratefit.solver.problem import Curvature, Point, Problem
@@ -94,9 +95,13 @@ def _inverted(problem: Problem, point: Point, active: Mask) -> tuple[Point, Inve
     if point.curvature == "observed":
         return _inverted(problem, problem.evaluate(point.beta, "expected"), active)
     squares = point.gram.squares()
-    if (inverse := invert(point.gram.plus_diagonal(1e-10 * squares + 1e-200), active)) is None:
+    return point, inverse_or_failure(problem, point.gram.plus_diagonal(1e-10 * squares + 1e-200), active), False
+
+
+def inverse_or_failure(problem: Problem, gram: Gram, active: Mask) -> Inverse:
+    if (inverse := invert(gram, active)) is None:
         raise failure(problem, "because its information matrix became singular")
-    return point, inverse, False
+    return inverse
 
 
 def approach(problem: Problem, beta: Floats, inverse: Inverse, gradient: Floats | None = None) -> tuple[Floats, float]:
