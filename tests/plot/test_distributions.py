@@ -6,8 +6,8 @@ from scipy import stats
 
 import ratefit as rf
 from ratefit import explore, plot
+from ratefit.evaluate.pooling import pool
 from ratefit.formula.values import Factor
-from ratefit.plot.pooling import pool
 
 
 @pytest.mark.parametrize(("table", "tolerance"), [("short", 1e-12), ("long", 2e-4)])
@@ -134,13 +134,13 @@ def test_one_value_is_one_bar():
         (lambda d: plot.histogram(d), "table and its column"),
         (lambda d: plot.histogram(d, "cots"), "Did you mean 'cost'"),
         (lambda d: plot.histogram(d, "x", fit="gamma"), "'x' is zero or negative in"),
-        (lambda d: plot.histogram(d, "x", bins=10**9), "at most 2,000"),
+        (lambda d: plot.histogram(d, "x", bins=10**9), "at most 5,000"),
         (lambda d: plot.box(d, "claims", log=True), "log scale"),
         (lambda d: plot.qq([1, np.inf]), "infinite in 1 row"),
         (lambda d: plot.qq([]), "nothing to draw"),
         (lambda d: plot.qq(d, "x", by="factor(age)"), "62 levels"),
         (lambda d: plot.density("gamma", {"shape": 1}), "'shape', 'rate'"),
-        (lambda d: plot.density("gamma", {"shape": -1, "rate": 1}), "signs"),
+        (lambda d: plot.density("gamma", {"shape": -1, "rate": 1}), "above 0"),
         (lambda d: plot.boxcox(d), "result of rf.boxcox"),
     ],
 )

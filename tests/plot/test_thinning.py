@@ -6,9 +6,8 @@ from scipy import stats
 
 import ratefit as rf
 from ratefit import plot
+from ratefit.explore.residual_rows import shown
 from ratefit.formula.values import Factor
-from ratefit.plot.pooling import pooled_ranks
-from ratefit.plot.residual_rows import shown
 
 ROWS = 600_000
 
@@ -52,20 +51,10 @@ def test_diagnostics_name_the_most_influential_rows_and_say_what_was_thinned(mod
     assert "Of 599,999 rows" in words(figure)
 
 
-@pytest.mark.parametrize("shape", ["normal", "skewed", "mostly zero", "whole"])
-def test_pooled_ranks_are_nearly_the_true_ones(shape):
-    rng = np.random.default_rng(2)
-    z = rng.normal(size=150_000)
-    values = {"normal": z, "skewed": np.exp(3 * z), "mostly zero": (z > 3.4) * z, "whole": (5 * z).astype(int)}[shape]
-    np.testing.assert_allclose(
-        pooled_ranks(values), stats.rankdata(values) - 0.5, atol=0 if shape in ("mostly zero", "whole") else 20
-    )
-
-
 @pytest.mark.parametrize("gap", [False, True])
 def test_a_long_spearman_map_matches_scipy(long, gap):
     data = long.with_columns(pl.col("x").shift(int(gap)).alias("other")).select("cost", "other", "claims")
     figure = plot.correlation(data, method="spearman")
     expected = stats.spearmanr(data.drop_nulls().to_numpy()).statistic
     np.testing.assert_allclose(figure.axes[0].images[0].get_array(), expected, atol=2e-5)
-    assert ("ties" in words(figure)) != gap
+    assert "ties" in words(figure)

@@ -18,7 +18,11 @@ def lift(actual: Values, predicted: Values, *, exposure: Values | None = None, b
     `actual` and `predicted` are each row's totals. Columns: `band, n, lowest, highest, exposure, actual,
     predicted, actual_rate, predicted_rate, lift`.
     """
-    rows = totals({"actual": actual, "predicted": predicted}, exposure)
+    return lift_table(totals({"actual": actual, "predicted": predicted}, exposure), bands)
+
+
+def lift_table(rows: dict[str, Floats], bands: int) -> pl.DataFrame:
+    """`lift` of rows that are already checked."""
     _, table = _banded(rows, rows["predicted"] / rows["exposure"], bands)
     overall = pl.col("actual").sum() / pl.col("exposure").sum()
     return table.with_columns(lift=pl.when(overall != 0).then(pl.col("actual_rate") / overall))
@@ -33,8 +37,17 @@ def double_lift(
     actual, predicted, current, actual_rate, predicted_rate, current_rate`.
     """
     rows = totals({"actual": actual, "predicted": predicted, "current": current}, exposure)
+    check_divisible(rows)
+    return double_lift_table(rows, bands)
+
+
+def check_divisible(rows: dict[str, Floats]) -> None:
     for name in ("predicted", "current"):
         refuse_rows(name, rows[name], rows[name] <= 0, "is not positive", "A ratio of two models needs both above 0.")
+
+
+def double_lift_table(rows: dict[str, Floats], bands: int) -> pl.DataFrame:
+    """`double_lift` of rows that are already checked."""
     return _banded(rows, rows["predicted"] / rows["current"], bands)[1]
 
 

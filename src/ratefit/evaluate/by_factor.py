@@ -10,8 +10,8 @@ import polars as pl
 from ratefit.arrays import Floats
 from ratefit.data.frames import Data, as_table
 from ratefit.data.table import Table
-from ratefit.design.design import even_slices
 from ratefit.errors import RatefitError, check_count, counted, warn
+from ratefit.evaluate.pooling import over_chunks
 from ratefit.formula.call import Call
 from ratefit.formula.columns import named_node, subset
 from ratefit.formula.distinct import code_type
@@ -22,7 +22,6 @@ from ratefit.formula.values import Curve, Factor, Numbers, as_factor, to_series
 from ratefit.model.model import Model, check_model
 from ratefit.model.response import product
 from ratefit.model.sample import Sample, make_sample
-from ratefit.threads import thread_map
 
 _CHUNK = 1 << 17
 _SAMPLE = 50_000
@@ -101,7 +100,7 @@ def banded(value: Numbers | Factor, name: str, most: int) -> Factor:
             out += (numbers >= edge).view(np.int8)
         out[np.isnan(numbers)] = -1
 
-    list(thread_map(fill, even_slices(0, len(codes), len(codes) // _CHUNK + 1), len(codes)))
+    list(over_chunks(fill, len(codes)))
     labelled = band(Call(Node(name, "name", name), {}, True, None), Numbers(np.array(edges), value.kind), [*edges])
     return Factor(codes, as_factor(labelled).levels)  # type: ignore[arg-type]
 
@@ -137,7 +136,6 @@ def held_out_rows(model: Model, table: Table) -> tuple[Sample, Floats]:
 def _totals(sample: Sample, means: Floats, factors: list[Factor], shape: list[int]) -> Floats:
     """Rows, exposure, observed and fitted in each cell."""
     size = int(np.prod(shape))
-    by_offset = sample.response.exposure is None and sample.coding.terms.logged_offset
 
     def add(rows: slice) -> Floats:
         cells = np.zeros(rows.stop - rows.start, np.intp)
@@ -147,10 +145,8 @@ def _totals(sample: Sample, means: Floats, factors: list[Factor], shape: list[in
             cells += codes
             cells[codes < 0] += width
         part = sample.response.take(rows)  # type: ignore[arg-type]
-        # An amount's exposure is already among its weights.
-        exposure = np.exp(part.offset) if by_offset else part.exposure if part.scale is None else None  # type: ignore[arg-type]
         weights = part.total_weights
-        amounts = part.repeats, product(weights, exposure), product(weights, part.y), product(weights, means[rows])
+        amounts = part.repeats, sample.exposures(rows), product(weights, part.y), product(weights, means[rows])
         return np.array([np.bincount(cells, amount, size) for amount in amounts], float)
 
-    return sum(thread_map(add, even_slices(0, sample.size, sample.size // max(_CHUNK, size) + 1), sample.size))  # type: ignore[return-value]
+    return sum(over_chunks(add, sample.size, max(_CHUNK, size)))  # type: ignore[return-value]

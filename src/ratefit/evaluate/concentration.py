@@ -15,7 +15,7 @@ def lorenz(actual: Values, predicted: Values, *, exposure: Values | None = None)
     `actual` and `predicted` are each row's totals, as `predict` gives them; the rate is predicted / exposure.
     """
     rows = totals({"actual": actual, "predicted": predicted}, exposure)
-    return pl.DataFrame(dict(zip(("exposure_share", "actual_share"), _curve(rows, "predicted"))))
+    return pl.DataFrame(dict(zip(("exposure_share", "actual_share"), lorenz_curve(rows, "predicted"))))
 
 
 def gini(actual: Values, predicted: Values, *, exposure: Values | None = None, normalize: bool = False) -> float:
@@ -25,16 +25,17 @@ def gini(actual: Values, predicted: Values, *, exposure: Values | None = None, n
     actual rates themselves; for outcomes of 0 and 1 with no exposure that gives 2 AUC - 1.
     """
     rows = totals({"actual": actual, "predicted": predicted}, exposure)
-    index = _index(*_curve(rows, "predicted"))
+    index = gini_index(*lorenz_curve(rows, "predicted"))
     if not normalize:
         return index
-    best = _index(*_curve(rows, "actual"))
+    best = gini_index(*lorenz_curve(rows, "actual"))
     if best <= 0:
         raise RatefitError("'actual' has the same rate in every row, so no ranking is best. Use normalize=False.")
     return index / best
 
 
-def _curve(rows: dict[str, Floats], ranked_by: str) -> tuple[Floats, Floats]:
+def lorenz_curve(rows: dict[str, Floats], ranked_by: str) -> tuple[Floats, Floats]:
+    """The running shares of exposure and of actual, from rows that are already checked."""
     total = rows["actual"].sum()
     if total <= 0:
         raise RatefitError(f"'actual' adds up to {total:g}, so it has no shares. Use rows that hold some claims.")
@@ -43,5 +44,5 @@ def _curve(rows: dict[str, Floats], ranked_by: str) -> tuple[Floats, Floats]:
     return exposure / exposure[-1], actual / actual[-1]
 
 
-def _index(exposure_share: Floats, actual_share: Floats) -> float:
+def gini_index(exposure_share: Floats, actual_share: Floats) -> float:
     return float(1 - 2 * np.trapezoid(actual_share, exposure_share))

@@ -14,6 +14,7 @@ Values: TypeAlias = Any
 
 
 def events_and_scores(actual: Values, score: Values) -> tuple[Mask, Floats]:
+    """The rows with no gap, which must hold both events and others."""
     columns = _complete_rows({"actual": actual, "score": score})
     outcomes = columns["actual"]
     events = outcomes == 1
@@ -57,7 +58,7 @@ def refuse_rows(name: str, values: Floats, bad: Mask, fault: str, way_out: str) 
 
 
 def _complete_rows(given: dict[str, Values]) -> dict[str, Floats]:
-    columns = {name: _numbers(values, name) for name, values in given.items()}
+    columns = {name: np.asarray(as_numbers(values, name), np.float64) for name, values in given.items()}
     if len({len(values) for values in columns.values()}) > 1:
         lengths = listed(f"{name!r} has {len(values):,}" for name, values in columns.items())
         raise RatefitError(f"The arrays differ in length: {lengths}. Predict on the rows that the outcomes come from.")
@@ -75,19 +76,21 @@ def _complete_rows(given: dict[str, Values]) -> dict[str, Floats]:
     return columns
 
 
-def _numbers(values: Values, name: str) -> Floats:
+def as_numbers(values: Values, name: str) -> Floats:
+    """NaN marks a gap. Whole numbers and booleans may keep their type, since converting them all takes a pass."""
     if hasattr(type(values), "columns"):
         raise RatefitError(f"{name!r} is a table. Pass one of its columns, such as data['claims'].")
     dtype, masked = getattr(values, "dtype", None), isinstance(values, np.ma.MaskedArray)
     if isinstance(dtype, np.dtype) and dtype.kind in "biuf" and values.ndim == 1 and not masked:
         # Plain numbers from NumPy or pandas need no copy, as nothing here changes or keeps them.
-        return np.asarray(getattr(values, "values", values), np.float64)
+        return np.asarray(getattr(values, "values", values))
     column = as_series(values, name)
     if not (column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null)):
         raise RatefitError(
             f"{name!r} holds {column.dtype} values, not numbers. Convert it, or compare it, as in status == 'claim'."
         )
-    return column.cast(pl.Float64).to_numpy()
+    whole = column.dtype in (pl.Int64, pl.Int32, pl.Int16, pl.Int8) and not column.has_nulls()
+    return (column if whole else column.cast(pl.Float64)).to_numpy()
 
 
 def _looks_like_rates(predicted: Floats, exposure: Floats) -> bool:

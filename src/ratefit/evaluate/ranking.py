@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 
 from ratefit.arrays import Floats, Ints
 
 # A total divided by its exposure gives the rate back only to rounding, which must not break a tie.
 _TIE_TOLERANCE = 1e-12
+_ROWS_WORTH_POLARS = 20_000
 
 
 @dataclass(frozen=True)
@@ -30,8 +32,16 @@ class Pools:
         return Pools(self.order, self.keys, self.starts[np.concatenate([[True], labels[1:] != labels[:-1]])])
 
 
+def order_of(keys: Floats) -> Ints:
+    """The rows by rising key, any NaN last. polars sorts on every core, and is quick on ties."""
+    if len(keys) < _ROWS_WORTH_POLARS:
+        return np.argsort(keys)
+    return pl.Series(keys).arg_sort().to_numpy().astype(np.intp)
+
+
 def pool_ties(keys: Floats) -> Pools:
-    order = np.argsort(keys)
+    """A pool for each run of keys that agree to 12 digits."""
+    order = order_of(keys)
     keys = keys[order]
     steps = np.diff(keys) > _TIE_TOLERANCE * np.abs(keys[1:])
     return Pools(order, keys, np.flatnonzero(np.concatenate([[True], steps])))

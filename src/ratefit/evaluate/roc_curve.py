@@ -59,7 +59,11 @@ def roc(actual: Values, score: Values, *, level: float = 0.95) -> Roc:
     `best_threshold` is the lowest that maximises sensitivity + specificity.
     """
     check_share("level", level)
-    values, cases, controls = _counts_below(*events_and_scores(actual, score))
+    return roc_of_counts(*_counts_below(*events_and_scores(actual, score)), level)
+
+
+def roc_of_counts(values: Floats, cases: Floats, controls: Floats, level: float = 0.95) -> Roc:
+    """From the distinct scores in order, and the cases and the controls below each score and in all."""
     auc, std_error = _delong(cases, controls)
     margin = critical_value(level) * std_error
     interval = max(auc - margin, 0.0), min(auc + margin, 1.0)

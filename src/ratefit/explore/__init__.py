@@ -5,7 +5,7 @@ from ratefit.explore.association import correlation, independence_test
 from ratefit.explore.box_cox import boxcox
 from ratefit.explore.components import pca
 from ratefit.explore.deviation import deviations
-from ratefit.explore.distributions import fit_distribution, rank_distributions
+from ratefit.explore.distributions import distribution, fit_distribution, rank_distributions
 from ratefit.explore.explanation.explain import explain
 from ratefit.explore.factors import factor_analysis
 from ratefit.explore.means import t_test
@@ -19,6 +19,7 @@ __all__ = [
     "crosstab",
     "describe",
     "deviations",
+    "distribution",
     "edgeworth",
     "explain",
     "factor_analysis",

@@ -1,9 +1,8 @@
 """How strongly variables go together: correlations for numbers, Cramér's V and the chi-square test for factors."""
 
-from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import reduce
-from itertools import combinations, compress
+from functools import partial
+from itertools import combinations
 
 import numpy as np
 import polars as pl
@@ -12,6 +11,9 @@ from ratefit.arrays import Floats, Ints
 from ratefit.data.frames import Data, as_table
 from ratefit.data.table import Table
 from ratefit.errors import RatefitError, check_choice, listed, warn
+from ratefit.evaluate.pooling import EXACT_ROWS
+from ratefit.explore.correlations import pearson, spearman
+from ratefit.explore.ranks import nearly_ranked, ranked
 from ratefit.explore.variables import (
     Names,
     as_names,
@@ -25,11 +27,10 @@ from ratefit.formula.columns import rows_where
 from ratefit.formula.keys import distinct_values
 from ratefit.formula.scope import Scope
 from ratefit.significance import Test, chi_square_test
-from ratefit.threads import serial_blas, thread_map
+from ratefit.threads import thread_map
 
 _MOST_NUMERIC_LEVELS = 200
 _CHUNK = 1 << 17
-_SAMPLE = 10_000
 
 
 def correlation(
@@ -45,6 +46,13 @@ def correlation(
     Each pair uses the rows in which both are known. By default the columns are the numeric ones, or for Cramér's V
     the others.
     """
+    return correlation_table(data, columns, method, repeats, where)[0]
+
+
+def correlation_table(
+    data: Data, columns: Names | None, method: str, repeats: str | None, where: str | None, *, rough: bool = False
+) -> tuple[pl.DataFrame, bool]:
+    """`correlation`, and whether it may have ranked nearly equal values as ties, as `rough` allows for many rows."""
     check_choice("method", method, ("pearson", "spearman", "cramers_v"))
     whole, names = as_table(data), as_names("columns", columns)
     if columns is None:
@@ -55,14 +63,18 @@ def correlation(
     check_headings(["variable", *names])
     table = rows_where(whole, where)
     counts = repeats_of(table, repeats)
+    rough = rough and method == "spearman" and table.height > EXACT_ROWS
     if method == "cramers_v":
         matrix = _cramers_v(_factors(table, names), counts)
+    elif method == "pearson":
+        matrix = pearson(numeric_columns(Scope(table), names), counts)
     else:
-        matrix = _pairwise(numeric_columns(Scope(table), names), counts, ranked=method == "spearman")
+        rank = partial(nearly_ranked if rough else ranked, repeats=counts)
+        matrix = spearman(list(thread_map(rank, numeric_columns(Scope(table), names), table.height)))
     undefined = [f"{names[i]} with {names[j]}" for i, j in zip(*np.nonzero(np.triu(np.isnan(matrix), 1)))]
     if undefined:
         warn(f"There is no correlation of {listed(undefined)}: one of the two does not vary where both are known.")
-    return variable_table(names, names, matrix)
+    return variable_table(names, names, matrix), rough
 
 
 def independence_test(
@@ -83,53 +95,6 @@ def variable_table(names: list[str], headings: list[str], matrix: Floats) -> pl.
     """A matrix with a row for each variable."""
     body = [pl.Series(heading, values, nan_to_null=True) for heading, values in zip(headings, matrix.T)]
     return pl.DataFrame([pl.Series("variable", names), *body])
-
-
-def _pairwise(variables: list[Floats], counts: Floats | None, *, ranked: bool) -> Floats:
-    if counts is not None:
-        variables, counts = [values[counts > 0] for values in variables], counts[counts > 0]
-    whole = np.array([not np.isnan(values.min(initial=0)) for values in variables])
-    matrix = np.empty((len(variables), len(variables)))
-    matrix[np.ix_(whole, whole)] = _correlate(list(compress(variables, whole)), counts, ranked=ranked)
-    for i, j in combinations(range(len(variables)), 2):
-        if not (whole[i] and whole[j]):
-            rows = ~(np.isnan(variables[i]) | np.isnan(variables[j]))
-            pair, own = [variables[i][rows], variables[j][rows]], None if counts is None else counts[rows]
-            matrix[i, j] = matrix[j, i] = _correlate(pair, own, ranked=ranked)[0, 1]
-    np.fill_diagonal(matrix, 1)
-    return matrix
-
-
-def _correlate(variables: list[Floats], counts: Floats | None, *, ranked: bool) -> Floats:
-    if not variables or not (size := len(variables[0])):
-        return np.full((len(variables), len(variables)), np.nan)
-    if ranked:
-        variables = list(thread_map(lambda values: mid_ranks(values, counts), variables, size))
-    # About a centre near the mean, a large offset costs no digits, and a constant becomes exactly zero.
-    step = size // _SAMPLE + 1 if counts is None else 1
-    centres = [values[0] + np.average(values[::step] - values[0], weights=counts) for values in variables]
-    chunk = max(_CHUNK // len(variables), 1 << 12)
-
-    def products(start: int) -> Floats:
-        block = np.ones((len(variables) + 1, min(chunk, size - start)))
-        for out, values, centre in zip(block, variables, centres):
-            np.subtract(values[start : start + chunk], centre, out=out)
-        if counts is not None:
-            block *= np.sqrt(counts[start : start + chunk])
-        return np.dot(block, block.T)
-
-    with serial_blas() if size > chunk else nullcontext():
-        sums = reduce(np.add, thread_map(products, range(0, size, chunk), size))
-    squares = sums[:-1, :-1] - np.outer(sums[-1, :-1], sums[-1, :-1]) / sums[-1, -1]
-    lengths = np.sqrt(np.where(squares.diagonal() > 0, squares.diagonal(), np.nan))
-    return (squares / np.outer(lengths, lengths)).clip(-1, 1)
-
-
-def mid_ranks(values: Floats, counts: Floats | None) -> Floats:
-    """Ties share their average rank, less a half."""
-    which = np.unique(values, return_inverse=True)[1]
-    sizes = np.bincount(which, counts)
-    return (sizes.cumsum() - sizes / 2)[which]
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """A distribution fitted to one variable, and a ranking of several."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 
 from ratefit.arrays import Floats
-from ratefit.errors import RatefitError, check_choice, check_count
+from ratefit.errors import RatefitError, check_choice, check_count, listed
 from ratefit.explore.laws import LAWS
-from ratefit.explore.samples import Sample, as_points, as_probabilities, as_sample, refuse_rows
+from ratefit.explore.samples import Sample, as_points, as_probabilities, as_sample, check_number, refuse_rows
 
 # Whole numbers are taken for counts below this median, and for rounded amounts from it on.
 _LARGEST_TYPICAL_COUNT = 20
@@ -19,12 +19,19 @@ _LARGEST_TYPICAL_COUNT = 20
 
 @dataclass(frozen=True, repr=False)
 class Distribution:
-    """A maximum likelihood fit. Its functions take a number or an array."""
+    """A fitted or stated distribution. Its functions take a number or an array.
+
+    Attributes:
+        name: As in `fit_distribution`.
+        params: By R's names.
+        loglik: The log-likelihood of the fit. Like `aic` and `bic`, it is NaN for a stated distribution.
+        nobs: The values fitted, counting repeats.
+    """
 
     name: str
     params: dict[str, float]
-    loglik: float
-    nobs: int
+    loglik: float = np.nan
+    nobs: int = 0
 
     @property
     def aic(self) -> float:
@@ -32,7 +39,7 @@ class Distribution:
 
     @property
     def bic(self) -> float:
-        return float(np.log(self.nobs)) * len(self.params) - 2 * self.loglik
+        return float(np.log(max(self.nobs, 1))) * len(self.params) - 2 * self.loglik
 
     @property
     def discrete(self) -> bool:
@@ -73,9 +80,26 @@ class Distribution:
         return _freeze(self.name, self.params)
 
     def __repr__(self) -> str:
-        return (
-            f"{self.name}({_written(self.params)}): n = {self.nobs:,}, loglik = {self.loglik:.2f}, AIC = {self.aic:.2f}"
-        )
+        fit = f": n = {self.nobs:,}, loglik = {self.loglik:.2f}, AIC = {self.aic:.2f}" if self.nobs else ""
+        return f"{self.name}({_written(self.params)}){fit}"
+
+
+def distribution(name: str, params: Mapping[str, float]) -> Distribution:
+    """A distribution with stated parameters, for its densities, probabilities, quantiles and draws.
+
+    Args:
+        name: One of those of `fit_distribution`.
+        params: All of its parameters by name, as in `{"shape": 5, "rate": 3}` for "gamma".
+    """
+    check_choice("distribution", name, LAWS)
+    law = LAWS[name]
+    if not isinstance(params, Mapping) or set(params) != set(law.parameters):
+        raise RatefitError(f"The {name} distribution takes a dict of {listed(map(repr, law.parameters))}.")
+    for key in law.parameters:
+        check_number(key, params[key])
+        if params[key] <= 0 and (name, key) not in (("normal", "mean"), ("lognormal", "meanlog")):
+            raise RatefitError(f"{key}={params[key]!r} does not make a {name} distribution. It must be above 0.")
+    return Distribution(name, {key: float(params[key]) for key in law.parameters})
 
 
 def fit_distribution(values: Any, distribution: str, *, repeats: Any = None) -> Distribution:

@@ -11,6 +11,7 @@ from ratefit.arrays import Floats
 from ratefit.data.frames import as_series
 from ratefit.errors import RatefitError, check_choice
 from ratefit.explore.moments import sample_moments
+from ratefit.explore.order_statistics import plotting_positions
 from ratefit.explore.samples import Sample, as_points, as_sample, check_number, finite_floats, refuse_rows
 from ratefit.significance import Test, chi_square_test
 
@@ -51,23 +52,20 @@ def ladder(values: Any, powers: Sequence[float] = (2, 1, 0.5, 0, -0.5, -1)) -> p
     sample = as_sample(values)
     sample.require_spread(3, "The ladder of powers")
     ordered, n = np.sort(sample.values), sample.n
-    offset = 3 / 8 if n <= 10 else 1 / 2  # R's ppoints
-    normal_scores = special.ndtri((np.arange(1, n + 1) - offset) / (n + 1 - 2 * offset))
+    normal_scores = special.ndtri(plotting_positions(np.arange(n), n))
     rows = []
     for power in as_points(powers, "powers").ravel().tolist():
         rung = _rung(sample.name, ordered, power)
         shape = sample_moments(replace(sample, values=rung))
         straightness = np.corrcoef(rung, normal_scores)[0, 1]
-        rows.append((power, _rung_label(power), shape.skewness.item(), shape.kurtosis.item(), straightness))
+        rows.append((power, rung_label(power), shape.skewness.item(), shape.kurtosis.item(), straightness))
     table = pl.DataFrame(rows, ["power", "transform", "skewness", "kurtosis", "qq_correlation"], orient="row")
     return table.with_columns(best=pl.int_range(pl.len()) == pl.col("qq_correlation").arg_max())
 
 
 def _rung(name: str, values: Floats, power: float) -> Floats:
     check_number("power", power)
-    way_out = (
-        f"{_rung_label(power)} needs positive values: leave those rows out, add a constant or choose other powers."
-    )
+    way_out = f"{rung_label(power)} needs positive values: leave those rows out, add a constant or choose other powers."
     if power <= 0:
         refuse_rows(name, values <= 0, "is zero or negative", way_out)
     elif power != 1:
@@ -75,7 +73,8 @@ def _rung(name: str, values: Floats, power: float) -> Floats:
     return np.log(values) if power == 0 else np.sign(power) * values**power
 
 
-def _rung_label(power: float) -> str:
+def rung_label(power: float) -> str:
+    """The transform at this power, written in y."""
     named = {1: "y", 0.5: "sqrt(y)", 0: "log(y)", -0.5: "-1/sqrt(y)", -1: "-1/y"}
     return named.get(power, f"y^{power:g}" if power > 0 else f"-1/y^{-power:g}")
 

@@ -34,9 +34,15 @@ class Sample:
             raise RatefitError(f"{purpose} needs values that differ, and all of {self.name!r} are {self.values[0]:g}.")
 
 
-def as_sample(values: Any, repeats: Any = None) -> Sample:
+def values_name(values: Any) -> str:
+    """The name of a series, or else "values"."""
     label = getattr(values, "name", None)
-    name = label if isinstance(label, str) and label else "values"
+    return label if isinstance(label, str) and label else "values"
+
+
+def as_sample(values: Any, repeats: Any = None) -> Sample:
+    """Without the gaps, and the values that occur no times."""
+    name = values_name(values)
     numbers = finite_floats(as_series(values, name))
     kept = ~np.isnan(numbers)
     counts = None

@@ -13,7 +13,7 @@ from ratefit.data.table import Table
 from ratefit.errors import RatefitError
 from ratefit.explore.moments import Runs, moments
 from ratefit.explore.percentiles import plain_percentiles, weighted_percentiles
-from ratefit.explore.samples import as_probabilities, as_weights, floats
+from ratefit.explore.samples import as_probabilities, as_weights, floats, values_name
 from ratefit.explore.variables import (
     Names,
     aggregate,
@@ -61,6 +61,8 @@ def describe(
     Percentiles are R's type 7; `percentiles=[0.99]` adds a column q99. `skewness` is m₃/m₂^1.5 and `kurtosis` is
     m₄/m₂² − 3. `repeats` counts identical rows; `weights`, such as exposure, matter only in proportion to each other.
     """
+    if isinstance(data, list | tuple | pl.Series) or (hasattr(type(data), "ndim") and data.ndim == 1):
+        data = {values_name(data): data}
     whole = as_table(data)
     groups, names = as_names("by", by), as_names("columns", columns)
     if columns is None:

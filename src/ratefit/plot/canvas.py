@@ -163,7 +163,11 @@ def legend(ax: Axes, entries: Sequence[tuple[Any, str]], where: str = "best", ti
 
 def figure_of(ax: Axes) -> Figure:
     """The whole figure, even for axes in a subfigure."""
-    parent: Any = ax.figure
-    while parent.figure is not parent:
-        parent = parent.figure
-    return parent
+    return ax.figure.figure
+
+
+def finished(ax: Axes, remark: str | None) -> Figure:
+    """The figure, with the remark, if there is one, in small print."""
+    if remark:
+        note(ax, remark)
+    return figure_of(ax)

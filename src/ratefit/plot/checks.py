@@ -5,13 +5,15 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 import numpy as np
-import polars as pl
 
-from ratefit import explore, inference
+from ratefit import explore
 from ratefit.arrays import Floats, Ints
-from ratefit.errors import RatefitError, check_count
+from ratefit.errors import RatefitError
+from ratefit.evaluate.binned import pooled_binned_residuals
 from ratefit.evaluate.by_factor import variable_of
-from ratefit.evaluate.ranking import equal_bands
+from ratefit.evaluate.pooling import pool, sampled
+from ratefit.evaluate.thinning import ALL_ROWS, thinned
+from ratefit.explore.residual_rows import influence, pearson_size, plain, shown
 from ratefit.formula.values import Factor, Numbers
 from ratefit.model.fit import Fit
 from ratefit.model.model import Model, check_model
@@ -19,12 +21,9 @@ from ratefit.plot import canvas, marks
 from ratefit.plot.canvas import BLUE, GREY, INK, ORANGE, PALE, Panels
 from ratefit.plot.clouds import Scale, draw_cloud, draw_trend
 from ratefit.plot.inputs import MOST_LEVELS, Groups, as_groups, grouping
-from ratefit.plot.pooling import EXACT_ROWS, pool, sampled
 from ratefit.plot.quantiles import draw_boxes, draw_qq
 from ratefit.plot.relations import mark_dates
-from ratefit.plot.residual_rows import influence, plain, shown
-from ratefit.plot.shapes import bin_edges, draw_histogram
-from ratefit.plot.thinning import ALL_ROWS, thinned
+from ratefit.plot.shapes import Bins, are_fine, beyond_note, bin_edges, draw_histogram, height_name
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -64,14 +63,14 @@ def diagnostics(model: Model, *, ax: Panels = None) -> Figure:
     _draw_residuals(axes[2], fit, x, np.sqrt(size, out=size), largest, zero=False)
     short = scaling if hat is None else "Std."
     canvas.label(axes[2], location, f"√|{short} {kind}residual|", "Scale against location", room=44)
-    _finished(axes[2], note)
+    canvas.finished(axes[2], note)
     if hat is None:
         _draw_residuals(axes[3], fit, Scale.of(_places(fit), "row"), standard, largest)
         canvas.label(axes[3], "Row", f"Scaled {kind}residual", "Residuals in row order", room=44)
         canvas.note(axes[3], "No leverage is valid after selection.")
         return canvas.figure_of(axes[0])
     # Cook's distance is a function of leverage and the Pearson residual, so its contours need that one.
-    pulled = standard if linear else np.copysign(_unlevered(cooks, hat, model.edf), pearson)
+    pulled = standard if linear else np.copysign(pearson_size(cooks, hat, model.edf), pearson)
     _draw_residuals(axes[3], fit, Scale.of(hat, "leverage"), pulled, _largest(cooks))
     _draw_cooks_contours(axes[3], model.edf)
     pearsons = "" if linear else "Pearson "
@@ -98,12 +97,12 @@ def residuals(
         frame = draw_boxes(ax, _groups(rows.fit, rows.values, name, x_name, x))
         marks.rule(frame.ax, 0, upright=frame.sideways)
         frame.label(x_name, name, f"Residuals by {x_name}")
-        return _finished(frame.ax, rows.note)
+        return canvas.finished(frame.ax, rows.note)
     scale, ax = Scale.of(x.values, x_name), canvas.single(ax)
     _draw_residuals(ax, rows.fit, scale, rows.values)
     mark_dates(ax, x)
     canvas.label(ax, x_name, name, f"Residuals against {against or 'fitted'}")
-    return _finished(ax, rows.note)
+    return canvas.finished(ax, rows.note)
 
 
 def residual_order(model: Model, *, type: str = "deviance", seed: int = 1, ax: Axes | None = None) -> Figure:
@@ -113,35 +112,27 @@ def residual_order(model: Model, *, type: str = "deviance", seed: int = 1, ax: A
     _draw_residuals(ax, rows.fit, Scale.of(_places(rows.fit), "row"), rows.values)
     canvas.number_axis(ax.xaxis, whole=True)
     canvas.label(ax, "Row", _name(model, type), "Residuals in the order of the rows")
-    return _finished(ax, rows.note)
+    return canvas.finished(ax, rows.note)
 
 
 def residual_histogram(
-    model: Model, *, type: str = "deviance", bins: int | None = None, seed: int = 1, ax: Axes | None = None
+    model: Model, *, type: str = "deviance", bins: Bins = None, seed: int = 1, ax: Axes | None = None
 ) -> Figure:
     """The residuals under their normal curve. For counts and events, only type="quantile" should look normal."""
     _fit(model, "residual_histogram")
     rows = shown(model, type, seed)
-    groups = _groups(rows.fit, rows.values, _name(model, type))
+    groups = _groups(rows.fit, rows.values, _name(model, type), exact=are_fine(bins))
     (sample,), (low, high) = groups.samples, groups.range
     law = explore.fit_distribution(sample.values, "normal", repeats=sample.repeats) if high > low else None
     edges, ax = bin_edges(groups, bins), canvas.single(ax)
     draw_histogram(ax, sample, edges, law)
-    canvas.label(ax, groups.name, "Share of rows", "Distribution of residuals")
-    return _finished(ax, rows.note)
-
-
-def _finished(ax: Axes, note: str | None) -> Figure:
-    if note:
-        canvas.note(ax, note)
-    return canvas.figure_of(ax)
+    canvas.label(ax, groups.name, height_name(edges), "Distribution of residuals")
+    return canvas.finished(ax, " ".join(filter(None, [rows.note, beyond_note(groups, edges)])))
 
 
 def binned_residuals(model: Model, *, bins: int = 50, ax: Axes | None = None) -> Figure:
     """`rf.binned_residuals`: about 95% of the bins' mean residuals should lie within two standard errors of zero."""
-    fit = _fit(model, "binned_residuals")
-    check_count("bins", bins)
-    table = inference.binned_residuals(model, bins=bins) if fit.sample.size <= EXACT_ROWS else _pooled_bins(fit, bins)
+    table = pooled_binned_residuals(model, bins)
     x, y, margin = (table[name].to_numpy() for name in ("fitted", "residual", "two_se"))
     ax, outside = canvas.single(ax), np.abs(y) > margin
     band = ax.fill_between(x, -margin, margin, color=PALE, linewidth=0, gid="band")
@@ -156,25 +147,6 @@ def binned_residuals(model: Model, *, bins: int = 50, ax: Axes | None = None) ->
     ]
     canvas.legend(ax, entries, "above")
     return canvas.figure_of(ax)
-
-
-def _pooled_bins(fit: Fit, bins: int) -> pl.DataFrame:
-    """The table of `rf.binned_residuals`, from pools of nearly equal fitted value in place of a sort."""
-    response = fit.sample.response
-
-    def read(rows: slice) -> tuple[Floats, list[Floats | None]]:
-        fitted, residual = fit.means.mu[rows], response.y[rows] - fit.means.mu[rows]
-        if response.scale is not None:
-            fitted, residual = fitted * response.scale[rows], residual * response.scale[rows]
-        counts = None if response.repeats is None else response.repeats[rows]
-        return fitted, [counts, *(v if counts is None else v * counts for v in (residual, residual * residual))]
-
-    (pooled,) = pool(read, fit.sample.size, ranks=True)
-    bands = equal_bands(pooled.keys, pooled.sums[0], bins)
-    n, total, squares, fitted = map(bands.sums, (*pooled.sums, pooled.keys * pooled.sums[0]))
-    with np.errstate(all="ignore"):
-        two_se = 2 * np.sqrt((squares - total * total / n) / (n - 1) / n)
-    return pl.DataFrame({"fitted": fitted / n, "residual": total / n, "two_se": two_se})
 
 
 def _fit(model: Model, function: str) -> Fit:
@@ -192,15 +164,13 @@ def _places(fit: Fit) -> Floats:
     return np.arange(fit.sample.size, dtype=float) if fit.sample.rows is None else fit.sample.rows.astype(float)
 
 
-def _unlevered(cooks: Floats, hat: Floats, rank: float) -> Floats:
-    """The size of the standardized Pearson residual, from D = r² h / (rank (1 - h))."""
-    with np.errstate(all="ignore"):
-        return np.sqrt(cooks * rank * (1 - hat) / hat)
-
-
-def _groups(fit: Fit, values: Floats, name: str, by: str | None = None, factor: Factor | None = None) -> Groups:
+def _groups(
+    fit: Fit, values: Floats, name: str, by: str | None = None, factor: Factor | None = None, *, exact: bool = False
+) -> Groups:
     repeats = fit.sample.response.repeats
-    pools = pool(lambda rows: (values[rows], [None if repeats is None else repeats[rows]]), len(values), factor)
+    pools = pool(
+        lambda rows: (values[rows], [None if repeats is None else repeats[rows]]), len(values), factor, exact=exact
+    )
     return as_groups(name, pools, by, factor)
 
 
@@ -234,7 +204,7 @@ def _draw_cooks_contours(ax: Axes, rank: float) -> None:
     hat = np.linspace(max(left, right / 1000), min(right, 1), 100)
     entries = []
     for distance, style in ((0.5, ":"), (1, "-.")):
-        size = np.sqrt(distance * rank * (1 - hat) / hat)
+        size = pearson_size(distance, hat, rank)
         if size.min() < max(-low, high):
             contour = marks.line(ax, [*hat, np.nan, *hat], [*size, np.nan, *-size], "cooks", GREY, 1, style)
             entries.append((contour, f"Cook's distance {distance}"))

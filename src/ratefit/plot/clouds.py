@@ -9,9 +9,10 @@ import numpy as np
 
 from ratefit.arrays import Floats, Ints
 from ratefit.errors import RatefitError
+from ratefit.evaluate.pooling import over_chunks
+from ratefit.explore.trend import local_trend
 from ratefit.plot import marks
 from ratefit.plot.canvas import BLUE, ORANGE
-from ratefit.plot.pooling import over_chunks
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -117,22 +118,6 @@ def draw_trend(ax: Axes, x: Scale, y: Scale, repeats: Floats | None = None) -> N
         return np.array([np.bincount(codes, amount, x.steps + 1)[:-1] for amount in amounts])
 
     counts, sums = sum(over_chunks(add, len(x.values)), np.zeros((2, x.steps)))
-    (steps,) = np.nonzero(counts)
-    if len(steps) < 2 or counts.sum() < 8:
-        return
-    counts, means = counts[steps], sums[steps] / counts[steps]
-    running = counts.cumsum()
-    sparse = np.clip(counts.sum() // 50, 0, 20)  # the last few rows at either end cannot bear a trend
-    shown = steps[(running > sparse) & (running - counts < counts.sum() - sparse)]
-    trend = [_local_line(steps - step, means, counts, x.steps / 8) for step in shown]
-    marks.line(ax, x.low + (shown + 0.5) * (x.high - x.low) / x.steps, trend, "trend", ORANGE, 1.6)
-
-
-def _local_line(offsets: Ints, means: Floats, counts: Floats, least_reach: float) -> float:
-    order = np.argsort(np.abs(offsets))
-    running = counts[order].cumsum()
-    reach = max(abs(offsets[order[running.searchsorted(running[-1] * 2 / 3)]]) + 1, least_reach)
-    weights = counts * (1 - np.abs(offsets / reach).clip(max=1) ** 3) ** 3
-    centre, level = np.average(offsets, weights=weights), np.average(means, weights=weights)
-    spread = weights @ (offsets - centre) ** 2
-    return float(level - centre * (weights @ ((offsets - centre) * means)) / spread if spread > 1e-9 else level)
+    shown, trend = local_trend(counts, sums)
+    if len(shown):
+        marks.line(ax, x.low + (shown + 0.5) * (x.high - x.low) / x.steps, trend, "trend", ORANGE, 1.6)

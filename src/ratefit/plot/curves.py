@@ -7,19 +7,19 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ratefit import explore
 from ratefit.arrays import Floats
-from ratefit.errors import RatefitError, check_choice, listed
+from ratefit.errors import RatefitError, check_count, listed
 from ratefit.explore.approximations import SampleMeans, edgeworth
 from ratefit.explore.box_cox import BoxCox
 from ratefit.explore.components import Components
 from ratefit.explore.distributions import Distribution
-from ratefit.explore.laws import LAWS
 from ratefit.explore.samples import check_number
 from ratefit.families import distribution as responses
 from ratefit.families.family import make_family
 from ratefit.plot import canvas, marks
 from ratefit.plot.canvas import BLUE, COLOURS, GREEN, ORANGE, PALE, SKY, Panels
-from ratefit.plot.inputs import read_groups
+from ratefit.plot.inputs import check_result, read_groups
 from ratefit.plot.shapes import bin_edges, draw_histogram
 
 if TYPE_CHECKING:
@@ -37,13 +37,13 @@ def density(
     ax: Axes | None = None,
 ) -> Figure:
     """The density, or for counts the probabilities, of fitted distributions or of one named with its `params`."""
-    laws = [_stated(distribution, params)] if isinstance(distribution, str) else distribution
+    laws = [explore.distribution(distribution, params or {})] if isinstance(distribution, str) else distribution
     laws = list(laws) if isinstance(laws, list | tuple) else [laws]  # type: ignore[list-item]
     if not 0 < len(laws) <= len(COLOURS) or not all(isinstance(law, Distribution) for law in laws):
         raise RatefitError(f"density() takes a name and parameters, or up to {len(COLOURS)} fitted distributions.")
     ends = np.array([law.quantile([0.001, 0.999 if law.skewness < 2.5 else 0.98]) for law in laws])
     if not np.isfinite(ends).all():
-        raise RatefitError(f"params={params!r} do not make a {laws[0].name} distribution. Check their signs.")
+        raise RatefitError(f"{listed(laws)} reaches too far to be drawn. Check the parameters.")
     ax, entries = canvas.single(ax), []
     for k, (law, colour) in enumerate(zip(laws, COLOURS)):
         x = np.linspace(ends.min(), ends.max(), _POINTS)
@@ -60,16 +60,6 @@ def density(
     canvas.label(ax, "Value", height, f"{height} by value")
     canvas.legend(ax, entries, "upper right")
     return canvas.figure_of(ax)
-
-
-def _stated(name: str, params: Mapping[str, float] | None) -> Distribution:
-    check_choice("distribution", name, LAWS)
-    wanted = LAWS[name].parameters
-    if not isinstance(params, Mapping) or set(params) != set(wanted):
-        raise RatefitError(f"The {name} distribution takes a dict of {listed(map(repr, wanted))}.")
-    for key in wanted:
-        check_number(key, params[key])
-    return Distribution(name, {key: float(params[key]) for key in wanted}, np.nan, 0)
 
 
 def families(*, mean: float = 4, variance: float = 8, ax: Panels = None) -> Figure:
@@ -105,7 +95,7 @@ def families(*, mean: float = 4, variance: float = 8, ax: Panels = None) -> Figu
 
 def boxcox(result: BoxCox, *, ax: Axes | None = None) -> Figure:
     """The profile log-likelihood of `rf.boxcox`, with the best power and its interval."""
-    _check_result(result, BoxCox, "boxcox", "rf.boxcox(formula, data)")
+    check_result(result, BoxCox, "boxcox", "rf.boxcox(formula, data)")
     powers, loglik = result.profile.to_numpy().T
     ax, (lower, upper) = canvas.single(ax), result.interval
     span = ax.axvspan(max(lower, powers[0]), min(upper, powers[-1]), color=PALE, linewidth=0, gid="interval")
@@ -119,7 +109,9 @@ def boxcox(result: BoxCox, *, ax: Axes | None = None) -> Figure:
 
 def sample_means(result: SampleMeans, *, bins: int | None = None, ax: Axes | None = None) -> Figure:
     """The means of `rf.simulate_mean`, under their normal and Edgeworth approximations."""
-    _check_result(result, SampleMeans, "sample_means", "rf.simulate_mean(values, n)")
+    check_result(result, SampleMeans, "sample_means", "rf.simulate_mean(values, n)")
+    if bins is not None:
+        check_count("bins", bins)
     groups = read_groups(result.means, None, None, None, None)
     edges, ax = bin_edges(groups, bins), canvas.single(ax)
     draw_histogram(ax, groups.samples[0], edges, None)
@@ -136,7 +128,7 @@ def sample_means(result: SampleMeans, *, bins: int | None = None, ax: Axes | Non
 
 def scree(result: Components, *, ax: Axes | None = None) -> Figure:
     """Each principal component's share of the variance, and their running total."""
-    _check_result(result, Components, "scree", "rf.pca(data, columns)")
+    check_result(result, Components, "scree", "rf.pca(data, columns)")
     table, ax = result.importance, canvas.single(ax)
     places = np.arange(1, table.height + 1)
     bars = marks.boxes(ax, (places - 0.4, places + 0.4), (0, table["share"].to_numpy()), "shares", SKY)
@@ -149,8 +141,3 @@ def scree(result: Components, *, ax: Axes | None = None) -> Figure:
     canvas.label(ax, "Component", "Share of variance", "Principal components")
     canvas.legend(ax, [(bars, "Each"), (running, "Running total")], "above")
     return canvas.figure_of(ax)
-
-
-def _check_result(result: object, kind: type, function: str, source: str) -> None:
-    if not isinstance(result, kind):
-        raise RatefitError(f"{function}() draws the result of {source}, and was given a {type(result).__name__}.")

@@ -11,16 +11,13 @@ from ratefit.actuarial.experience.comparison import RESULTS
 from ratefit.arrays import Floats
 from ratefit.data.frames import Data, as_frame
 from ratefit.errors import RatefitError
-from ratefit.explore.variables import level_labels, levels_of
+from ratefit.explore.variables import levels_of
 from ratefit.plot import canvas, marks
-from ratefit.plot.levels import LevelAxes
-from ratefit.plot.words import MISSING
+from ratefit.plot.levels import MOST_TABLE_LEVELS, LevelAxes, level_names
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-
-MOST_LEVELS = 150
 
 
 def actual_vs_expected(table: Data, *, ax: Axes | None = None) -> Figure:
@@ -36,7 +33,7 @@ def actual_vs_expected(table: Data, *, ax: Axes | None = None) -> Figure:
         axes, places = LevelAxes(canvas.single(ax)), along.cast(pl.Float64).to_numpy()
         canvas.number_axis(axes.ax.xaxis, whole=along.dtype.is_integer())
     else:
-        labels, places = _levels(along, MOST_LEVELS)
+        labels, places = _levels(along, MOST_TABLE_LEVELS)
         axes = LevelAxes.of(ax, labels)
     distinct, positions = np.unique(places, return_inverse=True)
     step = float(np.diff(distinct).min()) if numeric else 1.0
@@ -74,8 +71,7 @@ def _levels(key: pl.Series, most: int) -> tuple[list[str], Floats]:
     if len(levels) > most:
         raise RatefitError(f"{key.name!r} has {len(levels):,} levels, and the plot shows {most}. Merge or filter some.")
     places = {level: place for place, level in enumerate(levels)}
-    labels = [MISSING if label is None else label for label in level_labels(levels)]
-    return labels, np.array([places[level] for level in key], np.float64)
+    return level_names(levels).to_list(), np.array([places[level] for level in key], np.float64)
 
 
 def _limit_view(axes: LevelAxes, cells: pl.DataFrame) -> None:

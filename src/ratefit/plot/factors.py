@@ -13,7 +13,6 @@ from ratefit.arrays import Floats
 from ratefit.data.frames import Data
 from ratefit.errors import RatefitError
 from ratefit.evaluate import by_factor
-from ratefit.explore.variables import level_labels
 from ratefit.formula.levels import UNSEEN
 from ratefit.formula.values import Numbers, from_series
 from ratefit.inference import effects
@@ -21,9 +20,9 @@ from ratefit.model.model import Model
 from ratefit.plot import canvas, marks
 from ratefit.plot.canvas import BLUE, COLOURS, INK, ORANGE
 from ratefit.plot.inputs import MOST_LEVELS
-from ratefit.plot.levels import LevelAxes
+from ratefit.plot.levels import LevelAxes, level_names
 from ratefit.plot.relations import mark_dates
-from ratefit.plot.words import MISSING, shortened
+from ratefit.plot.words import shortened
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -50,7 +49,7 @@ def observed_fitted(
     else:
         _legend(frame, keys, names[1])
         notes.insert(0, "Dots are observed and lines fitted.")
-    return _finished(frame, notes)
+    return canvas.finished(frame.ax, " ".join(notes))
 
 
 def one_way(
@@ -80,7 +79,7 @@ def one_way(
     (frame.ax.set_xlim if frame.sideways else frame.ax.set_ylim)(None if (rates < 0).any() else 0)
     name = f"{total} per unit of {unit}" if unit else f"Mean of {total}"
     frame.label(by, name, f"{rate.replace('_', ' ').capitalize() if unit else name} by {by}")
-    return _finished(frame, notes)
+    return canvas.finished(frame.ax, " ".join(notes))
 
 
 def relativities(model: Model, term: str, *, at: object = None, level: float = 0.95, ax: Axes | None = None) -> Figure:
@@ -117,7 +116,7 @@ def relativities(model: Model, term: str, *, at: object = None, level: float = 0
     said += ["Arrows: no finite estimate."] * (effects.NO_ESTIMATE in table["note"])
     said += ["Crosses: aliased."] * (effects.ALIASED in table["note"])
     said += [f"At {table['held'][0]}."] * (table["held"][0] is not None)
-    return _finished(frame, said + notes)
+    return canvas.finished(frame.ax, " ".join(said + notes))
 
 
 def effect_name(model: Model) -> str:
@@ -138,8 +137,8 @@ def _lay_out(
         raise RatefitError("There are no rows to draw.")
     notes: list[str] = []
     rows = table.select(pl.nth(range(len(names), table.width))).with_columns(pl.col("exposure").fill_null(0))
-    rows = rows.with_columns(group=_labels(table.to_series(1)) if len(names) > 1 else pl.lit(""))
-    order = _labels(table.to_series(1).unique().sort(nulls_last=True)).to_list() if len(names) > 1 else [""]
+    rows = rows.with_columns(group=level_names(table.to_series(1)) if len(names) > 1 else pl.lit(""))
+    order = level_names(table.to_series(1).unique().sort(nulls_last=True)).to_list() if len(names) > 1 else [""]
     extra = 0.6 + 0.065 * min(max(map(len, order)), 44) if len(names) > 1 else 0
     width: float | Floats = 0.8
     if curve:
@@ -150,7 +149,7 @@ def _lay_out(
         mark_dates(frame.ax, x)
         width = 0.85 * np.diff(np.unique(x.values)).min(initial=np.ptp(x.values) or 1)
     else:
-        rows = _largest(rows.with_columns(level=_labels(table.to_series())), "level", names[0], MOST_LEVELS, notes)
+        rows = _largest(rows.with_columns(level=level_names(table.to_series())), "level", names[0], MOST_LEVELS, notes)
         rows = rows.with_columns(place=pl.col("level").rle_id().cast(pl.Float64))
         frame = LevelAxes.of(ax, rows["level"].unique(maintain_order=True).to_list(), extra_width=extra)
     totals = rows.group_by("place", maintain_order=True).agg(pl.col("exposure").sum())
@@ -158,10 +157,6 @@ def _lay_out(
         frame.exposure_bars(totals["place"].to_numpy(), totals["exposure"].to_numpy(), shortened(exposure, 30), width)
     rows = _largest(rows, "group", names[-1], len(COLOURS), notes)
     return frame, [(name, rows.filter(group=name)) for name in order if name in rows["group"]], notes
-
-
-def _labels(levels: pl.Series) -> pl.Series:
-    return pl.Series(level_labels(levels), dtype=pl.String).fill_null(MISSING)
 
 
 def _largest(rows: pl.DataFrame, key: str, name: str, most: int, notes: list[str]) -> pl.DataFrame:
@@ -208,9 +203,3 @@ def _draw_effects(frame: LevelAxes, part: pl.DataFrame, colour: str, *, curve: b
 
 def _legend(frame: LevelAxes, entries: list[tuple[Any, str]], title: str | None = None) -> None:
     canvas.legend(frame.ax, entries, "beside" if title or frame.sideways else "above", title)
-
-
-def _finished(frame: LevelAxes, notes: list[str]) -> Figure:
-    if notes:
-        canvas.note(frame.ax, " ".join(notes))
-    return canvas.figure_of(frame.ax)

@@ -5,18 +5,14 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 import numpy as np
-import polars as pl
 
-from ratefit import explore
-from ratefit.data.frames import Data, as_table
-from ratefit.data.table import Table
+from ratefit.data.frames import Data
 from ratefit.errors import RatefitError
-from ratefit.explore.variables import Names, as_names, numeric_names, variable
-from ratefit.formula.columns import rows_where
+from ratefit.explore.association import correlation_table
+from ratefit.explore.variables import Names
 from ratefit.plot import canvas
 from ratefit.plot.canvas import INK
-from ratefit.plot.inputs import MOST_LEVELS, array
-from ratefit.plot.pooling import EXACT_ROWS, pooled_ranks
+from ratefit.plot.inputs import MOST_LEVELS
 from ratefit.plot.words import distinct_labels, literal
 
 if TYPE_CHECKING:
@@ -36,15 +32,7 @@ def correlation(
     """A heat map of `rf.correlation`, with the figures written in for up to 14 variables."""
     from matplotlib import colormaps
 
-    rows = rows_where(as_table(data), where)
-    ranks = None
-    if method == "spearman" and repeats is None and rows.height > EXACT_ROWS:
-        columns = numeric_names(data, rows) if columns is None else as_names("columns", columns)
-        ranks = _ranked(rows, columns)
-    if ranks is None:
-        table = explore.correlation(rows, columns, method=method, repeats=repeats)
-    else:
-        table = explore.correlation(ranks, columns)
+    table, rough = correlation_table(data, columns, method, repeats, where, rough=True)
     if table.height > MOST_LEVELS:
         raise RatefitError(f"A heat map takes {MOST_LEVELS} variables, and has {table.height:,}. Name fewer columns.")
     matrix, labels = table.drop("variable").to_numpy(), distinct_labels(table["variable"].to_list(), 36)
@@ -65,18 +53,4 @@ def correlation(
     key.ax.spines[:].set_visible(False)
     key.ax.tick_params(length=0, labelsize=8.5, labelcolor=INK)
     canvas.label(ax, title="Cramér's V" if unsigned else f"{method.capitalize()} correlation")
-    if ranks is not None:
-        canvas.note(ax, "Nearly equal values are ranked as ties.")
-    return canvas.figure_of(ax)
-
-
-def _ranked(table: Table, names: list[str]) -> pl.DataFrame | None:
-    """Each column's ranks, with no sort. None if some column must be ranked in full."""
-    if not 2 <= len(names) <= MOST_LEVELS:
-        return None
-    columns = []
-    for name in names:
-        if (ranks := pooled_ranks(array(variable(table, name), name))) is None:
-            return None
-        columns.append(pl.Series(name, ranks))
-    return pl.DataFrame(columns)
+    return canvas.finished(ax, "Nearly equal values are ranked as ties." if rough else None)

@@ -5,18 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from ratefit.arrays import Floats
-from ratefit.data.frames import Data, as_series, as_table
+from ratefit.data.frames import Data, as_table
 from ratefit.data.table import Table
 from ratefit.errors import RatefitError, counted, warn
 from ratefit.evaluate.by_factor import banded
-from ratefit.explore.samples import Sample, floats
+from ratefit.evaluate.inputs import as_numbers
+from ratefit.evaluate.pooling import Pooled, pool
+from ratefit.explore.samples import Sample, values_name
 from ratefit.explore.variables import repeats_of, variable
 from ratefit.formula.columns import rows_where
 from ratefit.formula.distinct import code_type
 from ratefit.formula.values import Factor, Numbers, from_series
 from ratefit.plot.canvas import MOST_PANELS
-from ratefit.plot.pooling import Pooled, pool
 from ratefit.plot.words import MISSING
 
 MOST_LEVELS = 60
@@ -46,20 +46,6 @@ class Groups:
         self.require_positive("a log scale has no place for those", f'Use where="{self.name} > 0".')
 
 
-def array(values: Any, name: str) -> Floats:
-    """One column of numbers. Whole numbers and booleans keep their type, since converting them all takes a pass."""
-    dtype = getattr(values, "dtype", None)
-    if (
-        isinstance(dtype, np.dtype)
-        and dtype.kind in "biuf"
-        and values.ndim == 1
-        and not isinstance(values, np.ma.MaskedArray)
-    ):
-        return np.asarray(values)
-    series = as_series(values, name)
-    return series.to_numpy() if series.dtype.is_integer() and not series.has_nulls() else floats(series)
-
-
 def numbers(table: Table, text: str) -> Numbers:
     value = from_series(variable(table, text))
     if isinstance(value, Factor):
@@ -85,22 +71,31 @@ def grouping(value: Numbers | Factor, name: str, bands: int, most: int) -> Facto
 
 
 def read_groups(
-    data: Data, column: str | None, by: str | None, repeats: str | None, where: str | None, most: int = MOST_PANELS
+    data: Data,
+    column: str | None,
+    by: str | None,
+    repeats: str | None,
+    where: str | None,
+    most: int = MOST_PANELS,
+    *,
+    exact: bool = False,
 ) -> Groups:
-    """`data` is a table if there is a `column`, and otherwise the values themselves."""
+    """`data` is a table if there is a `column`, and otherwise the values themselves. `exact` is as in `pool`."""
     factor = counts = None
     if column is None:
         if hasattr(type(data), "columns") or isinstance(data, dict | str) or (by, repeats, where) != (None,) * 3:
             raise RatefitError('Pass a table and its column, as in (data, "amount", by="area"), or the values alone.')
-        label = getattr(data, "name", None)
-        name = label if isinstance(label, str) and label else "values"
-        values = array(data, name)
+        name = values_name(data)
+        values = as_numbers(data, name)
     else:
         name, table = column, rows_where(as_table(data), where)
-        values, counts = array(variable(table, column), name), repeats_of(table, repeats)
+        values, counts = as_numbers(variable(table, column), column), repeats_of(table, repeats)
         factor = None if by is None else grouping(from_series(variable(table, by)), by, 12, most)
     pools = pool(
-        lambda rows: (np.asarray(values[rows], float), [None if counts is None else counts[rows]]), len(values), factor
+        lambda rows: (np.asarray(values[rows], float), [None if counts is None else counts[rows]]),
+        len(values),
+        factor,
+        exact=exact,
     )
     return as_groups(name, pools, by, factor)
 
@@ -132,3 +127,8 @@ def each_group(groups: Groups, work: Any) -> list[Any]:
     if faults:
         warn(f"There is no fit for {counted(len(faults), 'level')}, such as {faults[0][0]!r}. {faults[0][1]}")
     return results
+
+
+def check_result(result: object, kind: type, function: str, source: str) -> None:
+    if not isinstance(result, kind):
+        raise RatefitError(f"{function}() draws the result of {source}, and was given a {type(result).__name__}.")

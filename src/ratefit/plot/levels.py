@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
+import polars as pl
 
 from ratefit.arrays import Floats
+from ratefit.explore.variables import level_labels
 from ratefit.plot import canvas, marks
-from ratefit.plot.words import distinct_labels, literal
+from ratefit.plot.words import MISSING, distinct_labels, literal
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -19,8 +21,15 @@ if TYPE_CHECKING:
 
 Value = TypeVar("Value")
 
+# The most that a table of results may bring. Plots of rows take fewer.
+MOST_TABLE_LEVELS = 150
 _ROOM = 72  # characters along the foot
 _LONGEST = 48
+
+
+def level_names(levels: pl.Series) -> pl.Series:
+    """As text, with a name for gaps."""
+    return pl.Series(level_labels(levels), dtype=pl.String).fill_null(MISSING)
 
 
 @dataclass(frozen=True)

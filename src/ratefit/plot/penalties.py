@@ -18,7 +18,7 @@ from ratefit.model.penalties import Penalised
 from ratefit.plot import canvas, marks
 from ratefit.plot.canvas import BLUE, COLOURS, INK, ORANGE, Panels
 from ratefit.plot.clouds import ALL_POINTS, Scale, draw_cloud
-from ratefit.plot.factors import effect_name
+from ratefit.plot.factors import effect_name, exposure_label
 from ratefit.plot.words import distinct_labels, literal
 from ratefit.significance import critical_value
 
@@ -130,7 +130,7 @@ def credibility(model: Model, term: str | None = None, *, level: float = 0.95, a
     name, levels, sd = _credible_levels(model, term)
     exposure, effects = levels["exposure"].to_numpy(), levels["estimate"].to_numpy()
     ratio, axes = model.link in RATIOS, canvas.panels(ax, 2, size=(10, 4.4))
-    size = model.options.exposure or model.options.weights or ("Trials" if "cbind(" in model.formula else "Rows")
+    size = exposure_label(model)
     _draw_levels(axes[0], exposure, levels["credibility"].to_numpy(), log=False)
     axes[0].set_ylim(-0.02, 1.02)
     canvas.number_axis(axes[0].yaxis, percent=True)

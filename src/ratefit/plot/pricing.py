@@ -9,22 +9,19 @@ import polars as pl
 
 from ratefit.actuarial.pricing import Consistency, Dislocation
 from ratefit.errors import RatefitError, check_choice
-from ratefit.formula.levels import level_label
 from ratefit.plot import canvas, marks
-from ratefit.plot.levels import LevelAxes
-from ratefit.plot.words import MISSING
+from ratefit.plot.inputs import check_result
+from ratefit.plot.levels import MOST_TABLE_LEVELS, LevelAxes, level_names
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
     from matplotlib.lines import Line2D
 
-MOST_LEVELS = 150
-
 
 def consistency(result: Consistency, term: str | None = None, *, ax: Axes | None = None) -> Figure:
     """A term's relativities and their intervals in each period; by default, those of the least consistent term."""
-    _check_result(result, Consistency, "consistency")
+    check_result(result, Consistency, "consistency", "rf.consistency()")
     term = result.tests.sort("p_value", nulls_last=True)["term"][0] if term is None else term
     check_choice("term", term, result.tables)
     periods = result.tables[term].partition_by("period", as_dict=True)
@@ -76,7 +73,7 @@ def _points(axes: LevelAxes, periods: list[pl.DataFrame]) -> list[Line2D]:
 
 def dislocation(result: Dislocation, *, segments: bool = False, ax: Axes | None = None) -> Figure:
     """The share of exposure in each band of change; or each segment's change in premium, from its least to its most."""
-    _check_result(result, Dislocation, "dislocation")
+    check_result(result, Dislocation, "dislocation", "rf.dislocation()")
     title = f"Dislocation: {result.overall['change'][0]:+z.1%} in all"
     if not segments:
         axes, places = LevelAxes.of(ax, result.bands["band"].to_list()), np.arange(result.bands.height)
@@ -98,11 +95,8 @@ def dislocation(result: Dislocation, *, segments: bool = False, ax: Axes | None 
 
 
 def _labels(keys: pl.DataFrame) -> list[str]:
-    if keys.height > MOST_LEVELS:
-        raise RatefitError(f"There are {keys.height:,} levels, and a plot holds {MOST_LEVELS}. Read the table instead.")
-    return [", ".join(MISSING if value is None else level_label(value) for value in row) for row in keys.rows()]
-
-
-def _check_result(result: object, kind: type, function: str) -> None:
-    if not isinstance(result, kind):
-        raise RatefitError(f"This plot takes what {function}() returns, not a {type(result).__name__}.")
+    if keys.height > MOST_TABLE_LEVELS:
+        raise RatefitError(
+            f"There are {keys.height:,} levels, and a plot holds {MOST_TABLE_LEVELS}. Read the table instead."
+        )
+    return [", ".join(row) for row in zip(*map(level_names, keys))]

@@ -9,8 +9,8 @@ import numpy as np
 from ratefit.arrays import Floats
 from ratefit.data.frames import Data
 from ratefit.explore.distributions import Distribution
+from ratefit.explore.order_statistics import box_of, pp_points, qq_points, quartile_line
 from ratefit.explore.samples import Sample
-from ratefit.formula.weighted import quantiles
 from ratefit.plot import canvas, marks
 from ratefit.plot.canvas import BLUE, INK, ORANGE, SKY, Panels
 from ratefit.plot.inputs import MOST_LEVELS, Groups, read_groups
@@ -21,9 +21,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-STANDARD_NORMAL = Distribution("normal", {"mean": 0.0, "sd": 1.0}, np.nan, 0)
-_MOST_RANKS = 1_000
-_EXTREMES = 100
+STANDARD_NORMAL = Distribution("normal", {"mean": 0.0, "sd": 1.0})
+_MOST_OUTLIERS = 100
 
 
 def box(
@@ -85,11 +84,7 @@ def pp(
     axes, name = canvas.panels(ax, len(laws)), _law_name(distribution)
     for panel, sample, law in zip(axes, groups.samples, laws):
         if law is not None:
-            shares, values = _ranked(sample, np.linspace(0, 1, _MOST_RANKS // 2))
-            if law.discrete:  # a count's probability takes in all of its ties
-                values = np.unique(values)
-                shares = _running(sample)[sample.values.searchsorted(values, "right") - 1] / sample.n
-            marks.dots(panel, law.cdf(values), shares, "points", BLUE, 3.5 if len(values) > 30 else 5)
+            _draw_points(panel, *pp_points(sample, law))
         marks.diagonal(panel).set(color=ORANGE, linestyle="-", linewidth=1.3)
     titles = groups.titles(f"{name} P-P plot of {groups.name}")
     canvas.label_panels(axes, f"{name} probability", "Share of rows", titles)
@@ -97,16 +92,14 @@ def pp(
 
 
 def draw_qq(ax: Axes, sample: Sample, law: Distribution = STANDARD_NORMAL) -> None:
-    from scipy.special import ndtr, ndtri
+    expected, values = qq_points(sample, law)
+    _draw_points(ax, expected, values)
+    if (heights := quartile_line(sample, law, ends := expected[[0, -1]])) is not None:
+        marks.line(ax, ends, heights, "quartile line", ORANGE, 1.3)
 
-    reach = -ndtri(0.5 / sample.n)
-    shares, values = _ranked(sample, ndtr(np.linspace(-reach, reach, _MOST_RANKS // 2)))
-    expected = law.quantile(shares)
-    marks.dots(ax, expected, values, "points", BLUE, 3.5 if len(values) > 30 else 5)
-    x, y = law.quantile([0.25, 0.75]), quantiles(sample.values, [0.25, 0.75], sample.repeats)
-    if x[1] > x[0]:
-        ends = expected[[0, -1]]
-        marks.line(ax, ends, y[0] + (ends - x[0]) * (y[1] - y[0]) / (x[1] - x[0]), "quartile line", ORANGE, 1.3)
+
+def _draw_points(ax: Axes, x: Floats, y: Floats) -> None:
+    marks.dots(ax, x, y, "points", BLUE, 3.5 if len(x) > 30 else 5)
 
 
 def draw_boxes(ax: Axes | None, groups: Groups, *, log: bool = False) -> LevelAxes:
@@ -115,19 +108,9 @@ def draw_boxes(ax: Axes | None, groups: Groups, *, log: bool = False) -> LevelAx
         frame.ax.set(yticks=[], ylim=(-0.8, 0.8))
     else:
         frame = LevelAxes.of(ax, groups.levels)
-    scale = np.log if log else np.asarray
-    step = np.ptp(scale(groups.range)) / 300
-    summaries, outliers = [], []
-    for sample in groups.samples:
-        lower, median, upper = quantiles(sample.values, [0.25, 0.5, 0.75], sample.repeats)
-        scaled, reach = scale(sample.values), 1.5 * (scale(upper) - scale(lower))
-        near = (scaled >= scale(lower) - reach) & (scaled <= scale(upper) + reach)
-        within, far = np.append(sample.values[near], [lower, upper]), sample.values[~near]
-        summaries.append((within.min(), lower, median, upper, within.max()))
-        if len(far) > _EXTREMES:  # one for each spot on the axis, and the last
-            far = far[np.union1d(np.unique(scale(far) // step, return_index=True)[1], [len(far) - 1])]
-        outliers.append(far)
-    (low, lower, median, upper, high), at = np.array(summaries).T, np.arange(len(summaries), dtype=float)
+    boxes = [box_of(sample, log=log) for sample in groups.samples]
+    outliers = [_visible(box.outliers, groups.range, log=log) for box in boxes]
+    (low, lower, median, upper, high), at = np.array([box.five for box in boxes]).T, np.arange(len(boxes), dtype=float)
     marks.strokes(frame.ax, *frame.xy((at, at), (low, high)), "whiskers", BLUE, 1).set_zorder(0.9)
     marks.boxes(frame.ax, *frame.xy((at - 0.3, at + 0.3), (lower, upper)), "boxes", SKY, BLUE)
     marks.strokes(frame.ax, *frame.xy((at - 0.3, at + 0.3), (median, median)), "medians", INK, 1.6)
@@ -138,17 +121,13 @@ def draw_boxes(ax: Axes | None, groups: Groups, *, log: bool = False) -> LevelAx
     return frame
 
 
-def _running(sample: Sample) -> Floats:
-    assert sample.repeats is not None
-    return sample.repeats.cumsum()
-
-
-def _ranked(sample: Sample, shares: Floats) -> tuple[Floats, Floats]:
-    """R's `ppoints` and the values there: for every rank, or for those at `shares` and the extremes."""
-    n, ends = sample.n, np.arange(_EXTREMES)
-    ranks = np.arange(n) if n <= _MOST_RANKS else np.unique([*ends, *(shares * (n - 1)).round(), *(n - 1 - ends)])
-    offset = 3 / 8 if n <= 10 else 1 / 2
-    return (ranks + 1 - offset) / (n + 1 - 2 * offset), sample.values[_running(sample).searchsorted(ranks, "right")]
+def _visible(values: Floats, span: tuple[float, float], *, log: bool) -> Floats:
+    """Of many rising values, one for each spot on the axis, and the last."""
+    if len(values) <= _MOST_OUTLIERS:
+        return values
+    scale = np.log if log else np.asarray
+    spots = scale(values) // (np.ptp(scale(span)) / 300)
+    return values[np.union1d(np.unique(spots, return_index=True)[1], [len(values) - 1])]
 
 
 def _law_name(distribution: str | Distribution) -> str:

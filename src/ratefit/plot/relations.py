@@ -11,6 +11,7 @@ from ratefit.arrays import Floats
 from ratefit.data.frames import Data, as_table
 from ratefit.errors import RatefitError, check_share, listed
 from ratefit.evaluate.by_factor import variable_of
+from ratefit.evaluate.pooling import sampled
 from ratefit.explore.variables import Names, as_names, numeric_names, repeats_of
 from ratefit.formula.columns import rows_where
 from ratefit.formula.distinct import tally
@@ -22,7 +23,6 @@ from ratefit.plot import canvas, marks
 from ratefit.plot.canvas import ORANGE, SKY, Panels
 from ratefit.plot.clouds import Scale, draw_cloud, draw_trend
 from ratefit.plot.inputs import numbers
-from ratefit.plot.pooling import sampled
 from ratefit.plot.words import distinct_labels
 
 if TYPE_CHECKING:

@@ -12,12 +12,12 @@ import polars as pl
 from ratefit.actuarial.reserving.bootstrap import Simulation
 from ratefit.actuarial.reserving.reserves import Reserve
 from ratefit.arrays import Floats, Ints
-from ratefit.errors import RatefitError, check_share, counted
+from ratefit.errors import check_count, check_share, counted
 from ratefit.formula.levels import level_label
 from ratefit.plot import canvas, marks
 from ratefit.plot.canvas import GREEN, INK, ORANGE, Panels
 from ratefit.plot.clouds import Scale, draw_cloud
-from ratefit.plot.inputs import read_groups
+from ratefit.plot.inputs import check_result, read_groups
 from ratefit.plot.shapes import bin_edges, draw_histogram
 from ratefit.plot.words import distinct_labels, literal
 
@@ -33,8 +33,7 @@ def reserve_residuals(reserve: Reserve, *, ax: Panels = None) -> Figure:
 
     The model has no term for calendar periods, so a trend in the third panel, such as inflation, is one that it misses.
     """
-    if not isinstance(reserve, Reserve):
-        raise RatefitError(f"reserve_residuals() takes the result of reserve(), not a {type(reserve).__name__}.")
+    check_result(reserve, Reserve, "reserve_residuals", "reserve()")
     cells = reserve.cells.filter(pl.col("residual").is_not_null() & (pl.col("fitted") > 0))
     periods = {
         "origin": reserve.by_origin["origin"],
@@ -69,16 +68,15 @@ def reserve_distribution(
     runs: Simulation, *, level: float = 0.995, bins: int | None = None, ax: Axes | None = None
 ) -> Figure:
     """The simulated totals of `reserve.simulate()`, with their mean, their percentile at `level` and its tail mean."""
-    if not isinstance(runs, Simulation):
-        raise RatefitError(
-            f"reserve_distribution() takes the result of reserve(...).simulate(), not a {type(runs).__name__}."
-        )
+    check_result(runs, Simulation, "reserve_distribution", "reserve(...).simulate()")
     check_share("level", level)
     figures = (
         ("mean", "Mean", runs.mean, INK, "-"),
         ("percentile", f"{100 * level:.10g}% point", runs.percentile(level), ORANGE, "-"),
         ("tail mean", "Mean beyond it", runs.tail_mean(level), GREEN, "--"),
     )
+    if bins is not None:
+        check_count("bins", bins)
     groups = read_groups(runs.totals, None, None, None, None)
     edges, ax = bin_edges(groups, bins), canvas.single(ax, (8.4, 4.4))
     draw_histogram(ax, groups.samples[0], edges, None)

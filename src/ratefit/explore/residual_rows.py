@@ -1,4 +1,4 @@
-"""The residuals that a plot draws, with the fit that they belong to."""
+"""The residuals that a plot draws, of all the rows or of a thinned few, with the fit that they belong to."""
 
 from dataclasses import dataclass, replace
 
@@ -8,14 +8,14 @@ import polars as pl
 from ratefit import inference
 from ratefit.arrays import Floats
 from ratefit.errors import check_choice, check_count
+from ratefit.evaluate.pooling import over_chunks
+from ratefit.evaluate.thinning import ALL_ROWS, thinned
 from ratefit.families.means import Means
 from ratefit.formula.values import Factor, Numbers
 from ratefit.model.fit import Fit
 from ratefit.model.intervals import response_distribution
 from ratefit.model.model import Model
 from ratefit.model.residuals import KINDS, count_weights, residuals
-from ratefit.plot.pooling import over_chunks
-from ratefit.plot.thinning import ALL_ROWS, thinned
 
 _SLOW = ("quantile", "standardized")
 
@@ -74,3 +74,9 @@ def _quantile_residuals(fit: Fit, dispersion: float, chances: Floats) -> Floats:
         return law.take(np.arange(rows.start, rows.stop)).normal_scores(y[rows], chances[rows])
 
     return np.concatenate(list(over_chunks(scores, len(y), 1 << 15)))
+
+
+def pearson_size(cooks: Floats | float, hat: Floats, rank: float) -> Floats:
+    """The size of the standardized Pearson residual, from D = r² h / (rank (1 - h))."""
+    with np.errstate(all="ignore"):
+        return np.sqrt(cooks * rank * (1 - hat) / hat)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ratefit.arrays import Floats, Ints
 from ratefit.design.design import even_slices
-from ratefit.explore.association import mid_ranks
+from ratefit.evaluate.ranking import order_of, pool_ties
 from ratefit.formula.values import Factor
 from ratefit.threads import thread_map
 
@@ -42,6 +42,7 @@ def over_chunks(work: Callable[[slice], Result], size: int, chunk: int = _CHUNK)
 
 
 def sampled(size: int) -> slice:
+    """Evenly spaced rows: all of a short table, and from 33,000 to 100,000 of a long one."""
     return slice(0, size, size // _SAMPLE | 1)
 
 
@@ -94,11 +95,13 @@ class _Grid:
         return np.append(np.exp(centres) if self.logged else centres, np.nan)
 
 
-def pool(read: Reader, size: int, groups: Factor | None = None, *, ranks: bool = False) -> list[Pooled]:
+def pool(
+    read: Reader, size: int, groups: Factor | None = None, *, ranks: bool = False, exact: bool = False
+) -> list[Pooled]:
     """The rows of each group in order of their key. The groups must have no gaps.
 
     In a long table the middle 99.8% of the keys are rounded to a fine grid, and the tails stay row by row. With
-    `ranks`, keys so crowded that the grid would blur their order are not pooled.
+    `ranks`, keys so crowded that the grid would blur their order are not pooled, and with `exact` none are.
     """
     count = 1 if groups is None else len(groups.levels)
 
@@ -106,48 +109,31 @@ def pool(read: Reader, size: int, groups: Factor | None = None, *, ranks: bool =
         return None if groups is None else groups.codes[rows]
 
     with np.errstate(all="ignore"):
-        if size > EXACT_ROWS:
+        if size > EXACT_ROWS and not exact:
             some = read(sampled(size))[0]
             grid = _Grid.over(some, codes(sampled(size)), count)
             cells, centres = grid.place(some, codes(sampled(size)))[0], grid.centres()
             centres[cells] = some  # a value that really occurs, so that ties stay exact
-            if not (ranks and _crowded(some, cells)):
+            if not (ranks and _crowded(some, cells, len(centres) - 1)):
                 return _by_group(*_add_up(read, codes, size, grid, centres), count)
         keys, amounts = read(slice(0, size))
     return _by_group(keys, _of_rows(amounts, np.arange(size)), codes(slice(0, size)), count)
 
 
-def pooled_ranks(values: Floats) -> Floats | None:
-    """Each row's rank on the grid of `pool`, where a cell's rows tie. None if there are gaps or the grid would blur."""
-    with np.errstate(all="ignore"):
-        some = np.asarray(values[sampled(len(values))], float)
-        grid = _Grid.over(some, None, 1)
-        if not np.isfinite(some).all() or _crowded(some, grid.place(some, None)[0]):
-            return None
-    codes = np.empty(len(values), np.uint16)
+def blurs(ties: Ints, cells: Ints) -> bool:
+    """Whether the rows' cells would tie over a thousandth of the pairs that differ. `ties` has the true ties' sizes.
 
-    def place(rows: slice) -> tuple[Ints, Ints]:
-        cells, outside = grid.place(np.asarray(values[rows], float), None)
-        codes[rows] = cells
-        return np.bincount(cells, minlength=grid.cells + 1), rows.start + outside
-
-    tallies, parts = zip(*over_chunks(place, len(values)))
-    counts, outside = np.sum(tallies, axis=0)[:-1], np.concatenate(parts)
-    if not np.isfinite(tails := values[outside]).all():
-        return None
-    below = tails < np.median(some)
-    by_cell = np.append(below.sum() + counts.cumsum() - counts / 2, np.nan)
-    ranks = np.empty(len(values))
-    list(over_chunks(lambda rows: by_cell.take(codes[rows], out=ranks[rows], mode="wrap"), len(values)))
-    ranks[outside] = mid_ranks(tails, None) + np.where(below, 0, counts.sum())
-    return ranks
+    Pairs are counted, since a few values that join a heavy tie, as small claims may join the zeros, move far in rank.
+    """
+    sizes = np.unique(cells, return_counts=True)[1]
+    tied, pooled, pairs = (float(np.square(counts).sum()) for counts in (ties, sizes, sizes.sum()))
+    return pooled - tied > 1e-3 * (pairs - tied)
 
 
-def _crowded(keys: Floats, cells: Ints) -> bool:
-    different = np.unique(keys, return_index=True)[1]
-    ordered = keys[different]
-    apart = np.append(True, np.diff(ordered) > 1e-12 * np.abs(ordered[1:]))
-    return bool(np.bincount(cells[different[apart]]).max() > len(keys) / 200)
+def _crowded(keys: Floats, cells: Ints, spare: int) -> bool:
+    """Keys in the `spare` cell are off the grid, and keep their own order."""
+    own = np.unique(keys, return_inverse=True)[1]
+    return blurs(pool_ties(keys).sizes, np.where(cells == spare, spare + own, cells))
 
 
 def _add_up(
@@ -176,5 +162,5 @@ def _of_rows(amounts: Sequence[Floats | None], rows: Ints) -> Floats:
 
 def _by_group(keys: Floats, sums: Floats, codes: Ints | None, count: int) -> list[Pooled]:
     members = [np.arange(len(keys))] if codes is None else [np.flatnonzero(codes == group) for group in range(count)]
-    orders = (rows[np.argsort(keys[rows])] for rows in members)
+    orders = (rows[order_of(keys[rows])] for rows in members)
     return [Pooled(keys[order].astype(float), sums[:, order]) for order in orders]

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ratefit.arrays import Floats, Ints, Mask
+from ratefit.evaluate.pooling import over_chunks
 from ratefit.families.means import Means
 from ratefit.formula.distinct import lookup
 from ratefit.formula.values import Factor, Numbers
 from ratefit.model.fit import Fit
 from ratefit.model.residuals import residuals
 from ratefit.model.response import Response, product
-from ratefit.plot.pooling import over_chunks
 from ratefit.threads import serial_blas
 
 # Up to this many rows none is left out.
