@@ -73,6 +73,7 @@ from .inference import (
     vif,
     wald_test,
 )
+from .inference.student import coefficient_test
 from .loading import load
 from .model.fitting import glm, lm
 from .model.given import given
@@ -105,6 +106,7 @@ __all__ = [
     "boxcox",
     "breusch_pagan",
     "calibration",
+    "coefficient_test",
     "condition_number",
     "confint",
     "confusion",
