@@ -16,7 +16,7 @@ UNSEEN = "(unseen)"
 # Beyond this, neighbouring whole numbers are one float.
 MAX_EXACT = 2**53
 
-_NUMBER = re.compile(r"\s*[-+(]?[$€£¥]?\s?[-+]?(\d[\d,.' \u00a0]*|[.,]\d+)([eE][-+]?\d+)?\s?[%$€£¥]?\)?\s*")
+_NUMBER = re.compile(r"\s*+[-+(]?[$€£¥]?\s?[-+]?(\d[\d,.' \u00a0]*+|[.,]\d+)([eE][-+]?\d+)?\s?[%$€£¥]?\)?\s*")
 
 
 def sort_levels(labels: Iterable[str]) -> list[str]:

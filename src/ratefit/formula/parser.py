@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from ratefit.errors import RatefitError
-from ratefit.formula.syntax import CONSTANTS, PLAIN_NAME, Node, error_at, printed
+from ratefit.formula.syntax import CONSTANTS, PLAIN_NAME, SURROGATE, Node, error_at, printed
 
 MAX_LENGTH = 200_000
 MAX_DEPTH = 100
@@ -76,6 +76,8 @@ def _check_text(text: object, rule: str) -> None:
         raise RatefitError(f"{rule}; this is a {type(text).__name__}.")
     if len(text) > MAX_LENGTH:
         raise RatefitError(f"The formula has {len(text):,} characters; the limit is {MAX_LENGTH:,}.")
+    if broken := SURROGATE.search(text):
+        raise RatefitError(f"The formula holds {broken[0]!r}, which is no character. Check its encoding.")
 
 
 def _unescaped(match: re.Match[str]) -> str:

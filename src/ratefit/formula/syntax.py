@@ -8,6 +8,8 @@ from typing import Literal
 from ratefit.errors import RatefitError
 
 PLAIN_NAME = r"(?:[^\W\d]|\.(?!\d))[\w.]*"
+# Half a character, which neither polars nor UTF-8 can hold.
+SURROGATE = re.compile("[\ud800-\udfff]")
 CONSTANTS = ("TRUE", "FALSE", "NA", "Inf")
 _RESERVED = (*CONSTANTS, "True", "False")
 _UNSPACED = ("/", "^", ":", "%%", "%/%")

@@ -10,7 +10,8 @@ from ratefit.formula.syntax import Node, column_node, printed
 
 MAX_TERMS = 4_000
 # Products of terms repeat, so the work of crossing them has a bound of its own.
-_MAX_PRODUCTS = 50 * MAX_TERMS
+MAX_PRODUCTS = 50 * MAX_TERMS
+MAX_ORDER = 100
 
 PENALISED = ("s", "cred", "fuse")
 
@@ -127,6 +128,7 @@ class _Expansion:
     def sets(self, node: Node, adding: bool) -> _Sets:
         match node.kind, node.value, node.args:
             case "name", ".", _:
+                self.count(len(self.dot))
                 return [self.register(term) for term in self.dot]
             case "call", "s", _ if "by" in node.tags:
                 return self.smooth_by(node)
@@ -191,9 +193,17 @@ class _Expansion:
             result = self.combine(":", base, result)
         return result
 
+    def count(self, products: int) -> None:
+        self.products += products
+        if self.products > MAX_PRODUCTS:
+            raise RatefitError(
+                f"The formula passes the limit of {MAX_PRODUCTS:,} terms, counting repeats. Cross fewer variables."
+            )
+
     def combine(self, operator: str, left: _Sets, right: _Sets) -> _Sets:
-        self.products += len(left) * len(right)
-        _check_size(self.products, _MAX_PRODUCTS)
+        self.count(len(left) * len(right))
+        if operator in ("%in%", "/"):
+            _check_order(frozenset().union(*(left if operator == "/" else right)))
         if operator == "%in%":
             result = [members.union(*right) for members in left]
         elif operator == "/":
@@ -202,11 +212,17 @@ class _Expansion:
             result = (left + right if operator == "*" else []) + [a | b for a in left for b in right]
         result = list(dict.fromkeys(result))
         _check_size(len(result))
+        _check_order(max(result, key=len, default=frozenset()))
         return result
 
 
-def _check_size(count: int, limit: int = MAX_TERMS) -> None:
-    if count > limit:
+def _check_order(term: frozenset[Node]) -> None:
+    if len(term) > MAX_ORDER:
+        raise RatefitError(f"A term multiplies {len(term):,} variables, and the limit is {MAX_ORDER}. Cross fewer.")
+
+
+def _check_size(count: int) -> None:
+    if count > MAX_TERMS:
         raise RatefitError(f"The formula expands to more than the limit of {MAX_TERMS:,} terms. Cross fewer variables.")
 
 
