@@ -13,13 +13,13 @@ import polars as pl
 
 from ratefit.data.writing import as_path
 from ratefit.errors import RatefitError
-from ratefit.formula.bases import Orthogonal, Powers, Smooth, Spline
+from ratefit.model.fields import BASES
 
 Document = dict[str, Any]
 Built = TypeVar("Built")
 
 MAX_BYTES = 2**31
-_BASES: dict[str, Any] = {"powers": Powers, "orthogonal": Orthogonal, "spline": Spline, "smooth": Smooth}
+_LEADING = b"\xef\xbb\xbf\xfe\xff\0 \t\r\n"
 _DAMAGE = (
     ArithmeticError,
     AttributeError,
@@ -31,9 +31,16 @@ _DAMAGE = (
 )
 
 
-def as_text(document: Document) -> str:
+def as_text(document: Document, build: Callable[[Document], object]) -> str:
+    """Of a document that `build` can read back."""
     plain = _plain(document)
-    return json.dumps(plain | {"checksum": _checksum(plain)}, allow_nan=False, ensure_ascii=False) + "\n"
+    try:
+        build(plain)
+    except _DAMAGE as error:
+        raise RatefitError(
+            f"It cannot be saved: {error}. Change the units or the formula, and fit it again."
+        ) from error
+    return json.dumps(plain | {"checksum": checksum(plain)}, allow_nan=False, ensure_ascii=False) + "\n"
 
 
 def read_document(path: str | os.PathLike[str]) -> Document:
@@ -42,7 +49,10 @@ def read_document(path: str | os.PathLike[str]) -> Document:
     try:
         if file.stat().st_size > MAX_BYTES:
             raise RatefitError(f"{path} is over the limit of {MAX_BYTES:,} bytes for a saved model or plan.")
-        content = file.read_bytes()
+        with file.open("rb") as stream:
+            # A large file of data is told from its start, whatever its encoding.
+            start = stream.read(1_000)
+            content = start + stream.read() if start.lstrip(_LEADING)[:1] == b"{" else b""
     except OSError as error:
         raise RatefitError(f"Cannot read {path}: {error.strerror}.") from error
     try:
@@ -54,9 +64,11 @@ def read_document(path: str | os.PathLike[str]) -> Document:
 
 def built(document: Document, version: int, build: Callable[[Document], Built], path: object) -> Built:
     if (found := document.get("version")) != version:
-        raise RatefitError(f"{path} has format version {found}, and this ratefit reads {version}. Upgrade ratefit.")
+        raise RatefitError(
+            f"{path} has format version {found!s:.20}, and this ratefit reads {version}. Upgrade ratefit."
+        )
     try:
-        if document["checksum"] != _checksum(document):
+        if document["checksum"] != checksum(document):
             raise ValueError("it has changed since it was saved")
         return build(document)
     except _DAMAGE as error:
@@ -65,23 +77,13 @@ def built(document: Document, version: int, build: Callable[[Document], Built], 
 
 
 def learnt_fields(value: Any) -> Document:
-    for kind, basis in _BASES.items():
+    for kind, basis in BASES.items():
         if isinstance(value, basis):
             return {"kind": kind, **asdict(value)}
     return {"kind": "value", "value": value}
 
 
-def learnt_from(fields: Document) -> Any:
-    return fields["value"] if fields["kind"] == "value" else _BASES[fields["kind"]](**tuples(fields))
-
-
-def tuples(fields: dict[str, Any]) -> dict[str, Any]:
-    return {
-        name: tuple(value) if isinstance(value, list) else value for name, value in fields.items() if name != "kind"
-    }
-
-
-def _checksum(document: dict[str, Any]) -> str:
+def checksum(document: dict[str, Any]) -> str:
     """Of the content, so that the layout and the order of keys do not matter."""
     content = {key: value for key, value in document.items() if key != "checksum"}
     return hashlib.sha256(json.dumps(content, sort_keys=True, separators=(",", ":")).encode()).hexdigest()

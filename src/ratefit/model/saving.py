@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -12,15 +12,15 @@ import polars as pl
 from ratefit.arrays import Floats
 from ratefit.data.writing import as_path, replacing
 from ratefit.errors import RatefitError
-from ratefit.formula.bases import Basis
-from ratefit.formula.coding import Coding, Variable
+from ratefit.formula.coding import Coding
 from ratefit.formula.levels import level_label
 from ratefit.formula.parser import parse_expression
-from ratefit.formula.terms import Terms
-from ratefit.model.documents import as_text, learnt_fields, learnt_from, tuples
+from ratefit.formula.terms import MAX_TERMS, Terms
+from ratefit.model.documents import as_text, learnt_fields
+from ratefit.model.fields import learnt_from, numbers, require, typed, variable_from
 from ratefit.model.model import Model
-from ratefit.model.options import Method, Options
-from ratefit.model.penalties import ElasticNet, Penalised
+from ratefit.model.options import Options
+from ratefit.model.penalties import Penalised
 from ratefit.model.predictor import Predictor
 from ratefit.model.sample import Account
 from ratefit.solver.inverse import Inverse
@@ -30,10 +30,11 @@ FORMAT, VERSION = "ratefit-model", 1
 _VECTORS = ("beta", "estimates", "aliasing", "separation")
 _RECORDS = ("terms", "credibility", "path", "coefficients")
 _COLUMN_TYPES = {str(dtype): dtype for dtype in (pl.Int64, pl.Float64, pl.String, pl.Boolean)}
+_PENALTY_COLUMNS = {"term": pl.String, "penalty": pl.String} | dict.fromkeys(("edf", "strength", "sd"), pl.Float64)
 
 
 def save(model: Model, path: str | os.PathLike[str]) -> None:
-    file, text = as_path(path), as_text(_document(model))
+    file, text = as_path(path), as_text(_document(model), model_from)
     with replacing(file, [model.fit.sample.table.path] if model.fit else []) as draft:
         _check_replaceable(file)
         draft.write_text(text, encoding="utf-8")
@@ -87,64 +88,80 @@ def _learnt_in_use(model: Model) -> list[str]:
     return sorted(t for t in coding.learnt if t in used or any("".join(t.split()) in role for role in roles))
 
 
-def _array(values: Any, rows: int, dimensions: int = 1) -> Floats:
-    array = np.array(values, dtype=float)
-    array = array.reshape(0, 0) if dimensions == 2 and not rows else array
-    if array.ndim != dimensions or len(array) != rows:
-        raise ValueError(f"an array has the shape {array.shape} where there are {rows} coefficients")
-    return array
-
-
 def _coding(document: dict[str, Any]) -> Coding:
+    response = typed(str | None, document["response"])
     terms = Terms(
-        document["response"] and parse_expression(document["response"]),
-        tuple(tuple(map(parse_expression, term)) for term in document["terms"]),
-        tuple(map(parse_expression, document["offsets"])),
-        bool(document["intercept"]),
+        None if response is None else parse_expression(response),
+        tuple(tuple(map(parse_expression, term)) for term in typed(list[list[str]], document["terms"])),
+        tuple(map(parse_expression, typed(list[str], document["offsets"]))),
+        typed(bool, document["intercept"]),
     )
-    variables = {parse_expression(text): Variable(**tuples(fields)) for text, fields in document["variables"].items()}
-    learnt = {text: learnt_from(fields) for text, fields in document["learnt"].items()}
-    for node, variable in variables.items():
-        basis = learnt.get(node.text)
-        if variable.width > len(document["names"]) or (isinstance(basis, Basis) and basis.width != variable.width):
-            raise ValueError(f"{node.text} has the wrong number of columns")
+    require(all(terms.terms) and len(terms.terms) <= MAX_TERMS, f"a term is empty, or there are over {MAX_TERMS:,}")
+    require(all(node.calls("offset") and len(node.args) == 1 for node in terms.offsets), "an offset is no offset()")
+    learnt = learnt_from(document["learnt"])
+    variables = {node: variable_from(node, document["variables"][node.text], learnt) for node in terms.variables}
     coding = Coding(terms, variables, learnt)
-    if coding.names != document["names"]:
-        raise ValueError("the coefficients' names do not follow from the terms")
+    require(coding.names == document["names"], "the coefficients' names do not follow from the terms")
     return coding
 
 
-def model_from(document: dict[str, Any]) -> Model:
-    fields = document["options"]
-    penalty = fields.get("penalty") and ElasticNet(**fields["penalty"])
-    options = Options(**fields | {"theta": fields["theta"] and float(fields["theta"]), "penalty": penalty})
-    if options.method not in get_args(Method):
-        raise ValueError(f"the method {options.method!r} is not known")
-    coding, shape = _coding(document), document["family"]
+def _inverse(saved: dict[str, Any], coding: Coding) -> Inverse:
+    """With no residual degrees of freedom, it is NaN."""
+    diagonal = np.array(saved["diagonal"], dtype=float)
+    require(diagonal.shape == (coding.width,) and not (diagonal < 0).any(), "a variance is missing or negative")
+    beyond = any((diagonal[block.columns] > 0).any() for block in coding.blocks if not block.only_factors)
+    require(not beyond, "the covariance's diagonal covers more than factors")
+    return Inverse(diagonal, numbers(saved["root"], (coding.width, None), finite=False))
+
+
+def _predictor(document: dict[str, Any], options: Options) -> Predictor:
+    coding, shape = _coding(document), typed(dict[str, float], document["family"])
     family = replace(options.make_family(), power=float(shape["power"]), theta=float(shape["theta"]))
+    # Stated coefficients may leave either as NaN.
+    require(not (family.power < 0 or family.theta <= 0), "the family's power or theta is out of range")
+    width, covariance, partial = coding.width, document["covariance"], document.get("partial")
+    covariance = None if covariance is None else _inverse(covariance, coding)
+    partial = None if partial is None else (_inverse(partial, coding), numbers(partial["unknown"], (width,)))
+    vectors = {name: numbers(document[name], (width,), finite=name != "estimates") for name in _VECTORS}
+    return Predictor(coding, family, options.exposure, covariance=covariance, partial=partial, **vectors)
 
-    def inverse(saved: dict[str, Any]) -> Inverse:
-        return Inverse(_array(saved["diagonal"], coding.width), _array(saved["root"], coding.width, 2))
 
-    covariance, partial = document["covariance"] and inverse(document["covariance"]), document.get("partial")
-    partial = partial and (inverse(partial), _array(partial["unknown"], coding.width))
-    vectors = {name: _array(document[name], coding.width) for name in _VECTORS}
-    predictor = Predictor(coding, family, options.exposure, covariance=covariance, partial=partial, **vectors)
-    stored = {name: float(value) for name, value in document["statistics"].items()}
-    saved = document.get("penalised")
-    record = saved and Penalised(str(saved["formula"]), *(_table(saved[name]) for name in _RECORDS))
-    smearing = None if document["smearing"] is None else _array(document["smearing"], 2, 2)
+def _statistics(saved: Any) -> dict[str, float]:
+    stored = {name: float(value) for name, value in typed(dict[str, float], saved).items()}
+    require(all(0 <= stored.get(name, 0) < 2**63 for name in ("nobs", "rank")), "a count is out of range")
+    require(not stored.get("dispersion", 0) < 0, "the dispersion is negative")
+    numbers([stored.get("edf", 0)], (1,))
+    return stored
+
+
+def _penalised(saved: dict[str, Any]) -> Penalised:
+    record = Penalised(typed(str, saved["formula"]), *(_table(saved[name]) for name in _RECORDS))
+    is_whole = record.terms.schema == pl.Schema(_PENALTY_COLUMNS) and not any(
+        c.has_nulls() for c in record.terms[:, :4]
+    )
+    require(is_whole, "the table of penalties is not whole")
+    return record
+
+
+def model_from(document: dict[str, Any]) -> Model:
+    options, penalised = typed(Options, document["options"]), document.get("penalised")
     return Model(
         options,
-        predictor,
-        Account(**document["rows"]),
-        stored,
-        tuple(document["cautions"]),
+        _predictor(document, options),
+        typed(Account, document["rows"]),
+        _statistics(document["statistics"]),
+        typed(tuple[str, ...], document["cautions"]),
         None,
         _table(document["steps"]),
-        smearing,
-        record,
+        None if document["smearing"] is None else _smearing(document["smearing"]),
+        None if penalised is None else _penalised(penalised),
     )
+
+
+def _smearing(saved: Any) -> Floats:
+    points = numbers(saved, (2, None), finite=False)
+    require(points.size, "the smearing has no points")
+    return points
 
 
 def _columns(table: pl.DataFrame | None) -> dict[str, Any] | None:
@@ -155,4 +172,4 @@ def _table(columns: dict[str, Any] | None) -> Any:
     def series(name: str, kind: str, values: list[Any]) -> pl.Series:
         return pl.Series(name, [v and float(v) for v in values] if kind == "Float64" else values, _COLUMN_TYPES[kind])
 
-    return columns and pl.DataFrame([series(name, c["type"], c["values"]) for name, c in columns.items()])
+    return None if columns is None else pl.DataFrame([series(n, c["type"], c["values"]) for n, c in columns.items()])

@@ -4,28 +4,28 @@ import datetime
 import math
 import os
 from dataclasses import asdict
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from ratefit.actuarial.pricing.axes import Axis, Expression, FactorAxis, NumberAxis, feature_width
 from ratefit.actuarial.pricing.files import write
-from ratefit.actuarial.pricing.inputs import Input, Kind
+from ratefit.actuarial.pricing.inputs import Input
 from ratefit.actuarial.pricing.plan import RatingPlan
 from ratefit.actuarial.pricing.reconciliation import Reconciliation
 from ratefit.actuarial.pricing.tables import LAYERS, RatingTable
-from ratefit.arrays import Floats
-from ratefit.formula.coding import Variable
 from ratefit.formula.parser import parse_expression
-from ratefit.model.documents import as_text, learnt_fields, learnt_from, tuples
+from ratefit.model.documents import as_text, learnt_fields
+from ratefit.model.fields import learnt_from, numbers, require, typed, variable_from
 
 FORMAT, VERSION = "ratefit-plan", 1
 _TYPES: dict[str, Any] = {"text": pl.String, "number": pl.Float64, "date": pl.Datetime("ms")}
+MAX_ENTRIES = 10**7
 
 
 def save(plan: RatingPlan, path: str | os.PathLike[str]) -> None:
-    write(path, as_text(_document(plan)).encode(), f'"{FORMAT}"'.encode(), plan.sources)
+    write(path, as_text(_document(plan), plan_from).encode(), f'"{FORMAT}"'.encode(), plan.sources)
 
 
 def _document(plan: RatingPlan) -> dict[str, Any]:
@@ -64,58 +64,63 @@ def _table_fields(table: RatingTable) -> dict[str, Any]:
     }
 
 
-def _expression(fields: dict[str, Any]) -> Expression:
-    learnt = {text: learnt_from(each) for text, each in fields["learnt"].items()}
-    found = Expression(parse_expression(fields["text"]), learnt, Variable(**tuples(fields["variable"])))
-    if found.variable.width != getattr(found.basis, "width", 1):
-        raise ValueError(f"{found.node.text} has the wrong number of columns")
-    return found
+def _expression(fields: dict[str, Any], *, of_levels: bool) -> Expression:
+    node, learnt = parse_expression(fields["text"]), learnt_from(fields["learnt"])
+    variable = variable_from(node, fields["variable"], learnt)
+    require(bool(variable.levels) == of_levels, f"{node.brief} is on the wrong kind of axis")
+    return Expression(node, learnt, variable)
 
 
 def _axis(name: str, fields: dict[str, Any]) -> Axis:
     if fields["kind"] == "factor":
-        return FactorAxis(name, _expression(fields["expression"]))
-    features = tuple(tuple(map(_expression, feature)) for feature in fields["features"])
-    return NumberAxis(name, features, _finite(fields["origin"], (sum(map(feature_width, features)),)))
-
-
-def _finite(values: Any, shape: tuple[int, ...]) -> Floats:
-    array = np.array(values, dtype=float)
-    if array.shape != shape or not np.isfinite(array).all():
-        raise ValueError(f"an array must be finite and of the shape {shape}")
-    return array
+        return FactorAxis(name, _expression(fields["expression"], of_levels=True))
+    features = tuple(tuple(_expression(each, of_levels=False) for each in feature) for feature in fields["features"])
+    require(features and all(features), f"the axis {name} is empty")
+    return NumberAxis(name, features, numbers(fields["origin"], (sum(map(feature_width, features)),)))
 
 
 def _series(name: str, fields: dict[str, Any]) -> pl.Series:
-    values = fields["values"]
-    if fields["kind"] == "number":
+    kind, values = fields["kind"], list(fields["values"])
+    if kind == "number":
         values = [None if value is None else float(value) for value in values]
-    return pl.Series(name, values, pl.Int64 if fields["kind"] == "date" else None).cast(_TYPES[fields["kind"]])
+    return pl.Series(name, values, pl.Int64 if kind == "date" else _TYPES[kind]).cast(_TYPES[kind])
 
 
 def _table(fields: dict[str, Any], known: dict[str, Axis]) -> RatingTable:
-    axes = tuple(known[name] for name in fields["axes"])
+    axes = tuple(known[name] for name in typed(list[str], fields["axes"]))
     shape = tuple(math.prod(a.size for a in axes if isinstance(a, kind)) for kind in (FactorAxis, NumberAxis))
     exhibit = pl.DataFrame([_series(name, column) for name, column in fields["exhibit"].items()])
-    if exhibit.select("relativity", "note").height < shape[0] or math.prod(shape) > 10**7:
-        raise ValueError("a table has the wrong number of rows")
-    log, aliased, unbounded = (np.zeros(shape) if fields[k] is None else _finite(fields[k], shape) for k in LAYERS)
+    require(exhibit.select("relativity", "note").dtypes == [pl.Float64, pl.String], "a table has the wrong columns")
+    require(exhibit.height >= shape[0], "a table has too few rows")
+    require(math.prod(shape) <= MAX_ENTRIES, f"a table is over the limit of {MAX_ENTRIES:,} entries")
+    log, aliased, unbounded = (np.zeros(shape) if fields[k] is None else numbers(fields[k], shape) for k in LAYERS)
     return RatingTable(axes, log, aliased, unbounded, exhibit)
 
 
+def _held(value: Any) -> Any:
+    return _day(value["date"]) if isinstance(value, dict) else typed(object, value)
+
+
 def plan_from(document: dict[str, Any]) -> RatingPlan:
-    axes = {name: _axis(name, fields) for name, fields in document["axes"].items()}
+    axes = {typed(str, name): _axis(name, fields) for name, fields in document["axes"].items()}
     tables = tuple(_table(fields, axes) for fields in document["tables"])
-    inputs = {name: Input(**fields) for name, fields in document["inputs"].items()}
-    held = {name: _day(v["date"]) if isinstance(v, dict) else v for name, v in document["held"].items()}
-    steps = {step: float(value) for step, value in document["steps"].items()}
+    inputs = typed(dict[str, Input], document["inputs"])
+    held = {typed(str, name): _held(value) for name, value in document["held"].items()}
+    steps = {step: float(value) for step, value in typed(dict[str, float], document["steps"]).items()}
     read = {name for axis in axes.values() for each in axis.expressions for name in each.columns}
-    if tables[0].axes or not steps or not all(0 < value < np.inf for value in steps.values()):
-        raise ValueError("the base rate is missing or not positive")
-    if not read <= {*inputs, *held} or any(column.kind not in get_args(Kind) for column in inputs.values()):
-        raise ValueError("the inputs do not follow from the axes")
-    totals, cautions = Reconciliation(**document["reconciliation"]), tuple(document["cautions"])
-    return RatingPlan(steps, tables, inputs, held, dict(document["formulas"]), totals, document["level"], cautions)
+    is_positive = all(0 < value < np.inf for value in (*steps.values(), math.prod(steps.values())))
+    require(steps and is_positive and not tables[0].axes, "the base rate is missing or not positive")
+    require(read <= {*inputs, *held} and not inputs.keys() & held.keys(), "the inputs do not follow from the axes")
+    return RatingPlan(
+        steps,
+        tables,
+        inputs,
+        held,
+        typed(dict[str, str], document["formulas"]),
+        typed(Reconciliation, document["reconciliation"]),
+        typed(float, document["level"]),
+        typed(tuple[str, ...], document["cautions"]),
+    )
 
 
 def _day(text: str) -> datetime.date:
