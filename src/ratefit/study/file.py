@@ -18,6 +18,8 @@ from ratefit.study.wording import toml_key, toml_value
 MOST_BYTES = 100_000
 # The parser's memory grows with the square of the number of parts in a dotted key.
 MOST_STOPS_IN_LINE = 1_000
+MOST_KEY_PARTS = 20
+_LONG_KEY = re.compile(rf"""[\[\s]*+((?:[\w-]++|"(?:[^"\\]|\\.)*+"|'[^']*+')\s*+\.\s*+){{{MOST_KEY_PARTS}}}""")
 _MOST_FAULTS = 10
 _QUOTE = '"'
 _WANTED = {
@@ -68,7 +70,9 @@ def parse_study(text: str) -> Study:
     document = _document(text)
     version, kind = document.get("version"), document.get("kind")
     if type(version) is int and version > VERSION:
-        raise RatefitError(f"It is a study of version {version}, and this ratefit reads {VERSION}. Upgrade ratefit.")
+        raise RatefitError(
+            f"It is a study of version {_brief(version)}, and this ratefit reads {VERSION}. Upgrade ratefit."
+        )
     if type(version) is not int or version != VERSION:
         raise RatefitError(f"A study starts with the line version = {VERSION}, before any [section].")
     if not isinstance(kind, str) or kind not in KINDS:
@@ -87,6 +91,8 @@ def _document(text: str) -> dict[str, Any]:
     for number, line in enumerate(lines, 1):
         if line.count(".") > MOST_STOPS_IN_LINE:
             raise RatefitError(f"Line {number} has over {MOST_STOPS_IN_LINE:,} full stops. Break it into several.")
+        if _LONG_KEY.match(line):
+            raise RatefitError(f"Line {number} has a key of over {MOST_KEY_PARTS} parts, which no study has.")
     try:
         return tomllib.loads(text)
     except RecursionError:
@@ -110,6 +116,8 @@ def _advice(line: str) -> str:
 
 
 def _brief(value: Any) -> str:
+    if isinstance(value, int) and abs(value) > 10**80:  # Python refuses to print the longest
+        return "over 1e80"
     return "a table" if isinstance(value, dict) else "a list" if isinstance(value, list) else toml_value(value)[:80]
 
 

@@ -41,7 +41,7 @@ class _Source:
 
     @property
     def path(self) -> Path | None:
-        return Path(self.data).expanduser().absolute() if isinstance(self.data, str | os.PathLike) else None
+        return Path(os.path.expanduser(self.data)).absolute() if isinstance(self.data, str | os.PathLike) else None
 
     def table(self) -> Table:
         if self.part is not None or (self.sheet is not None and self.path is None):

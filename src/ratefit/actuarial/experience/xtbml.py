@@ -41,7 +41,7 @@ class Xtbml:
         """If the descriptions state one, and only one."""
         text = " ".join([self.description, *(part.description for part in self.parts)])
         stated = {
-            word.lower() or {"l": "last", "n": "nearest"}[letter.lower()] for word, letter in _BASIS.findall(text)
+            word.casefold() or {"l": "last", "n": "nearest"}[letter.lower()] for word, letter in _BASIS.findall(text)
         }
         return stated.pop() if len(stated) == 1 else None
 
@@ -86,7 +86,7 @@ def is_xml(source: object) -> bool:
     if not isinstance(source, str | os.PathLike):
         return False
     try:
-        if not (path := Path(source).expanduser()).is_file():
+        if not (path := Path(os.path.expanduser(source))).is_file():
             return False
         with path.open("rb") as file:
             return (
@@ -137,7 +137,7 @@ def _part(table: ElementTree.Element) -> Part:
     rows = list(_values(table))
     # A last axis that has one value only is left out of the nesting.
     ends = [_text(definitions[-1], end) for end in ("{*}MinScaleValue", "{*}MaxScaleValue")]
-    if ends[0] == ends[1] and ends[0].isdecimal():
+    if ends[0] == ends[1] and re.fullmatch("[0-9]{1,4}", ends[0]):
         rows = [(*row[:-1], int(ends[0]), row[-1]) if len(row) == len(axes) else row for row in rows]
     if not rows or any(len(row) != len(axes) + 1 for row in rows):
         raise RatefitError(f"Its values are missing, or are not laid out by {' and '.join(axes)}. Get a new copy.")

@@ -16,8 +16,10 @@ from ratefit.data.table import Table, frame_table
 from ratefit.errors import RatefitError, listed
 
 MAX_PERIODS = 1_000
+# The prediction error squares sums of amounts.
+MAX_AMOUNT = 1e100
 Development: TypeAlias = str | Sequence[str | int] | None
-_TOTAL = r"(?i)^\s*((grand |row |column )?totals?|sum|all)\s*:?\s*$"
+_TOTAL = r"(?i)^\s*((grand |row |column )?totals?|sum|all)(\s*:)?\s*$"
 _NUMBER = re.compile(r"(\d+(?:\.\d+)?)")
 
 
@@ -129,9 +131,11 @@ def _without_totals(table: Table, keys: list[str], amounts: list[str]) -> Table:
         raise RatefitError(f"The origin and the value must each be one column's name, not {listed(map(repr, names))}.")
     if twice := [name for name, count in Counter(names).items() if count > 1]:
         raise RatefitError(f"The column {twice[0]!r} is named twice. Give each column one role.")
-    frame = table.frame(names).fill_nan(None)
-    if odd := [name for name in keys if frame[name].dtype == pl.Object or frame[name].dtype.is_nested()]:
-        raise RatefitError(f"{odd[0]!r} must hold numbers, dates or text.")
+    frame = pl.DataFrame([c.fill_nan(None) if c.dtype.is_float() else c for c in table.frame(names)])
+    for column in frame:
+        if column.dtype in (pl.Object, pl.Duration, pl.Binary) or column.dtype.is_nested():
+            wanted = "numbers, dates or text" if column.name in keys else "amounts"
+            raise RatefitError(f"{column.name!r} must hold {wanted}, not {column.dtype}. Convert it.")
     totals = [frame[name].cast(pl.String).str.contains(_TOTAL).fill_null(False) for name in keys]
     empty = pl.all_horizontal([column.is_null() for column in frame])
     return frame_table(frame.filter(~pl.any_horizontal(empty, *totals)))
@@ -169,6 +173,6 @@ def _amounts(column: pl.Series) -> Floats:
         example = texts[int(texts.cast(pl.Float64, strict=False).is_null().arg_max() or 0)]
         raise RatefitError(f"{column.name!r} must hold amounts, but has values such as {example!r}.")
     amounts = column.cast(pl.Float64).to_numpy()
-    if np.isinf(amounts).any():
-        raise RatefitError(f"{column.name!r} has an infinite amount. Correct it.")
+    if (np.abs(amounts) > MAX_AMOUNT).any():
+        raise RatefitError(f"{column.name!r} has an infinite amount, or one over {MAX_AMOUNT:g}. Correct it.")
     return amounts

@@ -57,7 +57,8 @@ def find_header(head: list[Row], options: ReadOptions, notes: list[str]) -> Head
 
 
 def _names(row: Row) -> Row:
-    return [unicodedata.normalize("NFC", re.sub(rf"\s*[\r\n]\s*|{NO_BREAK_SPACE}", " ", cell)) for cell in row]
+    joined = (" ".join(filter(None, map(str.strip, re.split("[\r\n]", cell)))) for cell in row)
+    return [unicodedata.normalize("NFC", re.sub(NO_BREAK_SPACE, " ", name)) for name in joined]
 
 
 def _filled(row: Row) -> int:

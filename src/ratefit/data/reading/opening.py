@@ -47,24 +47,8 @@ def read(
     What was decided is said in one RatefitWarning; what is ambiguous raises a RatefitError that names the option
     which settles it. `ReadOptions` describes the options.
     """
-    options = ReadOptions(
-        sheet=sheet,
-        encoding=encoding,
-        separator=separator,
-        decimal=decimal,
-        header_row=header_row,
-        skip_rows=skip_rows,
-        totals=totals,
-        names={} if names is None else names,
-        types={} if types is None else types,
-        gaps=gaps,
-        zeros=zeros,
-        date_order=date_order,
-        date_format=date_format,
-        earliest_year=earliest_year,
-        case=case,
-    )
-    return open_table(path, options).frame()
+    given = {name: value for name, value in locals().items() if name != "path" and value is not None}
+    return open_table(path, ReadOptions(**given)).frame()
 
 
 def open_table(path: str | os.PathLike[str], options: ReadOptions | None = None) -> Table:

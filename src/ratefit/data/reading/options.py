@@ -1,6 +1,7 @@
 """Every decision of the reader, as the user may set it by hand."""
 
 import codecs
+import re
 import shlex
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -90,6 +91,11 @@ def _is_list(value: object) -> bool:
     return isinstance(value, Sequence) and not isinstance(value, str)
 
 
+def _is_text(value: object) -> bool:
+    """A shell passes on bytes that it cannot decode as surrogates, which polars cannot hold."""
+    return isinstance(value, str) and not re.search("[\ud800-\udfff]", value)
+
+
 def _is_encoding(value: str) -> bool:
     try:
         return isinstance(codecs.encode("", value), bytes)
@@ -104,7 +110,7 @@ def _is_date_format(value: str) -> bool:
         return False
 
 
-_WORDS = (lambda v: _is_list(v) and all(isinstance(word, str) for word in v), "a list of words, such as ['-', '-999']")
+_WORDS = (lambda v: _is_list(v) and all(map(_is_text, v)), "a list of words, such as ['-', '-999']")
 _CHOICES = {"decimal": (".", ","), "date_order": ("dmy", "mdy", "ymd"), "case": ("merge", "keep")}
 _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
     "sheet": (lambda v: isinstance(v, str) or _is_count(v), "a sheet's name, or its position counted from 1"),
@@ -117,7 +123,7 @@ _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
     "skip_rows": (lambda v: _is_list(v) and all(map(_is_count, v)), "a list of rows' numbers, such as [2]"),
     "totals": (lambda v: isinstance(v, bool), "True or False"),
     "names": (
-        lambda v: isinstance(v, Mapping) and all(_is_count(k) and isinstance(n, str) and n for k, n in v.items()),
+        lambda v: isinstance(v, Mapping) and all(_is_count(k) and _is_text(n) and n for k, n in v.items()),
         "names by position, such as {3: 'age'}",
     ),
     "types": (lambda v: isinstance(v, Mapping), "types by column, such as {'zip': 'text'}"),
