@@ -28,10 +28,8 @@ def census(rng, lives=1_500):
     )
 
 
-@pytest.fixture(scope="session")
-def sources(tmp_path_factory):
+def write_sources(folder):
     """The studies of version 1, beside the data that they name."""
-    folder = tmp_path_factory.mktemp("sources")
     shutil.copytree(Path(__file__).parent / "version_1", folder, dirs_exist_ok=True)
     book = rf.datasets.motor(6_000).with_columns(premium=300).select(pl.exclude("^expected.*$"))
     book.write_csv(folder / "policies.csv", separator=";", decimal_comma=True)
@@ -43,6 +41,11 @@ def sources(tmp_path_factory):
     cells = [f"motor,{year},{delay},{paid}" for year, row in TOTALS.items() for delay, paid in enumerate(row, 1)]
     (folder / "triangle.csv").write_text("\n".join(["line,year,delay,paid", *cells, "home,2020,1,5"]))
     return folder
+
+
+@pytest.fixture(scope="session")
+def sources(tmp_path_factory):
+    return write_sources(tmp_path_factory.mktemp("sources"))
 
 
 @pytest.fixture
