@@ -29,7 +29,8 @@ class Link:
         return eta if self.clip is None else np.clip(eta, *self.clip)
 
     def mean(self, eta: Floats) -> Floats:
-        return self.inverse(self.clipped(eta))
+        with np.errstate(all="ignore"):  # an η that has no mean gives NaN
+            return self.inverse(self.clipped(eta))
 
 
 def _named(name: str) -> Link:

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ratefit.arrays import Floats
+from ratefit.arrays import Floats, Mask
 from ratefit.families.family import Family
+from ratefit.families.tails import TAILS, Tail
 
 
 class Means:
@@ -18,10 +19,19 @@ class Means:
         self._rough = rough and family.link.name in ("log", "logit")
         self.eta = family.link.clipped(eta)
         self.mu = self._at(family.link.inverse, self.eta)
+        self._unclipped = eta
         self._shrunk: Floats | None = None
+        self._found_tails: list[tuple[Tail, Mask, Floats]] | None = None
 
     def _at(self, function: Callable[[Any], Floats], values: Floats) -> Floats:
         return function(values.astype(np.float32)).astype(np.float64) if self._rough else function(values)
+
+    def _tails(self) -> list[tuple[Tail, Mask, Floats]]:
+        """Each tail of the link that holds some rows, with those rows and their η."""
+        if self._found_tails is None:
+            eta, tails = self._unclipped, TAILS.get(self.family.link.name, ())
+            self._found_tails = [(tail, rows, eta[rows]) for tail in tails if (rows := tail.holds(eta)).any()]
+        return self._found_tails
 
     def in_range(self) -> bool:
         family, limits = self.family, self.family.link.limits
@@ -54,6 +64,8 @@ class Means:
             return weights
         if family.link.name != "log":
             ratio = self.slope() / self.variance()
+            for tail, rows, eta in self._tails():
+                ratio[rows] = tail.gain(eta)
         else:
             ratio = 1 / (1 + family.quadratic * self.mu) if family.quadratic else self.shrunk
         return ratio if weights is None else weights * ratio
@@ -61,7 +73,12 @@ class Means:
     def information(self, gain: Floats | None) -> Floats:
         """The expected curvature in η: the working weights of iterated least squares."""
         slope = self.slope()
-        return np.broadcast_to(slope, self.mu.shape) if gain is None else gain * slope
+        if gain is None:
+            return np.broadcast_to(slope, self.mu.shape)
+        information = gain * slope
+        for tail, rows, eta in () if self.family.is_canonical else self._tails():
+            information[rows] *= tail.gain(self.eta[rows]) / tail.gain(eta)  # to match the slope, which is clipped
+        return information
 
     def observed_information(self, gain: Floats | None, score: Floats) -> Floats:
         family, quadratic = self.family, self.family.quadratic
@@ -72,11 +89,18 @@ class Means:
             growth = 2 - 1 / (1 + quadratic * self.mu)
         if family.link.name != "log" and family.power:
             growth = growth * self.slope() / self.mu
-        return self.information(gain) - score * (family.link.bend(self.eta, self.mu) - growth)
+        gain_growth = np.asarray(family.link.bend(self.eta, self.mu) - growth)
+        for tail, rows, eta in self._tails():
+            gain_growth[rows] = tail.growth(eta)
+        return self.information(gain) - score * gain_growth
 
     def pearson(self, y: Floats) -> Floats:
         """Squared Pearson residuals at unit weight."""
-        return (y - self.mu) ** 2 / (self.variance() + np.finfo(float).tiny)
+        squares = (y - self.mu) ** 2 / (self.variance() + np.finfo(float).tiny)
+        for tail, rows, eta in self._tails():
+            missed = (y[rows] - tail.limit) ** 2
+            squares[rows] = np.where(missed > 0, missed * np.exp(-tail.log_gap(eta).clip(-300)), squares[rows])
+        return squares
 
     def half_deviance(self, y: Floats) -> Floats:
         """Half of each row's deviance at unit weight."""
@@ -95,6 +119,8 @@ class Means:
             half = -np.log(1 - mu)
             rest = 1 - some
             half[rows] = some * np.log(some / mean) + rest * np.log((rest + (rest == 0)) / (1 - mean))
+            for tail, far, eta in self._tails():
+                half[far] += np.abs(y[far] - tail.limit) * (np.log(np.abs(mu[far] - tail.limit)) - tail.log_gap(eta))
         elif family.quadratic:
             half = family.theta * np.log1p(mu / family.theta)
             gap = np.log1p((some - mean) / (mean + family.theta))
