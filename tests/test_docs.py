@@ -31,16 +31,11 @@ DECIMAL = re.compile(r"(-?\d[\d,]*\.\d+(?:e[-+]\d+)?)")
 
 # Members of results that have no docstring yet. Nothing may be added here.
 UNDOCUMENTED = {
-    "Confusion": "accuracy misclassification_rate false_positive_rate false_negative_rate precision "
-    "negative_predictive_value f1 table",
-    "Distribution": "aic bic discrete mean sd cdf quantile simulate",
     "GraduationTests": "tidy",
-    "SampleMeans": "std_error",
     "Simulation": "totals mean sd",
     "rf.GLMClassifier": "feature_names_in_ predict_proba",
     "rf.GLMRegressor": "feature_names_in_",
     "rf.Model": "formula terms family link se deviance loglik nobs aic bic r_squared adj_r_squared f_statistic",
-    "rf.datasets.TrueModel": "formula",
 }
 
 
@@ -68,7 +63,7 @@ def looks_the_same(first, second):
         with Image.open(path) as picture:
             return np.asarray(picture.convert("RGB").resize((90, 60)).filter(ImageFilter.GaussianBlur(2)), float)
 
-    return np.abs(blurred(first) - blurred(second)).max() < 25
+    return np.abs(blurred(first) - blurred(second)).max() < 15
 
 
 @pytest.mark.parametrize("name", [name for name, text in TEXTS.items() if "```python" in text or "```output" in text])

@@ -196,11 +196,11 @@ get from a function and never need to import. Arguments after a `*` must be give
 
 def pages() -> dict[str, str]:
     """The text of each file, by its name."""
-    texts, index = {}, [NOTICE, "# Reference", _INTRODUCTION]
+    texts, index = {}, ["# Reference", NOTICE, _INTRODUCTION]
     for page, (title, guide, _) in PAGES.items():
         own = {name: value for name, value in entries().items() if _page_of(value) == page}
         names = sorted(own, key=lambda name: (not inspect.isfunction(own[name]), not name.startswith("rf."), name))
-        parts = [NOTICE, f"# {title}", f"For examples, start from [the guide](../{guide}.md)."]
+        parts = [f"# {title}", NOTICE, f"For examples, start from [the guide](../{guide}.md)."]
         for name in names:
             parts += [f"## {name}", *_describe(name, own[name])]
         texts[f"{page}.md"] = parts
