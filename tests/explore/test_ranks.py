@@ -23,6 +23,7 @@ SHAPES = {
     "whole": lambda z: (5 * z).round(),  # with both signs of zero
     "mostly zero": lambda z: np.maximum(z - 1.5, 0) ** 4,
     "a third zero": lambda z: np.maximum(z + 0.4, 0) ** 4,
+    "half zero, in the middle": lambda z: np.where(np.abs(z) < 0.7, 0, z),
     "two tight clusters": lambda z: 1e6 * np.where(z > 0.5, 2, 1) + z,
 }
 
@@ -49,6 +50,11 @@ def test_repeats_are_rows_even_where_one_row_outweighs_the_rest(normals):
     y = np.where(chance < 2, y, np.nan)
     expected = stats.spearmanr(*(values.repeat(count * (chance < 2)) for values in (x, y))).statistic
     both_ways({"x": x, "y": y, "count": count}, expected, "count")
+
+
+def test_half_the_rows_are_gaps(normals):
+    x, y, chance = normals
+    both_ways({"x": np.where(chance > 0, x, np.nan), "y": y}, stats.spearmanr(x[chance > 0], y[chance > 0]).statistic)
 
 
 def test_a_pair_known_only_in_a_sliver_of_one_variable(normals):

@@ -36,10 +36,14 @@ _STANDARD_TABLE = replace(
 def disability(policies: int = 40_000, *, seed: int = 1) -> pl.DataFrame:
     """A row for each policy in each of the years 2021 to 2023 in which it was in force.
 
-    `claims` is 1 with probability `expected_claims` = 1 - exp(-rate * exposure), where the rate is that
-    of DISABILITY_INCIDENCE: a binomial model with the cloglog link. `standard_claims` is the same
-    probability on an invented standard table, to compare actual with expected. `benefit_period`,
-    `monthly_benefit` and `year` have no effect of their own.
+    `claims` is 1 with probability `expected_claims` = 1 - exp(-rate * exposure), where the rate is that of
+    DISABILITY_INCIDENCE: a binomial model with the cloglog link. `standard_claims` is the same probability on an
+    invented standard table, to compare actual with expected. `benefit_period`, `monthly_benefit` and `year` have no
+    effect of their own.
+
+    Args:
+        policies: How many. Each has from one to three rows.
+        seed: For the random draws.
     """
     check_count("policies", policies)
     rng = generator(seed)

@@ -42,9 +42,13 @@ MOTOR_SEVERITY = TrueModel(
 def motor(rows: int = 50_000, *, seed: int = 1) -> pl.DataFrame:
     """A row for each policy in each of the years 2021 to 2023 in which it was in force.
 
-    `claims` is Poisson with mean `expected_claims`, which is `exposure` in years times the rate of
-    MOTOR_FREQUENCY. `amount` is the sum of that many gamma claims of shape 1.5 and mean
-    `expected_severity`, from MOTOR_SEVERITY. `expected_amount` is the product of the two means.
+    `claims` is Poisson with mean `expected_claims`, which is `exposure` in years times the rate of MOTOR_FREQUENCY.
+    `amount` is the sum of that many gamma claims of shape 1.5 and mean `expected_severity`, from MOTOR_SEVERITY.
+    `expected_amount` is the product of the two means.
+
+    Args:
+        rows: How many.
+        seed: For the random draws.
     """
     check_count("rows", rows)
     rng = generator(seed)

@@ -28,6 +28,7 @@ class TrueModel:
 
     @property
     def formula(self) -> str:
+        """The formula whose fit should find these relativities."""
         return f"{self.response} ~ {' + '.join([*self.factors, *self.slopes])}"
 
     @property

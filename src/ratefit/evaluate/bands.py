@@ -13,10 +13,16 @@ from ratefit.evaluate.ranking import Pools, equal_bands
 
 
 def lift(actual: Values, predicted: Values, *, exposure: Values | None = None, bands: int = 10) -> pl.DataFrame:
-    """Bands by rising predicted / exposure. `lift` is a band's actual rate over that of all rows.
+    """Actual against predicted, in bands of rising predicted / exposure.
 
-    `actual` and `predicted` are each row's totals. Columns: `band, n, lowest, highest, exposure, actual,
-    predicted, actual_rate, predicted_rate, lift`.
+    The columns are `band`, `n`, the `lowest` and `highest` rate, `exposure`, `actual`, `predicted`, `actual_rate`,
+    `predicted_rate`, and `lift`, which is the band's actual rate over that of all rows.
+
+    Args:
+        actual: Each row's outcome, as a total over its exposure.
+        predicted: Each row's predicted total, as `predict` gives it.
+        exposure: Each row's exposure. Without it, a row is one unit.
+        bands: How many, of about equal exposure. Ties may make them fewer.
     """
     return lift_table(totals({"actual": actual, "predicted": predicted}, exposure), bands)
 
@@ -33,8 +39,15 @@ def double_lift(
 ) -> pl.DataFrame:
     """Bands by rising predicted / current: where two models disagree, the better one follows the actual rate.
 
-    All three are each row's totals, and none is rescaled. Columns: `band, n, lowest, highest, exposure,
-    actual, predicted, current, actual_rate, predicted_rate, current_rate`.
+    Neither is rescaled. The columns are `band`, `n`, the `lowest` and `highest` ratio, `exposure`, `actual`,
+    `predicted`, `current`, `actual_rate`, `predicted_rate` and `current_rate`.
+
+    Args:
+        actual: Each row's outcome, as a total over its exposure.
+        predicted: Each row's predicted total, as `predict` gives it.
+        current: Each row's total under the other model.
+        exposure: Each row's exposure. Without it, a row is one unit.
+        bands: How many, of about equal exposure. Ties may make them fewer.
     """
     rows = totals({"actual": actual, "predicted": predicted, "current": current}, exposure)
     check_divisible(rows)
@@ -56,7 +69,14 @@ def calibration(
 ) -> pl.DataFrame:
     """The bands of `lift`, with `ratio` = actual / predicted and its limits `lower` and `upper`.
 
-    `actual` and `predicted` are each row's totals. A band whose limits exclude 1 is mispriced by more than chance.
+    A band whose limits exclude 1 is mispriced by more than chance.
+
+    Args:
+        actual: Each row's outcome, as a total over its exposure.
+        predicted: Each row's predicted total, as `predict` gives it.
+        exposure: Each row's exposure. Without it, a row is one unit.
+        bands: How many, of about equal exposure. Ties may make them fewer.
+        level: Of the limits.
     """
     check_share("level", level)
     rows = totals({"actual": actual, "predicted": predicted}, exposure)

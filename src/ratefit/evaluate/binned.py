@@ -15,13 +15,12 @@ from ratefit.model.model import Model, check_model
 def binned_residuals(model: Model, *, bins: int = 50) -> pl.DataFrame:
     """The mean residual in bins of the fitted value. For counts and events it shows what single residuals cannot.
 
+    The columns are the mean `fitted` value and response `residual`, the rows `n`, and `two_se`, twice the standard
+    error of that mean residual.
+
     Args:
         model: A fitted model.
         bins: How many, of about equal size. Equal fitted values share a bin, so there may be fewer.
-
-    Returns:
-        For each bin: the mean `fitted` value and response `residual`, the rows `n`, and `two_se`, twice the standard
-        error of that mean residual.
     """
     fitted, residual, repeats = _rows(_checked_fit(model, bins), slice(None))
     rows = model.nobs

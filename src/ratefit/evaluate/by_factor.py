@@ -34,9 +34,15 @@ _TOTALS = ("n", "exposure", "observed", "fitted")
 def observed_fitted(model: Model, by: str | Sequence[str], data: Data = None, *, bands: int = 20) -> pl.DataFrame:
     """For each level of one or two factors: `n`, `exposure`, and `observed` and `fitted` per unit of exposure.
 
-    `by` need not be in the model. A number with more than `bands` values is cut into at most that many bands of about
-    equal rows (four, if it comes second). Rows with a gap in `by` form a last level. Prior weights multiply the
-    exposure, and without either each row is one unit. `data` gives other rows than those fitted.
+    Rows with a gap in `by` form a last level. Prior weights multiply the exposure, and without either each row is one
+    unit.
+
+    Args:
+        model: A fitted model.
+        by: One column or expression, or a list of two. They need not be in the model.
+        data: Other rows than those fitted, such as a test set.
+        bands: A number with more values is cut into at most this many bands of about equal rows; into four, if it comes
+            second.
     """
     check_model(model, "observed_fitted()")
     check_count("bands", bands, 2)

@@ -10,19 +10,30 @@ from ratefit.evaluate.ranking import pool_ties
 
 
 def lorenz(actual: Values, predicted: Values, *, exposure: Values | None = None) -> pl.DataFrame:
-    """`exposure_share, actual_share`: from (0, 0) to (1, 1), a point for each predicted rate, lowest first.
+    """The Lorenz curve: `exposure_share` and `actual_share`, from the lowest predicted rate.
 
-    `actual` and `predicted` are each row's totals, as `predict` gives them; the rate is predicted / exposure.
+    It runs from (0, 0) to (1, 1), with a point for each distinct predicted / exposure.
+
+    Args:
+        actual: Each row's outcome, as a total over its exposure.
+        predicted: Each row's predicted total, as `predict` gives it.
+        exposure: Each row's exposure. Without it, a row is one unit.
     """
     rows = totals({"actual": actual, "predicted": predicted}, exposure)
     return pl.DataFrame(dict(zip(("exposure_share", "actual_share"), lorenz_curve(rows, "predicted"))))
 
 
 def gini(actual: Values, predicted: Values, *, exposure: Values | None = None, normalize: bool = False) -> float:
-    """One less twice the area under `lorenz`: 0 for a flat rate, and negative for a ranking that is backwards.
+    """The Gini index: one less twice the area under `lorenz`.
 
-    `actual` and `predicted` are each row's totals. `normalize` divides by the index of a ranking by the
-    actual rates themselves; for outcomes of 0 and 1 with no exposure that gives 2 AUC - 1.
+    It is 0 for a flat rate, and negative for a ranking that is backwards.
+
+    Args:
+        actual: Each row's outcome, as a total over its exposure.
+        predicted: Each row's predicted total, as `predict` gives it.
+        exposure: Each row's exposure. Without it, a row is one unit.
+        normalize: Divide by the index of a ranking by the actual rates themselves. For outcomes of 0 and 1 with no
+            exposure, that gives 2 AUC − 1.
     """
     rows = totals({"actual": actual, "predicted": predicted}, exposure)
     index = gini_index(*lorenz_curve(rows, "predicted"))

@@ -36,44 +36,52 @@ class Confusion:
 
     @property
     def accuracy(self) -> float:
+        """The share of rows predicted rightly."""
         return _share(self.tp + self.tn, self.fp + self.fn)
 
     @property
     def misclassification_rate(self) -> float:
+        """1 − accuracy."""
         return _share(self.fp + self.fn, self.tp + self.tn)
 
     @property
     def sensitivity(self) -> float:
-        """The true positive rate, or recall."""
+        """tp / (tp + fn): the true positive rate, or recall."""
         return _share(self.tp, self.fn)
 
     @property
     def specificity(self) -> float:
-        """The true negative rate."""
+        """tn / (tn + fp): the true negative rate."""
         return _share(self.tn, self.fp)
 
     @property
     def false_positive_rate(self) -> float:
+        """1 − specificity."""
         return _share(self.fp, self.tn)
 
     @property
     def false_negative_rate(self) -> float:
+        """1 − sensitivity."""
         return _share(self.fn, self.tp)
 
     @property
     def precision(self) -> float:
+        """tp / (tp + fp)."""
         return _share(self.tp, self.fp)
 
     @property
     def negative_predictive_value(self) -> float:
+        """tn / (tn + fn)."""
         return _share(self.tn, self.fn)
 
     @property
     def f1(self) -> float:
+        """The harmonic mean of precision and sensitivity."""
         return _share(2 * self.tp, self.fp + self.fn)
 
     @property
     def table(self) -> pl.DataFrame:
+        """The four counts, with a row for each outcome."""
         return pl.DataFrame({"actual": [0, 1], "predicted_0": [self.tn, self.fn], "predicted_1": [self.fp, self.tp]})
 
     def __repr__(self) -> str:
@@ -97,7 +105,13 @@ class Confusion:
 
 
 def confusion(actual: Values, score: Values, threshold: float) -> Confusion:
-    """Outcomes (0 or 1) against the prediction that `score` is above `threshold`. Equal is not above."""
+    """The confusion matrix: outcomes against the prediction that the score is above a threshold.
+
+    Args:
+        actual: Each row's outcome: 0 or 1, or a boolean.
+        score: Higher where the event is more likely.
+        threshold: A score equal to it is not above it. `roc(actual, score).best_threshold` is one choice.
+    """
     if not isinstance(threshold, Real) or math.isnan(threshold):
         raise RatefitError(f"threshold={threshold!r} must be a number, such as roc(actual, score).best_threshold.")
     events, scores = events_and_scores(actual, score)

@@ -22,9 +22,14 @@ from ratefit.solver.solve import Solution, solve
 
 @dataclass(frozen=True, repr=False)
 class CrossValidation:
-    """`deviance` is the held-out total, and `mean_deviance` that for a row, with its `std_error` between folds.
+    """A model's deviance on rows that it was not fitted to.
 
-    `folds` has `fold`, `n`, `deviance` and `mean_deviance`. `predictions` are each row's, from the fit without it.
+    Attributes:
+        deviance: The held-out total.
+        mean_deviance: That for one row.
+        std_error: Of `mean_deviance`, between the folds.
+        folds: A table of `fold`, `n`, `deviance` and `mean_deviance`.
+        predictions: Each row's, from the fit without it.
     """
 
     deviance: float
@@ -47,10 +52,16 @@ class CrossValidation:
 def cross_validate(
     model: Model, *, folds: int = 10, seed: int = 1, stratify: Columns = None, group: Columns = None
 ) -> CrossValidation:
-    """Refit the model without each fold in turn, and score that fold. For `lm` the deviance is the squared error.
+    """Refit the model without each fold in turn, and score that fold by its deviance.
 
-    `stratify` and `group` are as in `split`. Models of the same rows get the same folds from the same seed. The terms,
-    their knots, and theta or the power stay as they are in the model.
+    For `lm` the deviance is the squared error. The terms, their knots, and theta or the power stay as they are.
+
+    Args:
+        model: From `lm` or `glm`, with no penalty.
+        folds: How many.
+        seed: Models of the same rows get the same folds from the same seed.
+        stratify: Columns whose values are spread evenly over the folds, as in `split`.
+        group: Columns, such as a policy number, whose rows stay in one fold.
     """
     check_model(model, "cross_validate()")
     check_count("folds", folds, least=2)

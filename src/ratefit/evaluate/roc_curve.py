@@ -16,7 +16,14 @@ from ratefit.threads import thread_map
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Roc:
-    """The standard error and interval are DeLong's, and NaN where a class has a single row."""
+    """A ROC curve, and the area under it.
+
+    Attributes:
+        auc: The chance that an event outscores another row. A tie counts half.
+        auc_std_error: DeLong's; NaN where a class has a single row.
+        auc_interval: At `level`, from that standard error.
+        best_threshold: The lowest that maximises sensitivity + specificity (Youden).
+    """
 
     auc: float
     auc_std_error: float
@@ -29,7 +36,7 @@ class Roc:
 
     @cached_property
     def curve(self) -> pl.DataFrame:
-        """A row for each threshold, lowest first."""
+        """`threshold`, `sensitivity`, `specificity` and `false_positive_rate`, from the lowest threshold."""
         cases, controls = self._cases_below, self._controls_below
         return pl.DataFrame(
             {
@@ -53,10 +60,14 @@ class Roc:
 
 
 def roc(actual: Values, score: Values, *, level: float = 0.95) -> Roc:
-    """How well `score` ranks the rows where `actual` is 1 above those where it is 0. A tie counts half.
+    """The ROC curve: how well a score ranks the events above the other rows.
 
     A higher score always means the event, so a model that ranks backwards has an AUC below 0.5.
-    `best_threshold` is the lowest that maximises sensitivity + specificity.
+
+    Args:
+        actual: Each row's outcome: 0 or 1, or a boolean.
+        score: Higher where the event is more likely.
+        level: Of the interval for the AUC.
     """
     check_share("level", level)
     return roc_of_counts(*_counts_below(*events_and_scores(actual, score)), level)

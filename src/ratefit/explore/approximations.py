@@ -19,7 +19,13 @@ _MOST_DRAWN = 2_000_000_000
 
 
 def normal_percentile(values: Any, probability: Any, *, repeats: Any = None) -> Floats:
-    """The percentile that the normal curve gives: the mean plus z standard deviations."""
+    """The percentile that the normal curve gives: the mean plus z standard deviations.
+
+    Args:
+        values: A list, array or series of numbers. Gaps are left out.
+        probability: One or several, such as 0.75.
+        repeats: How often each value occurs.
+    """
     from scipy import special
 
     sample = as_sample(values, repeats)
@@ -29,9 +35,15 @@ def normal_percentile(values: Any, probability: Any, *, repeats: Any = None) -> 
 
 
 def edgeworth(x: Any, n: int, skewness: float) -> Floats:
-    """Pr(√n (ȳ − μ) / σ ≤ x) ≈ Φ(x) + φ(x)(1 − x²)γ / (6√n), where γ is the skewness of one observation.
+    """The Edgeworth approximation to the distribution function of a standardised sample mean.
 
-    Far into a tail the expansion can leave the range 0 to 1, which shows that it has failed there.
+    Pr(√n (ȳ − μ) / σ ≤ x) ≈ Φ(x) + φ(x)(1 − x²)γ / (6√n). Far into a tail it can leave the range 0 to 1, which shows
+    that it has failed there.
+
+    Args:
+        x: One number or several, in standard errors above the population's mean.
+        n: The size of the sample.
+        skewness: γ, that of one observation.
     """
     from scipy import special
 
@@ -54,10 +66,14 @@ class SampleMeans:
 
     @property
     def std_error(self) -> float:
+        """The standard deviation of a sample's mean: sd / √n."""
         return self.sd / self.n**0.5
 
     def table(self, z: Any = (-3, -2, -1, 0, 1, 2, 3)) -> pl.DataFrame:
-        """The chance that the sample mean is at most z standard errors above the population's, three ways."""
+        """The chance that the sample mean is at most `z` standard errors above the population's, three ways.
+
+        The columns are `z`, the `mean` there, and the `simulated`, `normal` and `edgeworth` chances.
+        """
         points = as_points(z, "z").ravel()
         bounds = self.mean + points * self.std_error
         simulated = np.sort(self.means).searchsorted(bounds, "right") / len(self.means)
@@ -73,7 +89,15 @@ class SampleMeans:
 def simulate_mean(
     population: Any, n: int, *, draws: int = 10_000, repeats: Any = None, seed: int | None = None
 ) -> SampleMeans:
-    """Draw many samples of size `n` from values, with replacement, or from a fitted distribution."""
+    """Simulate the mean of a sample, to see how well the normal and Edgeworth approximations hold.
+
+    Args:
+        population: Values, which are drawn with replacement, or a fitted or stated distribution.
+        n: The size of each sample.
+        draws: How many samples. `n` times `draws` may be at most 2 billion.
+        repeats: How often each value occurs.
+        seed: For the random draws.
+    """
     check_count("n", n)
     check_count("draws", draws)
     if int(n) * int(draws) > _MOST_DRAWN:

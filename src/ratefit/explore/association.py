@@ -41,10 +41,16 @@ def correlation(
     repeats: str | None = None,
     where: str | None = None,
 ) -> pl.DataFrame:
-    """The matrix of "pearson" or "spearman" correlations, or of "cramers_v" between factors.
+    """A matrix of correlations: `variable`, and then a column for each.
 
-    Each pair uses the rows in which both are known. By default the columns are the numeric ones, or for Cramér's V
-    the others.
+    Each pair uses the rows in which both are known. It is null, with a warning, if one does not vary there.
+
+    Args:
+        data: A table, or the path of a file.
+        columns: Columns or expressions. By default the numeric ones, or for Cramér's V the others.
+        method: "pearson", "spearman" (of ranks, with ties averaged), or "cramers_v" for factors.
+        repeats: A column that counts how many identical rows each row stands for.
+        where: A condition that the rows must meet, such as "claims > 0".
     """
     return correlation_table(data, columns, method, repeats, where)[0]
 
@@ -80,7 +86,15 @@ def correlation_table(
 def independence_test(
     data: Data, rows: str, columns: str, *, repeats: str | None = None, where: str | None = None
 ) -> Test:
-    """Pearson's chi-square test that two factors are independent, with no continuity correction."""
+    """Pearson's chi-square test that two factors are independent, with no continuity correction.
+
+    Args:
+        data: A table, or the path of a file.
+        rows: One factor.
+        columns: The other.
+        repeats: A column that counts how many identical rows each row stands for.
+        where: A condition that the rows must meet, such as "claims > 0".
+    """
     table = rows_where(as_table(data), where)
     first, second = _factors(table, [rows, columns])
     statistic, n, down, across = _chi_square(first, second, repeats_of(table, repeats))

@@ -25,9 +25,14 @@ _Profile = Callable[[float], float]
 
 @dataclass(frozen=True, repr=False)
 class BoxCox:
-    """`interval` holds the powers that a likelihood-ratio test at `level` accepts; an open end is infinite.
+    """The best Box-Cox power, and the likelihood around it.
 
-    `profile` has `power` and `loglik`. Like that of R's `MASS::boxcox`, the log-likelihood leaves out a constant.
+    Attributes:
+        response: Its name.
+        power: That of the highest likelihood.
+        interval: The powers that a likelihood-ratio test at `level` accepts. An open end is infinite.
+        profile: A table of `power` and `loglik`. Like that of R's `MASS::boxcox`, the log-likelihood leaves out a
+            constant.
     """
 
     response: str
@@ -53,9 +58,15 @@ def boxcox(
     where: str | None = None,
     level: float = 0.95,
 ) -> BoxCox:
-    """The power at which (y^power - 1) / power, or log(y) at 0, is most like a normal linear model of the terms.
+    """The power at which (y^power − 1) / power, or log(y) at 0, is most like a normal linear model of the terms.
 
-    The options are those of `lm`. For one variable by itself, write "y ~ 1".
+    Args:
+        formula: With a positive response, an intercept and no offset. For one variable by itself, write "y ~ 1".
+        data: A table, or the path of a file.
+        weights: A column of prior weights, as in `lm`.
+        repeats: A column that counts how many identical rows each row stands for.
+        where: A condition that the rows must meet, such as "claims > 0".
+        level: Of the interval for the power.
     """
     check_share("level", level)
     table, options = as_table(data), Options("lm", weights=weights, repeats=repeats, where=where)

@@ -57,7 +57,12 @@ def standardise(data: Data, columns: Names, *, scale: bool = True) -> tuple[Scal
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Components:
-    """`sd` is each component's standard deviation, from the largest."""
+    """Principal components, from the largest.
+
+    Attributes:
+        sd: Each one's standard deviation.
+        nobs: The rows that they were learnt from.
+    """
 
     sd: Floats
     nobs: int
@@ -88,9 +93,14 @@ class Components:
 
 
 def pca(data: Data, columns: Names, *, scale: bool = True) -> Components:
-    """Principal components of the correlation matrix or, with `scale=False`, of the covariance matrix.
+    """Principal components of the rows with no gap, as R's `prcomp`.
 
     The sign of a component is arbitrary; here its first loading that is not zero is positive.
+
+    Args:
+        data: A table, or the path of a file.
+        columns: Columns, or expressions such as "log(paid)".
+        scale: Use the correlations. Otherwise the covariances are used, so that units matter.
     """
     scaling, rows = standardise(data, columns, scale=scale)
     # The rows are decomposed and not their correlations, which would lose half the digits of a small component.

@@ -16,6 +16,10 @@ def deviations(model: Model, data: Data = None) -> pl.DataFrame:
     """`observed`, `predicted` and `deviation`, the first less the second, for each row; NaN where it has a gap.
 
     All three are on the scale of the formula's response: logarithms for log(y), and shares for cbind().
+
+    Args:
+        model: A fitted, loaded or stated model.
+        data: Rows with the predictors and the response. By default, those that were fitted.
     """
     check_model(model, "deviations()")
     table = model.fitted("deviations() without data").sample.table if data is None else as_table(data)

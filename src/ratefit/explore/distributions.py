@@ -35,22 +35,27 @@ class Distribution:
 
     @property
     def aic(self) -> float:
+        """2k − 2 loglik, for k parameters."""
         return 2 * len(self.params) - 2 * self.loglik
 
     @property
     def bic(self) -> float:
+        """k log(n) − 2 loglik."""
         return float(np.log(max(self.nobs, 1))) * len(self.params) - 2 * self.loglik
 
     @property
     def discrete(self) -> bool:
+        """Whether it is a distribution of counts."""
         return LAWS[self.name].support == "counts"
 
     @property
     def mean(self) -> float:
+        """Infinite for a Pareto of shape 1 or less."""
         return float(self._law.mean())
 
     @property
     def sd(self) -> float:
+        """The standard deviation."""
         return float(self._law.std())
 
     @property
@@ -59,19 +64,22 @@ class Distribution:
         return float(self._law.stats("s"))
 
     def density(self, x: Any) -> Floats:
-        """For counts, the probability of each value."""
+        """The density at `x`; for counts, the probability of each value."""
         with np.errstate(divide="ignore", over="ignore"):  # a density may be infinite at zero
             return np.exp(_log_density(self._law, as_points(x, "x")))
 
     def cdf(self, x: Any) -> Floats:
+        """The probability of `x` or less."""
         with np.errstate(over="ignore"):
             return self._law.cdf(as_points(x, "x"))
 
     def quantile(self, probability: Any) -> Floats:
         # SciPy puts a count's lowest quantile at -1.
+        """The least value whose `cdf` reaches the `probability`."""
         return np.maximum(self._law.ppf(as_probabilities(probability)), self._law.support()[0])
 
     def simulate(self, n: int, *, seed: int | np.random.Generator | None = None) -> Floats:
+        """`n` independent draws."""
         check_count("n", n)
         return self._law.rvs(n, random_state=np.random.default_rng(seed)).astype(np.float64)
 
@@ -103,18 +111,29 @@ def distribution(name: str, params: Mapping[str, float]) -> Distribution:
 
 
 def fit_distribution(values: Any, distribution: str, *, repeats: Any = None) -> Distribution:
-    """Fit one distribution by maximum likelihood. Gaps are left out; `repeats` counts how often each value occurs.
+    """Fit one distribution by maximum likelihood.
 
-    The choices are normal, lognormal, gamma, weibull, pareto, inverse_gaussian, poisson and negative_binomial.
+    Args:
+        values: A list, array or series of numbers. Gaps are left out.
+        distribution: "normal", "lognormal", "gamma", "weibull", "pareto" or "inverse_gaussian"; for counts, "poisson"
+            or "negative_binomial".
+        repeats: How often each value occurs.
     """
     check_choice("distribution", distribution, LAWS)
     return _fit(as_sample(values, repeats), distribution)
 
 
 def rank_distributions(values: Any, distributions: Sequence[str] | None = None, *, repeats: Any = None) -> pl.DataFrame:
-    """Fit several distributions, and list them from the lowest AIC. One that cannot fit comes last, with the reason.
+    """Fit several distributions, and list them from the lowest AIC.
 
-    By default: the two for counts if the values are whole, not negative and of median under 20; else the other six.
+    The columns are `distribution`, `params`, `loglik`, `aic`, `delta_aic`, `bic` and `note`. One that cannot fit comes
+    last, with the reason in `note`.
+
+    Args:
+        values: A list, array or series of numbers. Gaps are left out.
+        distributions: Names, all for counts or all for amounts. By default the two for counts if the values are whole,
+            not negative and of median under 20, and otherwise the other six.
+        repeats: How often each value occurs.
     """
     sample = as_sample(values, repeats)
     rows: list[dict[str, object]] = []

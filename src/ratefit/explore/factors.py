@@ -18,7 +18,13 @@ _LEAST_UNIQUENESS = 0.005  # R's bound
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Factors:
-    """`uniquenesses` are the shares of variance left unexplained; `test` is of whether the factors are enough."""
+    """Common factors, from the strongest.
+
+    Attributes:
+        uniquenesses: By variable, the share of its variance left unexplained.
+        test: A small p-value says that more factors are needed.
+        nobs: The rows that they were learnt from.
+    """
 
     uniquenesses: dict[str, float]
     test: Test
@@ -60,9 +66,17 @@ class Factors:
 def factor_analysis(
     data: Data, columns: Names, *, factors: int, rotation: str = "varimax", starts: int = 1, seed: int | None = None
 ) -> Factors:
-    """Fit correlations as LL' + Ψ, with `factors` columns in L and Ψ diagonal. `rotation` is "varimax" or "none".
+    """Explain correlations by a few common factors, by maximum likelihood, as R's `factanal`.
 
-    The likelihood can have several peaks. The first of the `starts` is R's, and any others are random.
+    The model is LL' + Ψ, with the loadings in L and Ψ diagonal. Rows with a gap are left out.
+
+    Args:
+        data: A table, or the path of a file.
+        columns: Columns, or expressions such as "log(paid)".
+        factors: How many. One needs three columns, two need five and three need six.
+        rotation: "varimax" or "none".
+        starts: The likelihood can have several peaks. The first start is R's, and any others are random.
+        seed: For the random starts.
     """
     check_count("factors", factors)
     check_count("starts", starts)

@@ -17,7 +17,12 @@ from ratefit.inference.student import Estimate, StudentTest
 
 @dataclass(frozen=True, repr=False)
 class TTest(StudentTest):
-    """`estimate` is the first level's mean less the second's. `groups` has each one's `n`, `mean` and `variance`."""
+    """A t-test of means, with all that a `StudentTest` has.
+
+    Attributes:
+        estimate: The mean, or the first level's mean less the second's.
+        groups: A table of each `level`, with its `n`, `mean` and `variance`.
+    """
 
     groups: pl.DataFrame
 
@@ -37,9 +42,17 @@ def t_test(
     repeats: str | None = None,
     where: str | None = None,
 ) -> TTest:
-    """Compare the means of two groups, "y ~ group", by Welch's test or, with `equal_var`, by the pooled one.
+    """Compare the means of two groups, or one mean with a value, as R's `t.test`.
 
-    "y ~ 1" tests one mean, and "I(after - before) ~ 1" pairs. `difference` is the value under the null hypothesis.
+    Args:
+        formula: "y ~ group" for two groups, "y ~ 1" for one mean, or "I(after - before) ~ 1" for pairs.
+        data: A table, or the path of a file.
+        equal_var: Pool the two variances, in place of Welch's test.
+        alternative: "two-sided", "less" or "greater".
+        difference: Under the null hypothesis: the mean, or the first level's mean less the second's.
+        level: Of the interval and the critical value.
+        repeats: A column that counts how many identical rows each row stands for.
+        where: A condition that the rows must meet, such as "claims > 0".
     """
     check_number("difference", difference)
     groups = _groups(formula, rows_where(as_table(data), where), repeats)

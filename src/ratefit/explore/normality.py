@@ -27,9 +27,11 @@ _ANDERSON_DARLING_TAIL = (
 
 
 def normality_test(values: Any, method: str | None = None) -> Test:
-    """Test that values come from a normal distribution. Gaps are left out.
+    """Test that values come from a normal distribution.
 
-    `method` is "shapiro_wilk" (the default up to 5,000 values), "anderson_darling" (beyond) or "jarque_bera".
+    Args:
+        values: A list, array or series of numbers. Gaps are left out.
+        method: "shapiro_wilk" (the default up to 5,000 values), "anderson_darling" (beyond) or "jarque_bera".
     """
     tests = {"shapiro_wilk": _shapiro_wilk, "anderson_darling": _anderson_darling, "jarque_bera": _jarque_bera}
     sample = as_sample(values)
@@ -41,12 +43,25 @@ def normality_test(values: Any, method: str | None = None) -> Test:
 
 
 def power_transform(values: Any, power: float) -> Floats:
-    """A rung of the ladder: y^power, with log(y) at 0 and a minus sign below it, so that large values stay large."""
+    """A rung of the ladder: y^power, with log(y) at 0 and a minus sign below it, so that large values stay large.
+
+    Args:
+        values: A list, array or series of numbers. A gap stays NaN.
+        power: Such as 0.5, 0 or -1.
+    """
     return _rung("values", finite_floats(as_series(values, "values")), power)
 
 
 def ladder(values: Any, powers: Sequence[float] = (2, 1, 0.5, 0, -0.5, -1)) -> pl.DataFrame:
-    """The shape of the values at each power. `best` marks the one whose normal qq plot is straightest."""
+    """The shape of the values at each power, to choose a transform.
+
+    The columns are `power`, `transform`, `skewness`, `kurtosis`, `qq_correlation`, and `best`, which marks the one
+    whose normal qq plot is straightest.
+
+    Args:
+        values: A list, array or series of numbers. Gaps are left out.
+        powers: As in `power_transform`, so 0 is the logarithm.
+    """
     from scipy import special
 
     sample = as_sample(values)

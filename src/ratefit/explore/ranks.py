@@ -64,10 +64,25 @@ class Ranked:
 
 def ranked(values: Floats, repeats: Floats | None) -> Ranked:
     """Exactly. Where the distinct values are few, only they are sorted."""
-    if len(values) >= _ROWS_WORTH_HASHING and (found := by_hashing(np.ascontiguousarray(values).view(np.uint64))):
+    if len(values) < _ROWS_WORTH_HASHING:
+        return Ranked.of(values, *_sorted_codes(values), repeats)
+    if found := by_hashing(np.ascontiguousarray(values).view(np.uint64)):
         codes, levels = _sorted_codes(values[found[1]])
         return Ranked.of(values, lookup(codes, found[0]), levels, repeats)
-    return Ranked.of(values, *_sorted_codes(values), repeats)
+    return Ranked.of(values, *_codes_about_tie(values), repeats)
+
+
+def _codes_about_tie(values: Floats) -> tuple[Ints, int]:
+    """As `_sorted_codes`. A value that a third of the rows share, as no claim or a gap may be, is sorted only once."""
+    seen, counts = np.unique(values[sampled(len(values))], return_counts=True)
+    if 3 * counts.max() < counts.sum():
+        return _sorted_codes(values)
+    common = seen[counts.argmax()]
+    others = np.flatnonzero(~np.isnan(values) if np.isnan(common) else values != common)
+    own, levels = _sorted_codes(np.append(values[others], common))
+    codes = np.full(len(values), own[-1])
+    codes[others] = own[:-1]
+    return codes, levels
 
 
 def nearly_ranked(values: Floats, repeats: Floats | None) -> Ranked:

@@ -56,10 +56,19 @@ def describe(
     where: str | None = None,
     percentiles: Sequence[float] = (),
 ) -> pl.DataFrame:
-    """A row of statistics for each variable in each group: by default, for every numeric or boolean column.
+    """A row of summary statistics for each variable, in each group.
 
-    Percentiles are R's type 7; `percentiles=[0.99]` adds a column q99. `skewness` is m₃/m₂^1.5 and `kurtosis` is
-    m₄/m₂² − 3. `repeats` counts identical rows; `weights`, such as exposure, matter only in proportion to each other.
+    The columns are those of `by`, then `variable`, `n`, `missing`, `mean`, `median`, `sd`, `min`, `max`, `q25`, `q75`,
+    `skewness` (m₃/m₂^1.5) and `kurtosis` (m₄/m₂² − 3). Percentiles are R's type 7.
+
+    Args:
+        data: A table, the path of a file, or one list, array or series of numbers.
+        columns: Columns, or expressions such as "log(paid)". By default, every numeric or boolean column.
+        by: One or more factors to group by. A gap is a last level.
+        repeats: A column that counts how many identical rows each row stands for.
+        weights: A column, such as exposure, whose values matter only in proportion to each other.
+        where: A condition that the rows must meet, such as "claims > 0".
+        percentiles: Further ones: `[0.99]` adds a column `q99`.
     """
     if isinstance(data, list | tuple | pl.Series) or (hasattr(type(data), "ndim") and data.ndim == 1):
         data = {values_name(data): data}

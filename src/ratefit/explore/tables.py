@@ -44,8 +44,16 @@ def one_way(
 ) -> pl.DataFrame:
     """For each level: the count of rows `n`, the totals asked for, and the ratios that they allow.
 
-    frequency = claims / exposure, severity = amount / claims, loss_cost = amount / exposure. Without `exposure`, each
-    row is one unit of it. Rows with a gap in `by` form a last level, so that the totals are the portfolio's.
+    `frequency` is claims / exposure, `severity` is amount / claims and `loss_cost` is amount / exposure. Rows with a
+    gap in `by` form a last level, so that the totals are the portfolio's.
+
+    Args:
+        data: A table, or the path of a file.
+        by: A factor, or a list of them. For a number, write `band(age, c(25, 40))`.
+        exposure: A column of exposure. Without it, each row is one unit.
+        claims: A column of claim counts.
+        amount: A column of claim amounts.
+        where: A condition that the rows must meet, such as "claims > 0".
     """
     table, groups = rows_where(as_table(data), where), as_names("by", by)
     if not groups:
@@ -79,9 +87,18 @@ def crosstab(
     repeats: str | None = None,
     where: str | None = None,
 ) -> pl.DataFrame:
-    """Counts of rows by two factors, or the `sum` or `mean` of a column. A gap is a level of its own, the last.
+    """Counts of rows by two factors, or the sum or mean of a column. A gap is a level of its own, the last.
 
-    `share` divides by the total of each "row", each "column" or "all". `totals` adds a last row and column.
+    Args:
+        data: A table, or the path of a file.
+        rows: The factor down the side.
+        columns: The factor across the top.
+        sum: A column to add up in each cell.
+        mean: A column to average in each cell.
+        share: Divide by the total of each "row", each "column" or "all".
+        totals: Add a last row and column of totals.
+        repeats: A column that counts how many identical rows each row stands for.
+        where: A condition that the rows must meet, such as "claims > 0".
     """
     if share is not None:
         check_choice("share", share, ("row", "column", "all"))

@@ -35,6 +35,10 @@ def diagnostics(model: Model, *, ax: Panels = None) -> Figure:
 
     The three rows of largest residual, and of largest Cook's distance, carry their place in the data, from 0. After
     fuse() or an elastic net there is no leverage, so residuals are only scaled, and the last panel has them in order.
+
+    Args:
+        model: A fitted model.
+        ax: Four matplotlib Axes, in place of a new figure.
     """
     fit = _fit(model, "diagnostics")
     selected, note, hat = model.penalised is not None and model.penalised.selects, None, None
@@ -81,9 +85,14 @@ def diagnostics(model: Model, *, ax: Panels = None) -> Figure:
 def residuals(
     model: Model, against: str | None = None, *, type: str = "deviance", seed: int = 1, ax: Axes | None = None
 ) -> Figure:
-    """Residuals against the fitted values, or against any column or expression; for a factor, as boxes.
+    """Residuals against the fitted values or another variable, with their trend.
 
-    `type` is one of `model.residuals`, or "standardized". `seed` is for quantile residuals.
+    Args:
+        model: A fitted model.
+        against: Any column or expression, in the model or not. A factor gets a box for each level.
+        type: One of those of `Model.residuals`, or "standardized".
+        seed: For quantile residuals, which are randomised.
+        ax: A matplotlib Axes to draw on, in place of a new figure.
     """
     fit = _fit(model, "residuals")
     column = None if against is None else variable_of(fit.sample, against)
@@ -106,7 +115,14 @@ def residuals(
 
 
 def residual_order(model: Model, *, type: str = "deviance", seed: int = 1, ax: Axes | None = None) -> Figure:
-    """Residuals against each row's place in the data, from 0. A drift or a wave means that rows are not independent."""
+    """Residuals against each row's place in the data, from 0. A drift or a wave means that rows are not independent.
+
+    Args:
+        model: A fitted model.
+        type: One of those of `Model.residuals`, or "standardized".
+        seed: For quantile residuals, which are randomised.
+        ax: A matplotlib Axes to draw on, in place of a new figure.
+    """
     _fit(model, "residual_order")
     rows, ax = shown(model, type, seed), canvas.single(ax)
     _draw_residuals(ax, rows.fit, Scale.of(_places(rows.fit), "row"), rows.values)
@@ -118,7 +134,15 @@ def residual_order(model: Model, *, type: str = "deviance", seed: int = 1, ax: A
 def residual_histogram(
     model: Model, *, type: str = "deviance", bins: Bins = None, seed: int = 1, ax: Axes | None = None
 ) -> Figure:
-    """The residuals under their normal curve. For counts and events, only type="quantile" should look normal."""
+    """The residuals under their normal curve. For counts and events, only type="quantile" should look normal.
+
+    Args:
+        model: A fitted model.
+        type: One of those of `Model.residuals`, or "standardized".
+        bins: How many bars, or their edges, as in `histogram`.
+        seed: For quantile residuals, which are randomised.
+        ax: A matplotlib Axes to draw on, in place of a new figure.
+    """
     _fit(model, "residual_histogram")
     rows = shown(model, type, seed)
     groups = _groups(rows.fit, rows.values, _name(model, type), exact=are_fine(bins))
@@ -131,7 +155,13 @@ def residual_histogram(
 
 
 def binned_residuals(model: Model, *, bins: int = 50, ax: Axes | None = None) -> Figure:
-    """`rf.binned_residuals`: about 95% of the bins' mean residuals should lie within two standard errors of zero."""
+    """`rf.binned_residuals`: about 95% of the bins' mean residuals should lie within two standard errors of zero.
+
+    Args:
+        model: A fitted model.
+        bins: How many, of about equal size.
+        ax: A matplotlib Axes to draw on, in place of a new figure.
+    """
     table = pooled_binned_residuals(model, bins)
     x, y, margin = (table[name].to_numpy() for name in ("fitted", "residual", "two_se"))
     ax, outside = canvas.single(ax), np.abs(y) > margin

@@ -36,7 +36,13 @@ def density(
     *,
     ax: Axes | None = None,
 ) -> Figure:
-    """The density, or for counts the probabilities, of fitted distributions or of one named with its `params`."""
+    """The density of one distribution or several; for counts, the probabilities.
+
+    Args:
+        distribution: A name that `rf.distribution` takes, or up to eight fitted or stated distributions.
+        params: With a name, its parameters, as in `{"shape": 5, "rate": 3}`.
+        ax: A matplotlib Axes to draw on, in place of a new figure.
+    """
     laws = [explore.distribution(distribution, params or {})] if isinstance(distribution, str) else distribution
     laws = list(laws) if isinstance(laws, list | tuple) else [laws]  # type: ignore[list-item]
     if not 0 < len(laws) <= len(COLOURS) or not all(isinstance(law, Distribution) for law in laws):
@@ -63,7 +69,13 @@ def density(
 
 
 def families(*, mean: float = 4, variance: float = 8, ax: Panels = None) -> Figure:
-    """Seven families at one mean and variance. The Poisson and binomial have the variance that the mean gives."""
+    """Seven families at one mean and variance. The Poisson and binomial have the variance that the mean gives.
+
+    Args:
+        mean: Above 0.
+        variance: Above the mean.
+        ax: A list or array of matplotlib Axes, one for each panel, in place of a new figure.
+    """
     check_number("mean", mean)
     check_number("variance", variance)
     if not 0 < mean < variance:
@@ -94,7 +106,12 @@ def families(*, mean: float = 4, variance: float = 8, ax: Panels = None) -> Figu
 
 
 def boxcox(result: BoxCox, *, ax: Axes | None = None) -> Figure:
-    """The profile log-likelihood of `rf.boxcox`, with the best power and its interval."""
+    """The profile log-likelihood of `rf.boxcox`, with the best power and its interval.
+
+    Args:
+        result: From `rf.boxcox`.
+        ax: A matplotlib Axes to draw on, in place of a new figure.
+    """
     check_result(result, BoxCox, "boxcox", "rf.boxcox(formula, data)")
     powers, loglik = result.profile.to_numpy().T
     ax, (lower, upper) = canvas.single(ax), result.interval
@@ -108,7 +125,13 @@ def boxcox(result: BoxCox, *, ax: Axes | None = None) -> Figure:
 
 
 def sample_means(result: SampleMeans, *, bins: int | None = None, ax: Axes | None = None) -> Figure:
-    """The means of `rf.simulate_mean`, under their normal and Edgeworth approximations."""
+    """The means of `rf.simulate_mean`, under their normal and Edgeworth approximations.
+
+    Args:
+        result: From `rf.simulate_mean`.
+        bins: How many bars. By default it follows from the spread and the number of values.
+        ax: A matplotlib Axes to draw on, in place of a new figure.
+    """
     check_result(result, SampleMeans, "sample_means", "rf.simulate_mean(values, n)")
     if bins is not None:
         check_count("bins", bins)
@@ -127,7 +150,12 @@ def sample_means(result: SampleMeans, *, bins: int | None = None, ax: Axes | Non
 
 
 def scree(result: Components, *, ax: Axes | None = None) -> Figure:
-    """Each principal component's share of the variance, and their running total."""
+    """Each principal component's share of the variance, and their running total.
+
+    Args:
+        result: From `rf.pca`.
+        ax: A matplotlib Axes to draw on, in place of a new figure.
+    """
     check_result(result, Components, "scree", "rf.pca(data, columns)")
     table, ax = result.importance, canvas.single(ax)
     places = np.arange(1, table.height + 1)

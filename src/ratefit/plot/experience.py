@@ -21,9 +21,11 @@ if TYPE_CHECKING:
 
 
 def actual_vs_expected(table: Data, *, ax: Axes | None = None) -> Figure:
-    """The ratios and intervals in a table from `rf.actual_vs_expected`, over bars of what was expected.
+    """The ratios of actual to expected and their intervals, over bars of what was expected.
 
-    Its first `by` column runs along the axis, and a second is told by colour.
+    Args:
+        table: From `rf.actual_vs_expected`. Its first `by` column runs along the axis, and a second gives the colours.
+        ax: A matplotlib Axes to draw on, in place of a new figure.
     """
     cells = as_frame(table)
     by = _by_columns(cells)

@@ -32,7 +32,16 @@ if TYPE_CHECKING:
 def observed_fitted(
     model: Model, by: str | Sequence[str], data: Data = None, *, bands: int = 20, ax: Axes | None = None
 ) -> Figure:
-    """`rf.observed_fitted`: observed rates as dots and fitted ones as a line. A second factor gives the colours."""
+    """`rf.observed_fitted`: observed rates as dots and fitted ones as a line. A second factor gives the colours.
+
+    Args:
+        model: A fitted model.
+        by: One column or expression, or a list of two. They need not be in the model.
+        data: Other rows than those fitted, such as a test set.
+        bands: A number with more values is cut into at most this many bands of about equal rows; into four, if it comes
+            second.
+        ax: A matplotlib Axes to draw on, in place of a new figure.
+    """
     table = by_factor.observed_fitted(model, by, data, bands=bands)
     names = [model.predictor.coding.shortened(name) for name in ([by] if isinstance(by, str) else by)]
     frame, groups, notes = _lay_out(ax, table, names, exposure_label(model))
@@ -64,7 +73,14 @@ def one_way(
 ) -> Figure:
     """One rate of `rf.one_way`: frequency from `claims`, loss cost from `amount`, or severity from both.
 
-    With no `exposure`, the first two are plain means.
+    Args:
+        data: A table, or the path of a file.
+        by: One factor.
+        exposure: A column of exposure. Without it, the first two are plain means.
+        claims: A column of claim counts.
+        amount: A column of claim amounts.
+        where: A condition that the rows must meet, such as "claims > 0".
+        ax: A matplotlib Axes to draw on, in place of a new figure.
     """
     if not isinstance(by, str) or (claims is None and amount is None):
         raise RatefitError("one_way() draws a rate by one factor. Give by= a name, and claims=, amount= or both.")
@@ -86,6 +102,13 @@ def relativities(model: Model, term: str, *, at: object = None, level: float = 0
     """`rf.relativities`: a factor's levels with their intervals, or a number's curve with its band.
 
     The base is a ring. A level with no finite estimate is an arrow at the edge, and an aliased one a cross.
+
+    Args:
+        model: A fitted, loaded or stated model.
+        term: A term, a column, or an interaction with a factor.
+        at: For a number, the points at which to work out its curve.
+        level: Of the intervals.
+        ax: A matplotlib Axes to draw on, in place of a new figure.
     """
     table = effects.relativities(model, term, at=at, level=level)
     names, ratio = table.columns[:-6], effects.RATIOS.get(model.link)

@@ -29,7 +29,18 @@ def correlation(
     where: str | None = None,
     ax: Axes | None = None,
 ) -> Figure:
-    """A heat map of `rf.correlation`, with the figures written in for up to 14 variables."""
+    """A heat map of `rf.correlation`, with the figures written in for up to 14 variables.
+
+    Past 100,000 rows, Spearman's ranks may tie nearly equal values. The table never does.
+
+    Args:
+        data: A table, or the path of a file.
+        columns: Columns or expressions. By default the numeric ones, or for Cramér's V the others.
+        method: "pearson", "spearman" (of ranks, with ties averaged), or "cramers_v" for factors.
+        repeats: A column that counts how many identical rows each row stands for.
+        where: A condition that the rows must meet, such as "claims > 0".
+        ax: A matplotlib Axes to draw on, in place of a new figure.
+    """
     from matplotlib import colormaps
 
     table, rough = correlation_table(data, columns, method, repeats, where, rough=True)

@@ -34,6 +34,10 @@ def path(model: Model, *, ax: Axes | None = None) -> Figure:
     """Each penalised coefficient at each strength tried. The eight that move the rows most at the chosen one are named.
 
     For fuse(), the lines are those of the finest bands or levels, coloured by term; they part where a step is taken.
+
+    Args:
+        model: Fitted with `fuse()`, or with an `ElasticNet` that has no strength.
+        ax: A matplotlib Axes to draw on, in place of a new figure.
     """
     record, tried = _validated(model, "path")
     assert record.coefficients is not None
@@ -81,7 +85,12 @@ def _draw_paths(ax: Axes, strengths: Floats, coefficients: pl.DataFrame, name: s
 
 
 def cross_validation(model: Model, *, ax: Axes | None = None) -> Figure:
-    """The held-out deviance at each strength tried. A bar is one standard error of its excess over the least."""
+    """The held-out deviance at each strength tried. A bar is one standard error of its excess over the least.
+
+    Args:
+        model: Fitted with `fuse()`, or with an `ElasticNet` that has no strength.
+        ax: A matplotlib Axes to draw on, in place of a new figure.
+    """
     tried = _validated(model, "cross_validation")[1].filter(pl.col("held_out").is_finite() | pl.col("chosen"))
     strengths, deviance, error = (tried[name].to_numpy() for name in ("strength", "held_out", "std_error"))
     ax, least = canvas.single(ax), int(np.nanargmin(deviance))
@@ -120,10 +129,15 @@ def _strength_axis(ax: Axes, tried: pl.DataFrame) -> Any:
 
 
 def credibility(model: Model, term: str | None = None, *, level: float = 0.95, ax: Panels = None) -> Figure:
-    """Each level of a cred() factor against its exposure: its credibility, and beside that its shrunk effect.
+    """Each level of a `cred()` factor against its exposure: its credibility, and beside that its shrunk effect.
 
-    `term` is the term or its column, and may be left out if there is one. Dotted lines hold a share `level` of the true
-    effects, by their estimated variance. The three highest and lowest levels are named.
+    The three highest and lowest levels are named.
+
+    Args:
+        model: Fitted with a `cred()` term.
+        term: The term or its column. It may be left out if there is only one.
+        level: The share of the true effects, by their estimated variance, between the dotted lines.
+        ax: Two matplotlib Axes, in place of a new figure.
     """
     check_model(model, "credibility()")
     check_share("level", level)

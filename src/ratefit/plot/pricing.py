@@ -20,7 +20,13 @@ if TYPE_CHECKING:
 
 
 def consistency(result: Consistency, term: str | None = None, *, ax: Axes | None = None) -> Figure:
-    """A term's relativities and their intervals in each period; by default, those of the least consistent term."""
+    """A term's relativities and their intervals in each period.
+
+    Args:
+        result: From `rf.consistency`.
+        term: By default, the least consistent one.
+        ax: A matplotlib Axes to draw on, in place of a new figure.
+    """
     check_result(result, Consistency, "consistency", "rf.consistency()")
     term = result.tests.sort("p_value", nulls_last=True)["term"][0] if term is None else term
     check_choice("term", term, result.tables)
@@ -72,7 +78,13 @@ def _points(axes: LevelAxes, periods: list[pl.DataFrame]) -> list[Line2D]:
 
 
 def dislocation(result: Dislocation, *, segments: bool = False, ax: Axes | None = None) -> Figure:
-    """The share of exposure in each band of change; or each segment's change in premium, from its least to its most."""
+    """The share of exposure in each band of change in premium.
+
+    Args:
+        result: From `rf.dislocation`.
+        segments: Draw each segment's change instead, with its range. The result must have been made with `by=`.
+        ax: A matplotlib Axes to draw on, in place of a new figure.
+    """
     check_result(result, Dislocation, "dislocation", "rf.dislocation()")
     title = f"Dislocation: {result.overall['change'][0]:+z.1%} in all"
     if not segments:

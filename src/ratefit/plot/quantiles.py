@@ -35,9 +35,16 @@ def box(
     where: str | None = None,
     ax: Axes | None = None,
 ) -> Figure:
-    """Quartiles, whiskers to the furthest value within 1.5 boxes, and the values beyond; `by` gives a box a level.
+    """A box plot: the quartiles, whiskers to the furthest value within 1.5 boxes, and the values beyond.
 
-    With `log`, the whiskers' reach is measured on the log scale.
+    Args:
+        data: A table with the `column`, or the values themselves.
+        column: A column, or an expression such as "log(paid)".
+        by: A factor, whose levels get a box each. A number of many values is banded.
+        log: Use a log axis, and measure the whiskers' reach on it.
+        repeats: A column that counts how many identical rows each row stands for.
+        where: A condition that the rows must meet, such as "claims > 0".
+        ax: A matplotlib Axes to draw on, in place of a new figure.
     """
     groups = read_groups(data, column, by, repeats, where, MOST_LEVELS)
     if log:
@@ -57,7 +64,18 @@ def qq(
     where: str | None = None,
     ax: Panels = None,
 ) -> Figure:
-    """Ordered values against the quantiles of the standard normal or a fitted distribution, and the quartiles' line."""
+    """Ordered values against a distribution's quantiles, with the line through the quartiles.
+
+    Args:
+        data: A table with the `column`, or the values themselves.
+        column: A column, or an expression such as "log(paid)".
+        by: A factor, whose levels get a panel each. A number of many values is banded.
+        distribution: "normal" is the standard normal. Another name that `fit_distribution` takes is fitted to each
+            group. Or pass a distribution already fitted or stated.
+        repeats: A column that counts how many identical rows each row stands for.
+        where: A condition that the rows must meet, such as "claims > 0".
+        ax: A list or array of matplotlib Axes, one for each panel, in place of a new figure.
+    """
     groups = read_groups(data, column, by, repeats, where)
     laws = fitted_laws(groups, STANDARD_NORMAL if distribution == "normal" else distribution, "distribution")
     axes, name = canvas.panels(ax, len(laws)), _law_name(distribution)
@@ -78,7 +96,18 @@ def pp(
     where: str | None = None,
     ax: Panels = None,
 ) -> Figure:
-    """The share of rows up to each value, against the fitted distribution's probability of that value or less."""
+    """The share of rows up to each value, against the fitted distribution's probability of that value or less.
+
+    Args:
+        data: A table with the `column`, or the values themselves.
+        column: A column, or an expression such as "log(paid)".
+        by: A factor, whose levels get a panel each. A number of many values is banded.
+        distribution: A name that `fit_distribution` takes, fitted to each group; or a distribution already fitted or
+            stated.
+        repeats: A column that counts how many identical rows each row stands for.
+        where: A condition that the rows must meet, such as "claims > 0".
+        ax: A list or array of matplotlib Axes, one for each panel, in place of a new figure.
+    """
     groups = read_groups(data, column, by, repeats, where)
     laws = fitted_laws(groups, distribution, "distribution")
     axes, name = canvas.panels(ax, len(laws)), _law_name(distribution)

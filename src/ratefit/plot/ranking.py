@@ -26,7 +26,13 @@ _LINES = {"actual": BLUE, "predicted": ORANGE, "current": GREEN}
 
 
 def roc(actual: Values, score: Values, *, ax: Axes | None = None) -> Figure:
-    """The share of events caught against the share of other rows flagged, with the area under the curve."""
+    """The share of events caught against the share of other rows flagged, with the area under the curve.
+
+    Args:
+        actual: Each row's outcome: 0 or 1, or a boolean.
+        score: Higher where the event is more likely.
+        ax: A matplotlib Axes to draw on, in place of a new figure.
+    """
     found = pooled_roc(actual, score)
     x, y = (found.curve[name].to_numpy()[::-1] for name in ("false_positive_rate", "sensitivity"))
     ax = _draw_shares(ax, x, y, f"AUC {found.auc:.3f}", "lower right")
@@ -35,7 +41,14 @@ def roc(actual: Values, score: Values, *, ax: Axes | None = None) -> Figure:
 
 
 def lorenz(actual: Values, predicted: Values, *, exposure: Values | None = None, ax: Axes | None = None) -> Figure:
-    """The share of outcomes against the share of exposure, from the lowest predicted rate, with the Gini index."""
+    """The share of outcomes against the share of exposure, from the lowest predicted rate, with the Gini index.
+
+    Args:
+        actual: Each row's outcome, as a total over its exposure.
+        predicted: Each row's predicted total, as `predict` gives it.
+        exposure: Each row's exposure. Without it, a row is one unit.
+        ax: A matplotlib Axes to draw on, in place of a new figure.
+    """
     x, y = lorenz_curve(pooled_totals({"actual": actual, "predicted": predicted}, exposure), "predicted")
     ax = _draw_shares(ax, x, y, f"Gini {gini_index(x, y):.3f}", "upper left")
     share = "rows" if exposure is None else "exposure"
@@ -46,7 +59,15 @@ def lorenz(actual: Values, predicted: Values, *, exposure: Values | None = None,
 def lift(
     actual: Values, predicted: Values, *, exposure: Values | None = None, bands: int = 10, ax: Axes | None = None
 ) -> Figure:
-    """Actual and predicted rates in bands of equal exposure, from the lowest predicted rate."""
+    """Actual and predicted rates in bands of equal exposure, from the lowest predicted rate.
+
+    Args:
+        actual: Each row's outcome, as a total over its exposure.
+        predicted: Each row's predicted total, as `predict` gives it.
+        exposure: Each row's exposure. Without it, a row is one unit.
+        bands: How many, of about equal exposure. Ties may make them fewer.
+        ax: A matplotlib Axes to draw on, in place of a new figure.
+    """
     table = lift_table(pooled_totals({"actual": actual, "predicted": predicted}, exposure), bands)
     return _draw_bands(ax, table, exposure is not None, "Band of predicted rate, lowest first", "Lift")
 
@@ -60,14 +81,28 @@ def double_lift(
     bands: int = 10,
     ax: Axes | None = None,
 ) -> Figure:
-    """Three rates in bands of predicted / current. The better model follows the actual rate at both ends."""
+    """Three rates in bands of predicted / current. The better model follows the actual rate at both ends.
+
+    Args:
+        actual: Each row's outcome, as a total over its exposure.
+        predicted: Each row's predicted total, as `predict` gives it.
+        current: Each row's total under the other model.
+        exposure: Each row's exposure. Without it, a row is one unit.
+        bands: How many, of about equal exposure. Ties may make them fewer.
+        ax: A matplotlib Axes to draw on, in place of a new figure.
+    """
     rows = pooled_totals({"actual": actual, "predicted": predicted, "current": current}, exposure)
     table = double_lift_table(rows, bands)
     return _draw_bands(ax, table, exposure is not None, "Band of predicted / current, lowest first", "Double lift")
 
 
 def calibration(table: pl.DataFrame, *, ax: Axes | None = None) -> Figure:
-    """The table of `rf.calibration`: each band's actual over predicted, with its interval."""
+    """Each band's actual over predicted, with its interval.
+
+    Args:
+        table: From `rf.calibration`.
+        ax: A matplotlib Axes to draw on, in place of a new figure.
+    """
     if not isinstance(table, pl.DataFrame) or not {"predicted_rate", "ratio", "lower", "upper"} <= {*table.columns}:
         raise RatefitError("calibration() draws a table, as in rf.plot.calibration(rf.calibration(actual, predicted)).")
     x, ratio, lower, upper = (table[name].to_numpy() for name in ("predicted_rate", "ratio", "lower", "upper"))

@@ -42,7 +42,17 @@ def scatter(
     where: str | None = None,
     ax: Axes | None = None,
 ) -> Figure:
-    """One column or expression against another, on request with a smooth `trend`. For a model, see `fitted_line`."""
+    """One number against another. For a model's line through them, see `fitted_line`.
+
+    Args:
+        data: A table, or the path of a file.
+        x: The column or expression along the foot.
+        y: That up the side.
+        trend: Add a smooth line through the mean of y.
+        repeats: A column that counts how many identical rows each row stands for.
+        where: A condition that the rows must meet, such as "claims > 0".
+        ax: A matplotlib Axes to draw on, in place of a new figure.
+    """
     table = rows_where(as_table(data), where)
     across, up, counts = numbers(table, x), numbers(table, y), repeats_of(table, repeats)
     scales = Scale.of(across.values, x), Scale.of(up.values, y)
@@ -59,6 +69,11 @@ def fitted_line(model: Model, *, level: float = 0.95, ax: Axes | None = None) ->
     """The rows of a model in one number, with its line or curve, the band for the mean and that for a new row.
 
     With exposure or weights, the points are rates and the prediction band is for one unit.
+
+    Args:
+        model: A fitted model whose formula reads one numeric predictor.
+        level: Of both bands.
+        ax: A matplotlib Axes to draw on, in place of a new figure.
     """
     check_model(model, "fitted_line()")
     check_share("level", level)
@@ -125,7 +140,15 @@ def _draw_bands(ax: Axes, model: Model, new: pl.DataFrame, x: Numbers, level: fl
 def scatter_matrix(
     data: Data, columns: Names | None = None, *, repeats: str | None = None, where: str | None = None, ax: Panels = None
 ) -> Figure:
-    """Each pair of up to eight numbers, with histograms on the diagonal. `ax` is a square of axes."""
+    """A scatter plot of each pair of numbers, with histograms on the diagonal.
+
+    Args:
+        data: A table, or the path of a file.
+        columns: Two to eight columns or expressions. By default, the numeric columns.
+        repeats: A column that counts how many identical rows each row stands for.
+        where: A condition that the rows must meet, such as "claims > 0".
+        ax: A square array of matplotlib Axes, in place of a new figure.
+    """
     table = rows_where(as_table(data), where)
     names = [n for n in numeric_names(data, table) if n != repeats] if columns is None else as_names("columns", columns)
     if not 2 <= len(names) <= _MOST_PAIRED:

@@ -32,6 +32,10 @@ def reserve_residuals(reserve: Reserve, *, ax: Panels = None) -> Figure:
     """The scaled Pearson residuals by origin, development and calendar period, with each period's mean as a line.
 
     The model has no term for calendar periods, so a trend in the third panel, such as inflation, is one that it misses.
+
+    Args:
+        reserve: From `rf.reserve`.
+        ax: Three matplotlib Axes, in place of a new figure.
     """
     check_result(reserve, Reserve, "reserve_residuals", "reserve()")
     cells = reserve.cells.filter(pl.col("residual").is_not_null() & (pl.col("fitted") > 0))
@@ -67,7 +71,14 @@ def _draw_periods(ax: Axes, places: Ints, residuals: Floats, labels: Sequence[st
 def reserve_distribution(
     runs: Simulation, *, level: float = 0.995, bins: int | None = None, ax: Axes | None = None
 ) -> Figure:
-    """The simulated totals of `reserve.simulate()`, with their mean, their percentile at `level` and its tail mean."""
+    """The simulated totals of a reserve, with their mean, a high percentile and the mean beyond it.
+
+    Args:
+        runs: From `rf.reserve(...).simulate()`.
+        level: Of the percentile.
+        bins: How many bars. By default it follows from the spread and the number of values.
+        ax: A matplotlib Axes to draw on, in place of a new figure.
+    """
     check_result(runs, Simulation, "reserve_distribution", "reserve(...).simulate()")
     check_share("level", level)
     figures = (

@@ -44,11 +44,20 @@ def histogram(
     where: str | None = None,
     ax: Panels = None,
 ) -> Figure:
-    """The share of rows in each bar, under a curve: a distribution to `fit` by name, one already fitted, or None.
+    """The share of rows in each bar, under a fitted curve.
 
-    The default, "bell", is the normal curve or, on a `log` axis, the lognormal.
-
-    `data` is a table with a `column` or expression, or the values themselves. `by` gives a panel to each level.
+    Args:
+        data: A table with the `column`, or the values themselves.
+        column: A column, or an expression such as "log(paid)".
+        by: A factor, whose levels get a panel each. A number of many values is banded.
+        fit: "bell" is the normal curve or, on a log axis, the lognormal. Or a name that `fit_distribution` takes, a
+            distribution already fitted or stated, or None for no curve.
+        bins: How many bars, or their rising edges. A bar holds its lower edge, and the last one both. Rows beyond the
+            edges still count in the shares. Bars of unequal width are drawn as densities.
+        log: Use a log axis.
+        repeats: A column that counts how many identical rows each row stands for.
+        where: A condition that the rows must meet, such as "claims > 0".
+        ax: A list or array of matplotlib Axes, one for each panel, in place of a new figure.
     """
     groups = read_groups(data, column, by, repeats, where, exact=are_fine(bins))
     if log:
@@ -78,7 +87,17 @@ def ladder(
     where: str | None = None,
     ax: Panels = None,
 ) -> Figure:
-    """A histogram, with its normal curve and skewness, for each power. 0 is the logarithm."""
+    """A histogram, with its normal curve and skewness, for each power of a variable.
+
+    Args:
+        data: A table with the `column`, or the values themselves.
+        column: A column, or an expression such as "log(paid)".
+        powers: Up to 12, as in `power_transform`, so 0 is the logarithm.
+        bins: How many bars. By default it follows from the spread and the number of values.
+        repeats: A column that counts how many identical rows each row stands for.
+        where: A condition that the rows must meet, such as "claims > 0".
+        ax: A list or array of matplotlib Axes, one for each panel, in place of a new figure.
+    """
     groups, rungs = read_groups(data, column, None, repeats, where), as_points(powers, "powers").ravel().tolist()
     if not 0 < len(rungs) <= 12:
         raise RatefitError(f"powers= takes 1 to 12 powers, and has {len(rungs)}.")
@@ -178,7 +197,7 @@ def height_name(edges: Floats, *, log: bool = False) -> str:
 def beyond_note(groups: Groups, edges: Floats) -> str | None:
     """What stated edges leave out."""
     rows = sum(sample.n - _counts(sample, edges).sum() for sample in groups.samples)
-    return f"Beyond the edges: {counted(rows)}, which the bars' shares allow for." if rows else None
+    return f"Beyond the edges: {counted(rows)}." if rows else None
 
 
 def draw_histogram(

@@ -26,9 +26,12 @@ _MOST_POINTS = 1_000
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Explanation:
-    """`sections` has, by title, plain-text paragraphs and tables, a table being rows of text with a header first.
+    """A model in plain words. Print it, or show it in a notebook.
 
-    `effects` and `checks` hold the numbers behind them.
+    Attributes:
+        sections: By title, plain-text paragraphs and tables. A table is rows of text, with a header first.
+        effects: A table of the numbers behind each effect.
+        checks: A table of each assumption's test and verdict.
     """
 
     sections: dict[str, list[Section]]
@@ -61,11 +64,12 @@ def explain(
     at: Mapping[str, Sequence[float]] | None = None,
     level: float = 0.95,
 ) -> Explanation:
-    """What a fitted, loaded or stated model says, what its residuals say of it, and what it cannot show.
+    """What a model says, what its residuals say of it, and what it cannot show, in plain words.
 
     Args:
-        units: By column, as in {"paid": "$", "age": "years"}.
-        at: Values of a numeric predictor to compare with the first of them, as in {"age": [40, 20, 60]}.
+        model: A fitted, loaded or stated model.
+        units: By column, as in `{"paid": "$", "age": "years"}`.
+        at: Values of a numeric predictor to compare with the first of them, as in `{"age": [40, 20, 60]}`.
         level: Of the effects' Wald intervals.
     """
     check_model(model, "explain()")
