@@ -10,7 +10,8 @@ It needs Linux and psutil. The alternatives are pandas, statsmodels, scikit-lear
 and R, with jsonlite and the packages that the cases name; one that is missing is reported.
 
 Above 100,000 rows, a case is timed from polars, and from pandas if it is quick; a few of each kind are timed through
-every interface. The times at 100,000 rows decide which alternatives are worth starting.
+every interface. The times at 100,000 rows decide which alternatives are worth starting, and leave out a job of ours
+that would take over ten times the cap.
 """
 
 import argparse
@@ -50,7 +51,7 @@ def arguments():
     add("--page", action="store_true", help="print the results in FILE as Markdown, and time nothing")
     add("--clock", choices=["wall", "cpu"], default="wall", help="which of the two recorded times to show")
     add("--cap", type=float, default=3, metavar="SECONDS", help="for an alternative, above 100,000 rows (3)")
-    add("--thorough", action="store_true", help="use every interface at every size")
+    add("--thorough", action="store_true", help="use every interface at every size, and leave out no long job")
     add("--french", type=Path, metavar="FOLDER", help="holds CASdatasets' freMTPL2freq and freMTPL2sev, as Parquet")
     add("--check", action="store_true", help="only check that every public name has a case or a reason")
     options = parser.parse_args()

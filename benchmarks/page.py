@@ -74,13 +74,15 @@ def cell(records, clock):
         return f"{worst} {worst.peer}, {worst.via}{' †' if len(known) < len(ratios) else ''}"
     times = [figures[clock] for record in records for figures in record["ours"].values()]
     if not times:
-        return "failed" if records else ""
+        return "failed" if any("failure" in record for record in records) else "not run" if records else ""
     return seconds(max(times)) + (" †" if any(record["peers"] for record in records) else "")
 
 
 def troubles(record):
     if "failure" in record:
         yield f"ratefit failed: {record['failure']}"
+    if "skipped" in record:
+        yield record["skipped"]
     for peer in record["peers"]:
         if "note" in peer:
             yield f"{peer['name']} {peer['status']}: {peer['note']}"
@@ -134,6 +136,7 @@ def _functions(results, grown, clock):
         flagged = "" if most is None else f"**{most:.2f}**" if most > MOST_GROWTH else f"{most:.2f}"
         notes = {record["alone"] for record in records} if all(record["alone"] for record in records) else set()
         notes |= {"not compared" for record in records if record["peers"] and not record["compared"]}
+        notes |= {"one size" for record in records if not record["sized"]}
         notes |= {f"target {record['target']:.2g}" for record in records if record["target"] != 2}
         rows.append([topic, f"`{name}`", *cells, flagged, "; ".join(sorted(notes))])
     return table(["Topic", "Function", *(f"{size:,} rows" for size in sizes), "Growth", "Note"], rows)

@@ -13,6 +13,7 @@ from timing import PREPARATION, Stopped, best_time, prepared, stopped_after
 SMALL, PILOT = 1_000, 100_000
 SMALL_CAP = 1.0  # seconds for an alternative, up to PILOT rows
 WARM_UP_CAP = 3.0
+OUR_CAPS = 10  # a job of ours that is expected to take this many times the cap is left out
 QUICK = 0.5  # above PILOT rows, a job of fewer seconds is also timed from pandas
 IN_DOUBT = 2  # times the target: an alternative expected to be nearer than this is run, however long it takes
 
@@ -69,6 +70,8 @@ class Racer:
         record = {"case": case.name, "topic": case.topic, "rows": source.rows, "sized": case.sized}
         record |= {"target": case.target, "alone": case.alone, "compared": case.tolerance is not None}
         record["ours"], record["peers"], answers = {}, [], []
+        if self._too_long(case, source):
+            return record | {"skipped": f"left out at {source.rows:,} rows for its length; --thorough runs it"}
         try:
             self._mark(case, source, "ratefit")
             record["ours"], answer = self._ours(case, source)
@@ -85,6 +88,14 @@ class Racer:
             value = float(case.limit.value(answer, answers))
             record["limits"] = [(f"{case.name}: {case.limit.name}", value, case.limit.most, case.limit.unit)]
         return record
+
+    def _too_long(self, case, source):
+        small, pilot = (
+            self.history.get((case.name, rows), {}).get("ours", {}).get(case.via[0]) for rows in (SMALL, PILOT)
+        )
+        if self.thorough or source.rows <= PILOT or not (small and pilot):
+            return False
+        return _along_line(small["wall"], pilot["wall"], source.rows) > OUR_CAPS * self.cap
 
     def _mark(self, case, source, who):
         key = f"{case.name}|{source.rows}|{who}"
@@ -121,14 +132,12 @@ class Racer:
         return next((entry for entry in entries if entry["name"] == peer.name and "own" in entry), None)
 
     def _expected(self, case, source, peer):
-        """Seconds along the line through the two small sizes. It decides what to start, and is never reported."""
         small, pilot = (self._earlier(case, peer, rows) for rows in (SMALL, PILOT))
-        if source.rows <= PILOT or pilot is None:
-            return small["own"] if small and source.rows <= PILOT else np.inf
+        if pilot is None:
+            return np.inf
         if pilot["status"] != "timed":
             return 1e6 + pilot["own"]
-        fixed = min(small["own"], pilot["own"]) if small else 0
-        return fixed + (pilot["own"] - fixed) * source.rows / PILOT
+        return _along_line(small["own"] if small else 0, pilot["own"], source.rows)
 
     def _ordered(self, case, source):
         """The likely winner goes first, so that the others can be stopped once they have lost."""
@@ -142,8 +151,9 @@ class Racer:
         limit = max(SMALL_CAP if source.rows <= PILOT else self.cap, enough)
         if finished := [entry for entry in record["peers"] if entry["status"] == "timed"]:
             slowest = [max(figures["wall"] for figures in entry["times"].values()) for entry in finished]
-            # A limit that needs every answer gets them.
             limit = limit if case.limit else min(limit, max(1.1 * min(slowest), 0.05))
+        elif case.limit:
+            limit = max(limit, WARM_UP_CAP)  # it needs an answer to compare with
         if case.topic == "french":
             limit = max(limit, 60)
         if source.rows > peer.most_rows or not set(peer.via) & set(record["ours"]):
@@ -161,6 +171,8 @@ class Racer:
         pilot = self._earlier(case, peer, PILOT)
         if pilot is None or pilot["setup"] * source.rows / PILOT > 5 * self.cap:
             return False
+        if not finished and peer.takes in FRAMES and (limit < 2 * self.cap or case.every_interface):
+            return True  # even if it is stopped, that shows the target to be met
         expected = self._expected(case, source, peer)
         if pilot["status"] == "stopped":
             expected = pilot["own"] * source.rows / PILOT
@@ -198,6 +210,12 @@ class Racer:
             times[via] = {clock: own[clock] + load[clock] for clock in ("wall", "cpu")} | {"status": own["status"]}
         entry = {"status": first["status"], "own": first["wall"], "setup": first.get("setup", 0), "times": times}
         return entry, numbers(answer) if first["status"] == "timed" and case.tolerance is not None else None
+
+
+def _along_line(small, pilot, rows):
+    """Seconds to expect, from those at the two small sizes. It decides what to start, and is never reported."""
+    fixed = min(small, pilot)
+    return fixed + (pilot - fixed) * rows / PILOT
 
 
 def _brief(error):
