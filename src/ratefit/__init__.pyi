@@ -15,6 +15,7 @@ from .actuarial.pricing import RatingPlan, attach_claims, consistency, dislocati
 from .actuarial.reserving import reserve
 from .data.reading import read
 from .data.resampling import resample
+from .data.sources import scan
 from .data.splitting import split
 from .errors import RatefitError, RatefitWarning
 from .estimator import GLMClassifier, GLMRegressor
@@ -166,6 +167,7 @@ __all__ = [
     "roc",
     "rq",
     "run_study",
+    "scan",
     "score_test",
     "simulate_mean",
     "split",

@@ -3,7 +3,9 @@
 import difflib
 import sys
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from numbers import Integral
 from types import FrameType
 
@@ -16,8 +18,25 @@ class RatefitWarning(UserWarning):
     """A caution about a result that is still right."""
 
 
+_held: ContextVar[list[str] | None] = ContextVar("held", default=None)
+
+
+@contextmanager
+def cautions_held() -> Iterator[list[str]]:
+    """This thread's cautions go to a list, for whoever started its work to give."""
+    cautions: list[str] = []
+    token = _held.set(cautions)
+    try:
+        yield cautions
+    finally:
+        _held.reset(token)
+
+
 def warn(message: str) -> None:
     """Give a RatefitWarning that points at the user's own line."""
+    if (held := _held.get()) is not None:
+        held.append(message)
+        return
     frame: FrameType | None = sys._getframe()
     level = 1
     while frame is not None and frame.f_globals.get("__name__", "").split(".")[0] in ("ratefit", "functools"):

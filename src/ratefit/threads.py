@@ -2,8 +2,9 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
@@ -16,7 +17,7 @@ Result = TypeVar("Result")
 # Below this many rows, handing work to another thread costs more than it saves.
 ROWS_WORTH_THREADS = 40_000
 
-_THREAD_PREFIX = "ratefit"
+_thread = threading.local()
 _blas_lock = threading.Lock()
 _blas_users = 0
 _blas_limit: Any = None
@@ -34,16 +35,46 @@ def thread_count() -> int:
 
 @cache
 def _pool(threads: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(threads, _THREAD_PREFIX)
+    # A pool's thread that waited for the same pool could wait for ever.
+    return ThreadPoolExecutor(threads, "ratefit", lambda: setattr(_thread, "serial", True))
 
 
 def thread_map(function: Callable[[Item], Result], items: Sequence[Item], rows: int) -> Iterator[Result]:
     """`map`, in order, on every core. `rows` is the size of the job."""
-    # A pool's thread that waited for the same pool could wait for ever.
-    nested = threading.current_thread().name.startswith(_THREAD_PREFIX)
-    if nested or len(items) < 2 or rows < ROWS_WORTH_THREADS or thread_count() == 1:
+    if len(items) < 2 or rows < ROWS_WORTH_THREADS or _is_serial():
         return map(function, items)
     return _pool(thread_count()).map(function, items)
+
+
+def thread_stream(function: Callable[[Item], Result], items: Iterable[Item], most: int) -> Iterator[Result]:
+    """As `thread_map`, for items or results too large to hold together: at `most` so many are in hand."""
+    if _is_serial():
+        yield from map(function, items)
+        return
+    pool, waiting = _pool(thread_count()), deque[Future[Result]]()
+    try:
+        for item in items:
+            waiting.append(pool.submit(function, item))
+            if len(waiting) >= most:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+    finally:
+        wait([future for future in waiting if not future.cancel()])
+
+
+def _is_serial() -> bool:
+    return getattr(_thread, "serial", False) or thread_count() == 1
+
+
+@contextmanager
+def serially() -> Iterator[None]:
+    """For work on a thread of somebody else's pool, which has the cores busy already."""
+    before, _thread.serial = getattr(_thread, "serial", False), True
+    try:
+        yield
+    finally:
+        _thread.serial = before
 
 
 @cache

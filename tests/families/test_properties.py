@@ -8,10 +8,11 @@ from scipy import stats
 
 import ratefit as rf
 from ratefit.families.family import FAMILIES, make_family
-from ratefit.families.likelihood import Likelihood
+from ratefit.families.likelihood import Likelihood, Responses
 from ratefit.families.links import LINKS
 from ratefit.families.means import Means
 from ratefit.model.intervals import response_distribution
+from ratefit.partitions.parts import Whole
 
 PAIRS = [
     (name, link)
@@ -84,7 +85,7 @@ def test_log_likelihood_from_the_deviance_is_the_sum_of_log_densities(name):
     dispersion = 0.7 if name == "tweedie" else deviance / multipliers.sum()
     each = law(name, MU, dispersion, sizes)
     densities = each.logpmf(np.round(y * sizes)) if family.power == 1 else each.logpdf(y)
-    assert Likelihood(family, y, WEIGHTS, repeats).at(deviance, dispersion) == pytest.approx(
+    assert Likelihood(family, Whole(Responses(y, WEIGHTS, repeats))).at(deviance, dispersion) == pytest.approx(
         multipliers @ densities, 1e-10
     )
 

@@ -36,7 +36,7 @@ def test_the_separated_rows_are_those_of_a_linear_programme(seed):
         m = rf.glm("y ~ factor(a) * x + z", data, family=family, link=link)
     expected = separated_rows(m.model_matrix().to_numpy(), (y == 1) * (link != "log") * 1.0 - (y == 0))
     unbounded = m.fit.solution.unbounded
-    assert expected.tolist() == ([] if unbounded is None else np.flatnonzero(unbounded.rows).tolist())
+    assert expected.tolist() == ([] if unbounded is None else np.flatnonzero(unbounded.rows(m.fit.problem)).tolist())
     assert len(caught) == bool(len(expected))
     np.testing.assert_allclose(m.predict()[expected], y[expected], atol=1e-9)
 

@@ -54,7 +54,7 @@ def test_a_large_fit_starts_from_a_sample_and_adds_up_partitions(family, monkeyp
     data = portfolio(70_000, family).sort("y")
     m = fit("y ~ factor(zone) + factor(kind) * x", data, family)
     assert family == "gaussian" or starts[0] is not None
-    assert len(m.fit.sample.problem(m.fit.family).partitions) == 2
+    assert len(m.fit.sample.problem(m.fit.family).shares) == 2
     assert_is_the_optimum(m, data)
 
 
@@ -62,7 +62,7 @@ def test_many_partitions_and_a_level_that_the_sample_misses():
     data = portfolio(400_000).with_columns(rare=pl.int_range(pl.len()).is_between(7, 9))
     data = data.with_columns(data["y"].scatter([7, 8, 9], [0, 1, 0]))
     m = fit("y ~ factor(kind) + rare + x", data, "poisson")
-    assert len(m.fit.sample.problem(m.fit.family).partitions) == 4
+    assert len(m.fit.sample.problem(m.fit.family).shares) == 4
     assert_is_the_optimum(m, data)
 
 

@@ -1,7 +1,6 @@
 """Whatever users pass as `data`, as a Table; whatever they pass as values, as a Series."""
 
 import datetime
-import os
 from collections.abc import Mapping
 from typing import Any, TypeAlias
 
@@ -11,18 +10,23 @@ import polars as pl
 from ratefit.data.table import Table, frame_table
 from ratefit.errors import RatefitError, listed
 
-# A polars DataFrame or LazyFrame, a pandas DataFrame, an Arrow table, a dict of arrays or a path.
+# A polars DataFrame or LazyFrame, a pandas or Dask DataFrame, an Arrow table, a dict of arrays, a path, or a `scan`.
 Data: TypeAlias = Any
 
 
-def as_table(data: Data) -> Table:
-    """A snapshot: later changes to the user's object do not reach it."""
-    if isinstance(data, Table):
-        return data
-    if isinstance(data, str | os.PathLike):
-        from ratefit.data.reading import open_table
+def as_table(data: Data, purpose: str = "This function") -> Table:
+    """A snapshot: later changes to the user's object do not reach it. Data in partitions is refused."""
+    if isinstance(data, pl.DataFrame):
+        return frame_in_memory(data)
+    from ratefit.data.sources import as_source, needs_memory  # it builds on this module
 
-        return open_table(data)
+    source = as_source(data)
+    if not isinstance(source, Table):
+        raise needs_memory(purpose, source)
+    return source
+
+
+def frame_in_memory(data: Data) -> Table:
     if _is_pandas(data) and hasattr(data, "columns"):
         return _pandas_table(data)
     return frame_table(_polars_frame(data))
@@ -66,8 +70,6 @@ def _list_series(values: list[Any], name: str) -> pl.Series:
 def _polars_frame(data: Data) -> pl.DataFrame:
     if isinstance(data, pl.DataFrame):
         return data.clone()
-    if isinstance(data, pl.LazyFrame):
-        return data.collect()
     if isinstance(data, Mapping):
         single = [np.isscalar(value) or isinstance(value, datetime.date) for value in data.values()]
         columns = [as_series([v] if one else v, str(name)) for one, (name, v) in zip(single, data.items())]
@@ -85,8 +87,13 @@ def _polars_frame(data: Data) -> pl.DataFrame:
     )
 
 
+def comes_from(value: Any, package: str) -> bool:
+    """Without importing the package."""
+    return any(kind.__module__.partition(".")[0] == package for kind in type(value).__mro__)
+
+
 def _is_pandas(value: Any) -> bool:
-    return any(kind.__module__.split(".")[0] == "pandas" for kind in type(value).__mro__)
+    return comes_from(value, "pandas")
 
 
 def _pandas_table(data: Any) -> Table:

@@ -13,6 +13,7 @@ from ratefit.data.table import Table
 from ratefit.errors import RatefitError, check_count, check_share, counted
 
 Columns: TypeAlias = str | Sequence[str] | None
+_BLOCK_ROWS = 1 << 20
 
 
 def split(
@@ -48,8 +49,26 @@ def split(
 
 def fold_numbers(table: Table, folds: int, seed: int, stratify: Columns = None, group: Columns = None) -> Ints:
     """Each row's fold, from 0 to `folds` - 1. No fold is empty."""
-    check_count("folds", folds, least=2)
+    check_folds(table.height, folds)
+    if stratify is None and group is None:
+        return single_folds(table.height, folds, seed, 0, table.height)
     return _places(table, folds, generator(seed), stratify, group) % folds
+
+
+def check_folds(rows: int, folds: int) -> None:
+    check_count("folds", folds, least=2)
+    if rows < folds:
+        raise RatefitError(f"Cannot divide {counted(rows)} into {folds} parts. Each part needs at least one.")
+
+
+def single_folds(rows: int, folds: int, seed: int, start: int, count: int) -> Ints:
+    """The folds of `count` of the `rows`, from `start`. Each block is shuffled apart, so the others are not needed."""
+    numbers: list[Ints] = [np.zeros(0, np.intp)]
+    for first in range(start - start % _BLOCK_ROWS, start + count, _BLOCK_ROWS):
+        rng = np.random.Generator(generator(seed).bit_generator.jumped(first // _BLOCK_ROWS))  # type: ignore[attr-defined]
+        places = first + _queue([np.zeros(min(_BLOCK_ROWS, rows - first), np.intp)], rng)
+        numbers.append(places[max(start - first, 0) : start + count - first] % folds)
+    return np.concatenate(numbers)
 
 
 def generator(seed: int) -> np.random.Generator:

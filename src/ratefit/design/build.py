@@ -12,7 +12,7 @@ from ratefit.design.design import Design, even_slices
 from ratefit.design.layout import Layout, Slot
 from ratefit.formula.coding import Block, Coding, Part
 from ratefit.formula.syntax import Node
-from ratefit.formula.values import Column, Curve, Factor
+from ratefit.formula.values import Column, Curve, Factor, Numbers
 from ratefit.threads import thread_map
 
 Values = Mapping[Node, Column]
@@ -43,9 +43,26 @@ class _Split:
         return offsets
 
 
-def build_design(coding: Coding, values: Values, rows: int, *, centre: bool = True, whole: bool = False) -> Design:
-    """`centre` takes typical values off numeric columns, if there is an intercept. `whole` stores every column."""
-    whole = whole or (rows * coding.width <= _SMALL_MATRIX and coding.width < _WIDE_LEVELS)
+def typical_rows(rows: int, start: int = 0) -> slice:
+    """Those whose mean is a variable's typical value, in a partition that has `start` of the `rows` before it."""
+    stride = rows // 256 + 1
+    return slice(-start % stride, None, stride)
+
+
+def build_design(
+    coding: Coding,
+    values: Values,
+    rows: int,
+    *,
+    centre: bool = True,
+    whole: bool = False,
+    typical: Mapping[Node, float] | None = None,
+) -> Design:
+    """`centre` takes typical values off numeric columns, if there is an intercept. `whole` stores every column.
+
+    A partition is given the `typical` values of all the rows, so that its working basis is that of the others.
+    """
+    whole = whole or (typical is None and rows * coding.width <= _SMALL_MATRIX and coding.width < _WIDE_LEVELS)
     splits = [_split(block, values, whole) for block in coding.blocks]
     coded = [split for split in splits if split.coded]
     if coding.terms.intercept and any(not split.numeric for split in coded):
@@ -60,9 +77,11 @@ def build_design(coding: Coding, values: Values, rows: int, *, centre: bool = Tr
             continue
         place = slice(block.columns.start, block.columns.stop)
         extent[place] = _product([_extent(part, values[part.node]) for part in block.parts])[:, 0]
-        if centre and coding.terms.intercept and rows and any(split.block is block for split in stored):
-            centres[place] = _columns(block.parts, values, slice(0, rows, rows // 256 + 1)).mean(axis=1)
-            if len(block.parts) == 1 and not isinstance(values[block.term[0]], Curve):
+        numeric = {node: value for node in block.term if isinstance(value := values[node], Numbers)}
+        if centre and coding.terms.intercept and (rows or typical) and len(numeric) == len(block.term):
+            own = typical or {node: value.values[typical_rows(rows)].mean() for node, value in numeric.items()}
+            centres[place] = math.prod(own[node] for node in block.term)
+            if len(block.parts) == 1:
                 extent[place] = np.abs(np.array(block.parts[0].variable.range) - centres[place]).max()
 
     groups = _joint_codes(coded, values, min(_JOINT_CELLS, math.isqrt(rows // 4)))
@@ -97,7 +116,7 @@ def _width(parts: Sequence[Part]) -> int:
 def _cells(value: Column) -> int:
     """How many codes the variable has, or 0 if it has none."""
     if isinstance(value, Curve):
-        return 0 if value.grid is None else len(value.grid)
+        return 0 if value.grid is None or not len(value.x.values) else len(value.grid)
     return len(value.levels) if isinstance(value, Factor) else 0
 
 

@@ -20,6 +20,11 @@ class Gram:
     cross: Floats
     core: Floats
 
+    def __add__(self, other: "Gram") -> "Gram":
+        return Gram(
+            self.wide, self.rest, self.diagonal + other.diagonal, self.cross + other.cross, self.core + other.core
+        )
+
     def squares(self) -> Floats:
         """The whole diagonal."""
         squares = np.empty(len(self.wide) + len(self.rest))

@@ -110,7 +110,7 @@ def _profile(sample: Sample, name: str) -> _Profile:
             f"{counted(sample.nobs)} and {counted(conditioned.active.sum(), 'coefficient')} leave too little to "
             f"choose a power for {name}. Use fewer terms."
         )
-    problem, weights = problem.with_design(conditioned.design), problem.weights
+    problem, weights = conditioned.problem, problem.weights
     assert conditioned.gram is not None
     inverse = invert(conditioned.gram, conditioned.active)
     assert inverse is not None

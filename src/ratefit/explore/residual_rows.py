@@ -61,7 +61,7 @@ def influence(model: Model, fit: Fit) -> pl.DataFrame:
     """`rf.influence` for the rows of `fit` alone, which may be only some of the model's."""
     whole = {"dispersion": model.dispersion, "deviance": model.deviance}
     own = replace(fit, sample=replace(fit.sample, rows=None))
-    return inference.influence(replace(model, fit=own, stored=model.stored | whole))
+    return inference.influence(replace(model, any_fit=own, stored=model.stored | whole))
 
 
 def _quantile_residuals(fit: Fit, dispersion: float, chances: Floats) -> Floats:

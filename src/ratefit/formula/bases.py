@@ -105,16 +105,19 @@ class Smooth:
     direction: int
 
     @classmethod
-    def learn(cls, x: Floats, repeats: Floats | None, size: int, direction: int) -> "Smooth":
-        """`size` B-splines, placed as mgcv places them, with columns that add up to zero over the rows."""
-        margin = float(np.ptp(x)) / 1000
-        bare = cls((float(x.min()) - margin, float(x.max()) + margin), (0.0,) * (size - 1), direction)
-        pieces, rising = bare._rising(x)
+    def spanning(cls, low: float, high: float, size: int, direction: int) -> "Smooth":
+        """`size` B-splines, placed as mgcv places them, and not yet centred."""
+        margin = (high - low) / 1000
+        return cls((low - margin, high + margin), (0.0,) * (size - 1), direction)
+
+    def totals(self, x: Floats, repeats: Floats | None) -> Floats:
+        """Of each column, which is not written out."""
+        pieces, rising = self._rising(x)
         weights = np.ones(len(x)) if repeats is None else repeats
-        totals = np.bincount(pieces, weights, size - 3) @ bare._risen
+        totals = np.bincount(pieces, weights, self.width - 2) @ self._risen
         for k, values in enumerate(rising):
-            totals += np.bincount(pieces + k, values * weights, size - 1)
-        return cls(bare.boundary, tuple((totals / weights.sum()).tolist()), direction)
+            totals += np.bincount(pieces + k, values * weights, self.width)
+        return totals
 
     @property
     def width(self) -> int:

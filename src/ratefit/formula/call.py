@@ -9,8 +9,10 @@ import numpy as np
 from ratefit.arrays import Floats
 from ratefit.errors import RatefitError, listed, suggestion, warn
 from ratefit.formula.levels import level_label
+from ratefit.formula.observed import Observed
 from ratefit.formula.syntax import Node
 from ratefit.formula.values import Curve, Factor, Numbers, Value, as_factor
+from ratefit.partitions.parts import Whole
 
 
 @dataclass(frozen=True)
@@ -21,27 +23,31 @@ class Call:
     learnt: dict[str, Any]
     frozen: bool
     repeats: Floats | None
+    # Where the rows are in partitions, what gives the values of a call's argument x.
+    elsewhere: Callable[[Node], Observed] | None = None
 
     def error(self, message: str) -> RatefitError:
         shown = self.node.text if len(self.node.text) <= 200 else f"{self.node.text[:200]}..."
         return self.node.error(f"In {shown}: {message}")
 
-    def learn(self, work_out: Callable[[], Any]) -> Any:
-        if self.node.text not in self.learnt:
+    def learn(self, work_out: Callable[[], Any], subject: str = "") -> Any:
+        """A call that learns two things names the `subject` of the second."""
+        key = f"{subject} of {self.node.text}" if subject else self.node.text
+        if key not in self.learnt:
             if self.frozen:
                 raise self.error("this is learnt from data, and the model holds no such value. State it as a number.")
-            self.learnt[self.node.text] = work_out()
-        return self.learnt[self.node.text]
+            self.learnt[key] = work_out()
+        return self.learnt[key]
 
-    def sample(self, x: Numbers) -> tuple[Floats, Floats | None]:
-        """The finite values to learn from, with their repeats."""
-        values, repeats = x.values, self.repeats
-        if not np.isfinite(x.range).all() or (repeats is not None and not repeats.all()):
-            keep = np.isfinite(values) if repeats is None else np.isfinite(values) & (repeats > 0)
-            values, repeats = values[keep], None if repeats is None else repeats[keep]
-        if not len(values):
+    def observed(self, x: Numbers, counts: Floats | None = None) -> Observed:
+        """The finite values of its argument x, to learn from. `counts` stand in for the rows' repeats."""
+        if self.elsewhere is not None:
+            observed = self.elsewhere(self.node)
+        else:
+            observed = Observed.of(Whole((x.values, self.repeats if counts is None else counts)))
+        if not observed.count:
             raise self.error("no row has a finite value.")
-        return values, repeats
+        return observed
 
     def numbers(self, value: Value) -> Numbers:
         if isinstance(value, Numbers):

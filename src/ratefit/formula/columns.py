@@ -8,6 +8,7 @@ from ratefit.data.table import Table
 from ratefit.errors import RatefitError
 from ratefit.formula.parser import parse_expression
 from ratefit.formula.scope import Scope
+from ratefit.formula.staging import StagedTable
 from ratefit.formula.syntax import Node, column_node
 from ratefit.formula.terms import expand
 from ratefit.formula.values import Curve, Numbers, to_series
@@ -43,9 +44,9 @@ def sides(formula: str) -> tuple[str, list[str]]:
     return terms.response.text, terms.labels
 
 
-def condition(table: Table, where: str) -> tuple[Mask, dict[str, int], Mask | None]:
+def condition(table: Table, where: str, scope: Scope | None = None) -> tuple[Mask, dict[str, int], Mask | None]:
     """The rows that meet a condition; then, by column and by row, the gaps that leave it undecided."""
-    node, scope = named_node(table, where), Scope(table)
+    node, scope = named_node(table, where), scope or Scope(table)
     value = scope.column(node)
     if not isinstance(value, Numbers) or value.kind != "condition":
         raise RatefitError(f'where={where!r} is not a condition. Compare it with something, as in "claims > 0".')
@@ -58,6 +59,8 @@ def condition(table: Table, where: str) -> tuple[Mask, dict[str, int], Mask | No
 def subset(table: Table, keep: Mask) -> Table:
     if keep.all():
         return table
+    if isinstance(table, StagedTable):
+        return table.filter(keep)
     mask = pl.Series(keep)
     return Table(table.names, int(keep.sum()), lambda names: table.frame(names).filter(mask), table.path)
 

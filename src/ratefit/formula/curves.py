@@ -4,11 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ratefit.arrays import Floats
-from ratefit.formula import weighted
 from ratefit.formula.bases import Basis, Orthogonal, Powers, Spline
 from ratefit.formula.call import Call
 from ratefit.formula.distinct import distinct, tally
+from ratefit.formula.observed import Observed
 from ratefit.formula.values import Curve, Numbers, Value, constant, date_or_number
 
 MAX_DEGREE = 25
@@ -16,7 +15,7 @@ MAX_KNOTS = 500
 # Up to this many distinct values, a curve is kept as codes into a table.
 _MAX_GRID = 2048
 
-_Learner = Callable[[Floats, Floats | None], Basis]
+_Learner = Callable[[Observed], Basis]
 
 
 def curve(call: Call, x: Value, learner: _Learner) -> Curve:
@@ -30,20 +29,13 @@ def curve(call: Call, x: Value, learner: _Learner) -> Curve:
 
     def learn() -> Basis:
         if grid is None or codes is None:
-            return learner(*call.sample(numbers))
-        counts = tally(codes, len(grid), call.repeats)
-        return learner(*Call(call.node, {}, False, counts).sample(Numbers(grid)))
+            return learner(call.observed(numbers))
+        return learner(call.observed(Numbers(grid), tally(codes, len(grid), call.repeats)))
 
     basis = call.learn(learn)
     if not isinstance(basis, Basis):
         raise call.error("the model holds no basis for it.")
     return Curve(numbers, basis, grid, codes)
-
-
-def distinct_count(values: Floats, enough: int) -> int:
-    """Exact if it is below `enough`."""
-    count = len(np.unique(values[:10_000]))
-    return count if count >= enough else len(np.unique(values))
 
 
 def poly(call: Call, x: Value, degree: Value | None = None, raw: Value | None = None) -> Value:
@@ -52,10 +44,10 @@ def poly(call: Call, x: Value, degree: Value | None = None, raw: Value | None = 
     if plain:
         call.learnt.setdefault(call.node.text, Powers(power))
 
-    def learner(values: Floats, repeats: Floats | None) -> Basis:
-        if (count := distinct_count(values, power + 1)) <= power:
+    def learner(observed: Observed) -> Basis:
+        if (count := len(observed.distinct(power + 1))) <= power:
             raise call.error(f"the degree must be below the number of distinct values, which is {count}.")
-        return Orthogonal.learn(values, repeats, power)
+        return Orthogonal.learn(*observed.condensed(power), power)
 
     return curve(call, x, learner)
 
@@ -89,9 +81,9 @@ def ns(
 def _spline(call: Call, x: Value, bare: Spline, df: Value | None, knots: Value | None, ends: Value | None) -> Curve:
     """`bare` has no knots; each degree of freedom beyond its width adds one, at a quantile."""
 
-    def learner(values: Floats, repeats: Floats | None) -> Basis:
+    def learner(observed: Observed) -> Basis:
         stated = None if ends is None else sorted(call.floats("Boundary.knots", ends, call.rows(x)))
-        boundary = [values.min(), values.max()] if stated is None else stated
+        boundary = list(observed.range) if stated is None else stated
         if len(boundary) != 2 or not 0 < boundary[1] - boundary[0] < np.inf:
             raise call.error("a spline needs a range between two different, finite values.")
         low, high = map(float, boundary)
@@ -101,11 +93,10 @@ def _spline(call: Call, x: Value, bare: Spline, df: Value | None, knots: Value |
                 raise call.error(f"knots must be at most {MAX_KNOTS}, and lie within the range {low:g} to {high:g}.")
         else:
             count = 0 if df is None else call.whole("df", df, bare.width, MAX_KNOTS) - bare.width
-            inside = slice(None) if ends is None else (values >= low) & (values <= high)
-            if not len(values[inside]):
+            inside = observed if ends is None else observed.within(low, high)
+            if not inside.count:
                 raise call.error("no value lies within Boundary.knots.")
-            shares = np.linspace(0, 1, count + 2)[1:-1]
-            inner = weighted.quantiles(values[inside], shares, None if repeats is None else repeats[inside]).tolist()
+            inner = inside.quantiles(np.linspace(0, 1, count + 2)[1:-1]).tolist()
         return Spline(tuple(inner), (low, high), bare.degree, bare.intercept, bare.natural)
 
     return curve(call, x, learner)
@@ -121,10 +112,10 @@ def scale(call: Call, x: Value, center: Value | None = None, scale: Value | None
         return call.number(name, value)
 
     def learn() -> list[float]:
-        values, repeats = call.sample(numbers)
+        observed = call.observed(numbers)
         middle, spread = stated("center", center, 0), stated("scale", scale, 1)
-        middle = weighted.mean(values, repeats) if middle is None else middle
-        spread = weighted.root_mean_square(values - middle, repeats) if spread is None else spread
+        middle = observed.mean() if middle is None else middle
+        spread = observed.spread(middle) if spread is None else spread
         if not abs(spread) > 0:
             raise call.error("the values do not vary, so they cannot be scaled.")
         return [middle, spread]
@@ -133,13 +124,13 @@ def scale(call: Call, x: Value, center: Value | None = None, scale: Value | None
     return Numbers((numbers.values - middle) / spread)
 
 
-def summary(statistic: Callable[[Floats, Floats | None], float], *, spread: bool = False) -> Callable[..., Value]:
+def summary(statistic: Callable[[Observed], float], *, spread: bool = False) -> Callable[..., Value]:
     """A function of a whole column, frozen at the fit. Gaps are skipped. Dates give a date, but for a `spread`."""
 
     def apply(call: Call, x: Value, *others: Value, na_rm: Value | None = None) -> Value:
         if others:
             raise call.error("this summarises one whole column. To cap each row, use pmin() or pmax().")
-        found = call.learn(lambda: float(statistic(*call.sample(call.rows(x)))))
+        found = call.learn(lambda: float(statistic(call.observed(call.rows(x)))))
         return constant(found, "number" if spread else date_or_number(call.numbers(x)))
 
     return apply
@@ -150,11 +141,7 @@ def quantile(call: Call, x: Value, probs: Value | None = None, na_rm: Value | No
     if not all(0 <= share <= 1 for share in shares):
         raise call.error("probs must lie between 0 and 1.")
 
-    def learn() -> list[float]:
-        values, repeats = call.sample(call.rows(x))
-        return weighted.quantiles(values, shares, repeats).tolist()
-
-    found = call.learn(learn)
+    found = call.learn(lambda: call.observed(call.rows(x)).quantiles(shares).tolist())
     return constant(found[0], date_or_number(call.numbers(x))) if len(found) == 1 else found
 
 

@@ -97,9 +97,9 @@ def date_labels(call: Call, days: list[float]) -> list[str]:
 
 
 def _even_breaks(call: Call, x: Numbers, count: int) -> list[float]:
-    values, _ = call.sample(x)
-    edges = np.linspace(values.min(), values.max(), count + 1)
-    edges[[0, -1]] += np.array([-1, 1]) * np.ptp(values) / 1000
+    low, high = call.observed(x).range
+    edges = np.linspace(low, high, count + 1)
+    edges[[0, -1]] += np.array([-1, 1]) * (high - low) / 1000
     return edges.tolist()
 
 

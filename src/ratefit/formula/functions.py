@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 
 from ratefit.errors import suggestion
-from ratefit.formula import arithmetic, curves, factors, penalised, weighted
+from ratefit.formula import arithmetic, curves, factors, penalised
 from ratefit.formula.call import Call
 from ratefit.formula.syntax import Node
 from ratefit.formula.values import Value
@@ -52,13 +52,11 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "scale": curves.scale,
     "quantile": curves.quantile,
     "range": curves.value_range,
-    "mean": curves.summary(weighted.mean),
-    "median": curves.summary(lambda x, repeats: float(weighted.quantiles(x, 0.5, repeats))),
-    "sd": curves.summary(
-        lambda x, repeats: weighted.root_mean_square(x - weighted.mean(x, repeats), repeats), spread=True
-    ),
-    "min": curves.summary(lambda x, _: x.min()),
-    "max": curves.summary(lambda x, _: x.max()),
+    "mean": curves.summary(lambda x: x.mean()),
+    "median": curves.summary(lambda x: float(x.quantiles(0.5))),
+    "sd": curves.summary(lambda x: x.spread(x.mean()), spread=True),
+    "min": curves.summary(lambda x: x.range[0]),
+    "max": curves.summary(lambda x: x.range[1]),
 }
 
 _MISPLACED = {

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from ratefit.arrays import Floats
-from ratefit.formula import weighted
 from ratefit.formula.bases import Basis, Smooth
 from ratefit.formula.call import Call
-from ratefit.formula.curves import curve, distinct_count
+from ratefit.formula.curves import curve
 from ratefit.formula.distinct import code_type
 from ratefit.formula.factors import date_labels
 from ratefit.formula.levels import MAX_FUSED_LEVELS, level_label
+from ratefit.formula.observed import Observed
 from ratefit.formula.values import Factor, Numbers, Value
 
 MAX_BASIS = 200
@@ -23,11 +23,12 @@ def smooth(call: Call, x: Value, k: Value | None = None, monotone: Value | None 
     if monotone is not None and not (isinstance(monotone, str) and monotone in _DIRECTIONS):
         raise call.error('monotone must be "increasing" or "decreasing".')
 
-    def learner(values: Floats, repeats: Floats | None) -> Basis:
-        if (count := distinct_count(values, size)) < size:
+    def learner(observed: Observed) -> Basis:
+        if (count := len(observed.distinct(size))) < size:
             way_out = f"Write k = {count} or less" if count >= 4 else "Use factor()"
             raise call.error(f"k = {size} needs as many distinct values, and there are {count}. {way_out}.")
-        return Smooth.learn(values, repeats, size, _DIRECTIONS.get(str(monotone), 0))
+        bare = Smooth.spanning(*observed.range, size, _DIRECTIONS.get(str(monotone), 0))
+        return replace(bare, centres=tuple((observed.total(bare.totals) / observed.count).tolist()))
 
     return curve(call, x, learner)
 
@@ -51,7 +52,7 @@ def fuse(call: Call, x: Value, bins: Value | None = None, ordered: Value | None 
         raise call.error("numbers are fused in their order. For codes, write fuse(factor(x)).")
     numbers, most = call.rows(x), 100 if bins is None else call.whole("bins", bins, 2, MAX_FUSED_LEVELS)
     call.learn(lambda: numbers.kind)
-    starts = _band_starts(*call.sample(numbers), most)
+    starts = np.array(call.learn(lambda: _band_starts(call.observed(numbers), most).tolist(), "starts"))
     if numbers.kind == "date":
         starts = np.unique(np.floor(starts))
     labels = date_labels(call, starts.tolist()) if numbers.kind == "date" else map(level_label, starts)
@@ -63,11 +64,11 @@ def fuse(call: Call, x: Value, bins: Value | None = None, ordered: Value | None 
     return Factor(codes, tuple(labels))
 
 
-def _band_starts(values: Floats, repeats: Floats | None, most: int) -> Floats:
+def _band_starts(observed: Observed, most: int) -> Floats:
     """Every value, or if there are too many, the roundest number near each quantile."""
-    if distinct_count(values, most + 1) <= most:
-        return np.unique(values)
-    starts = np.unique(weighted.quantiles(values, np.linspace(0, 1, most + 1), repeats))
+    if len(values := observed.distinct(most + 1)) <= most:
+        return values
+    starts = np.unique(observed.quantiles(np.linspace(0, 1, most + 1)))
     middles = (starts[1:] + starts[:-1]) / 2
     return np.unique([starts[0], *map(_roundest, middles[:-1], middles[1:])])
 

@@ -12,6 +12,7 @@ from ratefit.errors import RatefitError, counted, suggestion
 from ratefit.formula import arithmetic, functions
 from ratefit.formula.call import Call
 from ratefit.formula.levels import MAX_LEVELS, check_level_count, level_label
+from ratefit.formula.staging import StagedTable
 from ratefit.formula.syntax import Node
 from ratefit.formula.values import Column, Curve, Factor, Numbers, Value, constant, from_series, series_factor
 from ratefit.threads import thread_map
@@ -24,6 +25,8 @@ _CONSTANTS = {
 }
 # A column of one of these names comes first.
 _UNLESS_COLUMNS = {"T": _CONSTANTS["TRUE"], "F": _CONSTANTS["FALSE"], "pi": constant(np.pi)}
+# Those whose argument x is taken as a factor, whatever it holds.
+LEVEL_FUNCTIONS = ("factor", "as.factor", "addNA", "relevel", "group_levels", "cred")
 
 
 class Scope:
@@ -34,7 +37,7 @@ class Scope:
         self.learnt = dict(learnt or {})
         self.frozen = frozen
         self.repeats: Floats | None = None
-        self._columns: dict[str, Numbers | Factor] = {}
+        self._columns: dict[str, Numbers | Factor] = dict(table.factors) if isinstance(table, StagedTable) else {}
 
     def names(self, nodes: Iterable[Node]) -> list[str]:
         """The columns that the expressions read, all of which must exist."""
@@ -56,9 +59,17 @@ class Scope:
         absent = float(name not in self.table.names)
         return bool(self.learnt.get(name, absent) if self.frozen else self.learnt.setdefault(name, absent))
 
+    def load(self, nodes: Iterable[Node]) -> None:
+        """Read the columns of all these expressions at once."""
+        self.table.columns(name for name in self.names(nodes) if name not in self._columns)
+
+    def counts(self, repeats: Node) -> Floats:
+        """How many times each row counts in what is learnt. Bad values are refused later."""
+        return np.nan_to_num(self._call_of(repeats).numbers(self.column(repeats)).values, posinf=0).clip(0)
+
     def columns(self, nodes: Sequence[Node]) -> dict[Node, Column]:
         """A value for each row from each expression, worked out on every core."""
-        self.table.columns(self.names(nodes))
+        self.load(nodes)
         nodes = list(dict.fromkeys(nodes))
         return dict(zip(nodes, thread_map(self._column, nodes, self.table.height * len(nodes) // 8)))
 
@@ -106,7 +117,7 @@ class Scope:
                 return _UNLESS_COLUMNS[node.value] if self._is_constant(node.value) else self._read(node.value)
             case "brackets":
                 return self._value(node.args[0])
-        call = Call(node, self.learnt, self.frozen, self.repeats)
+        call = self._call_of(node)
         if node.kind == "call":
             functions.check_known(node)
             return functions.apply(call, [self._argument(node, arg) for arg in node.args])
@@ -117,10 +128,13 @@ class Scope:
             result = arithmetic.binary(call, operator, result, self._value(arg))
         return result
 
+    def _call_of(self, node: Node) -> Call:
+        return Call(node, self.learnt, self.frozen, self.repeats)
+
     def _argument(self, function: Node, arg: Node) -> Value:
         # Straight from the column, since long integer codes would lose digits as floats.
-        of_levels = function.calls("factor", "as.factor", "addNA", "relevel", "group_levels", "cred")
-        if of_levels and arg.kind == "name" and not self._is_constant(arg.value):
+        is_column = arg.kind == "name" and not self._is_constant(arg.value)
+        if function.calls(*LEVEL_FUNCTIONS) and is_column and not isinstance(self._columns.get(arg.value), Factor):
             series = self.table[arg.value]
             if series.dtype.is_integer():
                 return series_factor(series)
@@ -156,7 +170,8 @@ class Scope:
         if len(rows):
             shown = " and ".join(f"{name} is {self._shown(name, int(rows[0]))}" for name in self.names([node]))
             example = f"{', such as' if len(rows) > 1 else ','} where {shown}" if shown else ""
-            way_out = "Correct those rows or filter them out." if self.frozen else way_out
+            is_new = self.frozen and not isinstance(self.table, StagedTable)
+            way_out = "Correct those rows or filter them out." if is_new else way_out
             raise RatefitError(f"{node.text} {fault} in {counted(len(rows))}{example}. {way_out}")
 
     def _shown(self, name: str, row: int) -> str:

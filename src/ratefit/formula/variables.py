@@ -1,6 +1,6 @@
 """Learning each variable's levels or range from the fitted rows, and holding new rows to them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import TypeAlias
 
@@ -50,13 +50,11 @@ def learn_variable(node: Node, value: Column, rows: float) -> tuple[Variable, Co
     return Variable(levels=factor.levels), factor
 
 
-def with_bases(
-    variables: dict[Node, Variable], values: dict[Node, Column], base: Base, exposure: Floats | None
-) -> dict[Node, Variable]:
-    """Set the base levels. "largest" goes by `exposure`, or by rows where that is None."""
+def with_bases(variables: dict[Node, Variable], base: Base, sizes: Callable[[Node], Floats]) -> dict[Node, Variable]:
+    """Set the base levels. "largest" goes by the `sizes` of a factor's levels."""
     if base is None:
         return variables
-    factors = {n: v for n in variables if isinstance(v := values[n], Factor) and not n.calls("cred")}
+    factors = {node: variable for node, variable in variables.items() if variable.levels and not node.calls("cred")}
     chosen = {}
     if isinstance(base, Mapping):
         for name, level in base.items():
@@ -66,7 +64,7 @@ def with_bases(
                     raise RatefitError(f"base: {node.text} has no level {wanted!r}. {suggestion(wanted, levels)}")
                 chosen[node] = levels.index(wanted)
     elif isinstance(base, str) and base == "largest":
-        chosen = {n: int(f.counts(exposure).argmax()) for n, f in factors.items() if not n.calls("relevel")}
+        chosen = {node: int(sizes(node).argmax()) for node in factors if not node.calls("relevel")}
     else:
         raise RatefitError(f'base={base!r} is not known. Pass "largest", or levels by factor, as in {{"area": "C"}}.')
     return {node: replace(variable, base=chosen.get(node, 0)) for node, variable in variables.items()}

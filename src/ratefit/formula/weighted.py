@@ -15,13 +15,3 @@ def quantiles(values: Floats, probabilities: ArrayLike, repeats: Floats | None =
     place = (ends[-1] - 1) * np.asarray(probabilities, dtype=float)
     below, above = (values[order[np.searchsorted(ends, at, "right")]] for at in (np.floor(place), np.ceil(place)))
     return below + (place - np.floor(place)) * (above - below)
-
-
-def mean(values: Floats, repeats: Floats | None = None) -> float:
-    return float(np.average(values, weights=repeats))
-
-
-def root_mean_square(values: Floats, repeats: Floats | None = None) -> float:
-    """With the divisor n - 1, so that for centred values it is the standard deviation."""
-    rows = len(values) if repeats is None else repeats.sum()
-    return float(np.sqrt(mean(values * values, repeats) * rows / (rows - 1))) if rows > 1 else np.nan

@@ -12,7 +12,7 @@ from ratefit.formula.syntax import column_node
 from ratefit.formula.values import Numbers
 from ratefit.inference.collinearity import full_root
 from ratefit.inference.diagnostics import fit_of
-from ratefit.inference.refits import regress
+from ratefit.inference.refits import regress, regression
 from ratefit.model.fit import Fit
 from ratefit.model.model import Model
 from ratefit.model.residuals import residuals
@@ -39,7 +39,9 @@ def breusch_pagan(model: Model) -> Test:
     fit, errors = _least_squares(model, "breusch_pagan")
     sample, terms = fit.sample, fit.sample.coding.terms
     design = sample.design if terms.intercept else sample.with_terms(replace(terms, intercept=True)).design
-    explained, total, rank = regress(design, errors * errors - model.deviance / model.nobs, sample.response.repeats)
+    explained, total, rank = regress(
+        regression(design, errors * errors - model.deviance / model.nobs, sample.response.repeats)
+    )
     if rank < 2:
         raise RatefitError("breusch_pagan() needs a model with at least one predictor.")
     return chi_square_test("Breusch-Pagan test", model.nobs * explained / total if total else 0, rank - 1)
@@ -56,7 +58,7 @@ def missed_curve(fit: Fit) -> tuple[float, float, int]:
     variables = coding.variables | {node: Variable(range=value.range) for node, value in powers.items()}
     wider = replace(sample, coding=Coding(terms, variables), values=sample.values | powers)
     weights = np.array(means.information(means.gain(sample.response.total_weights)))
-    return regress(wider.design, residuals("working", means, sample.response), weights)
+    return regress(regression(wider.design, residuals("working", means, sample.response), weights))
 
 
 def reset_test(model: Model) -> Test:

@@ -7,6 +7,7 @@ deviance that differs by a constant.
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 import numpy as np
 
@@ -19,8 +20,10 @@ from ratefit.formula.coding import Coding
 from ratefit.formula.distinct import distinct
 from ratefit.formula.syntax import Node
 from ratefit.formula.values import Column, Curve, Factor
-from ratefit.model.sample import Sample
-from ratefit.solver.problem import Problem
+from ratefit.model.sample import AnySample, Sample
+from ratefit.partitions.parts import Partitions
+from ratefit.solver.partitioned import PartitionedProblem
+from ratefit.solver.problem import AnyProblem, Problem
 
 _FROM_ROWS = 5_000
 _MOST_VALUES = 2_000
@@ -118,7 +121,9 @@ class Collapser:
         values = {node: self.sample.values[node].take(cells.rows) for node in nodes}
         y = cells.totals / cells.weights
         y = np.minimum(y, 1) if self.family.is_binomial else y
-        problem = Problem(build_design(coding, values, len(y)), self.family, y, cells.weights)
+        problem = Problem(
+            build_design(coding, values, len(y), typical=self.sample.typical), self.family, y, cells.weights
+        )
         if self._row_deviance is None:
             assert self._rows is not None
             self._row_deviance = self._deviance(*self._rows)
@@ -131,6 +136,37 @@ class Collapser:
         eta = np.full(len(y), self._centre)
         family = replace(self.family, link=LINKS["identity"])
         return float(2 * np.dot(Means(family, eta).half_deviance(y), weights))
+
+
+class _PartitionedCollapser:
+    """Each partition makes its own cells, or keeps its rows where that would not pay."""
+
+    def __init__(self, sample: AnySample, family: Family) -> None:
+        self.sample, self.family = sample, family
+        self._too_fine: list[set[Node]] = []
+
+    def problem(self, coding: Coding) -> tuple[AnyProblem, float] | None:
+        family, nodes = self.family, set(coding.terms.variables)
+        if any(tried <= nodes for tried in self._too_fine):
+            return None
+
+        def collapsed(part: Sample) -> tuple[Problem, float]:
+            own = replace(part, values={node: part.values[node] for node in nodes})
+            return Collapser(own, family).problem(coding) or (part.problem(family), 0.0)
+
+        parts = self.sample.with_coding(coding).parts.map(collapsed).kept()
+        assert isinstance(parts, Partitions)
+        problem = PartitionedProblem(parts.map(lambda part: part[0]))
+        if problem.size > _WORTHWHILE * self.sample.size:
+            self._too_fine.append(nodes)
+        return problem, parts.total(lambda part: part[1])
+
+
+AnyCollapser: TypeAlias = Collapser | _PartitionedCollapser
+
+
+def collapser(sample: AnySample, family: Family) -> AnyCollapser:
+    return Collapser(sample, family) if isinstance(sample, Sample) else _PartitionedCollapser(sample, family)
 
 
 def _without_offset(sample: Sample, family: Family) -> tuple[Floats, Floats] | None:

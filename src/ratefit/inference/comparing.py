@@ -1,13 +1,18 @@
 """Whether two models can be compared, and whether one lies within the other."""
 
+import operator
+
 import numpy as np
 
 from ratefit.arrays import Floats
 from ratefit.errors import RatefitError
-from ratefit.inference.refits import regress
-from ratefit.model.fit import Fit
+from ratefit.inference.refits import regress, regression
+from ratefit.model.fit import AnyFit
 from ratefit.model.model import Model
+from ratefit.model.sample import Sample
+from ratefit.partitions.parts import Partitions
 from ratefit.solver.conditioning import unrelated
+from ratefit.solver.problem import Problem
 
 
 def _same(a: Floats | None, b: Floats | None) -> bool:
@@ -15,38 +20,62 @@ def _same(a: Floats | None, b: Floats | None) -> bool:
     return a is b or bool(np.allclose(first, second, rtol=1e-12, atol=0))
 
 
-def check_same_data(first: Fit, second: Fit) -> None:
-    a, b = first.sample, second.sample
-    names = f"{a.coding.terms.text!r} and {b.coding.terms.text!r}"
+def _are_aligned(first: AnyFit, second: AnyFit) -> bool:
+    a, b = first.sample.parts, second.sample.parts
+    if isinstance(a, Partitions) and isinstance(b, Partitions):
+        return a.place == b.place and len(first.problem.sizes) == len(second.problem.sizes)
+    return type(a) is type(b)
+
+
+def _differences(a: Sample, b: Sample) -> list[str]:
     elsewhere = a.rows is not None and b.rows is not None and a.table.height == b.table.height
     if a.size != b.size or (elsewhere and not np.array_equal(a.rows, b.rows)):  # type: ignore[arg-type]
+        return ["rows"]
+    same_weights = _same(a.response.weights, b.response.weights) and _same(a.response.repeats, b.response.repeats)
+    return ["responses"] * (not _same(a.response.y, b.response.y)) + ["weights"] * (not same_weights)
+
+
+def check_same_data(first: AnyFit, second: AnyFit) -> None:
+    a, b = first.sample, second.sample
+    names = f"{a.coding.terms.text!r} and {b.coding.terms.text!r}"
+    if not _are_aligned(first, second):
+        raise RatefitError(
+            f"The models {names} were fitted to data in different places or partitions. Fit both to the same data."
+        )
+    differences = ["rows"] if a.size != b.size else a.parts.paired(b.parts, _differences).total(list, operator.add)
+    if "rows" in differences:
         counts = [
             f"{s.size:,} rows" + (f" (left out: {'; '.join(r)})" if (r := s.account.reasons()) else "") for s in (a, b)
         ]
         raise RatefitError(
-            f"The models {names} were fitted to different rows: {counts[0]} and {counts[1]}. Fit both to the same "
+            f"The models {names} were fitted to different rows: {counts[0]} and {counts[1]}. AnyFit both to the same "
             "rows, with where= or by dropping the gaps first."
         )
-    if not _same(a.response.y, b.response.y):
+    if "responses" in differences:
         differ = "responses" if a.coding.terms.response != b.coding.terms.response else "rows or values of the response"
         raise RatefitError(f"The models {names} were fitted to different {differ}, so they cannot be compared.")
-    if not _same(a.response.weights, b.response.weights) or not _same(a.response.repeats, b.response.repeats):
+    if "weights" in differences:
         raise RatefitError(f"The models {names} have different weights, so they cannot be compared.")
 
 
 def why_not_nested(small: Model, large: Model) -> str | None:
     """None if the larger model can give every set of means that the smaller can."""
-    inner, outer = small.fitted("A comparison"), large.fitted("A comparison")
+    inner, outer = small.any_fitted("A comparison"), large.any_fitted("A comparison")
     estimated = small.options.estimates_shape and large.options.estimates_shape
     if (small.family, small.link) != (large.family, large.link) or not (estimated or inner.family == outer.family):
         return "not nested: the families, links, theta or power differ"
     # One arbitrary combination of the smaller model's columns lies among the larger's only if they all do.
-    design = inner.sample.design
-    extent = design.layout.extent
-    target = design.times(unrelated(len(extent)) / np.where(extent > 0, extent, 1) * ~inner.solution.null.aliased)
-    for sign, offset in ((1, inner.sample.response.offset), (-1, outer.sample.response.offset)):
-        target = target if offset is None else target + sign * offset
-    explained, total, _ = regress(outer.sample.design, target, None)
+    smaller, larger = inner.problem, outer.problem
+    extent = smaller.layout.extent
+    combination = unrelated(len(extent)) / np.where(extent > 0, extent, 1) * ~inner.solution.null.aliased
+
+    def on_larger(own: Problem, other: Problem) -> Problem:
+        target = own.design.times(combination)
+        for sign, offset in ((1, own.offset), (-1, other.offset)):
+            target = target if offset is None else target + sign * offset
+        return regression(other.design, target, None)
+
+    explained, total, _ = regress(larger.with_parts(smaller.parts.paired(larger.parts, on_larger).kept()))
     if total - explained <= 1e-14 * total:
         return None
     absent = [term for term in small.terms if term not in large.terms]

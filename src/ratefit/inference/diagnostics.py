@@ -9,16 +9,22 @@ import polars as pl
 from ratefit.arrays import Floats
 from ratefit.errors import RatefitError, check_count, warn
 from ratefit.formula.weighted import quantiles
-from ratefit.model.fit import Fit
+from ratefit.model.fit import AnyFit, Fit
 from ratefit.model.model import Model, check_model
 from ratefit.model.residuals import residuals
 from ratefit.model.sandwich import leverage
 from ratefit.significance import Test, chi_square_test, two_sided_p
+from ratefit.solver.problem import weighted_sum
 
 
 def fit_of(model: Model, function: str, *, shrunk: bool = False) -> Fit:
     check_model(model, f"{function}()")
     return model.fitted(f"{function}()", likelihood=True, shrunk=shrunk)
+
+
+def any_fit_of(model: Model, function: str, *, shrunk: bool = False) -> AnyFit:
+    check_model(model, f"{function}()")
+    return model.any_fitted(f"{function}()", likelihood=True, shrunk=shrunk)
 
 
 def _influence(model: Model, fit: Fit) -> dict[str, Floats]:
@@ -123,15 +129,12 @@ def dispersion_test(model: Model) -> DispersionTest:
 
     The p-value is NaN where the family estimates its dispersion, as there is then nothing to test.
     """
-    fit = fit_of(model, "dispersion_test", shrunk=True)
+    fit = any_fit_of(model, "dispersion_test", shrunk=True)
     if model.df_residual < 1:
         raise RatefitError("The model has no residual degrees of freedom, so its dispersion cannot be measured.")
-    response, family = fit.sample.response, fit.family
-    squares = residuals("pearson", fit.means, response) ** 2
-    statistic = float(squares.sum() if response.repeats is None else squares @ response.repeats)
+    family, (statistic, sparse) = fit.family, fit.parts.total(_pearson_and_sparse)
     p_value = np.nan if family.estimates_dispersion else chi_square_test("", statistic, model.df_residual).p_value
-    expected = np.minimum(fit.means.mu, 1 - fit.means.mu) if family.is_binomial else fit.means.mu
-    sparse = np.mean(expected * (1 if response.weights is None else response.weights) < 1)
+    sparse /= fit.sample.size
     if not family.estimates_dispersion and sparse > 0.2:
         warn(
             f"{sparse:.0%} of the rows expect less than one event, so Pearson's statistic is not chi-square and its "
@@ -140,3 +143,12 @@ def dispersion_test(model: Model) -> DispersionTest:
     return DispersionTest(
         "Pearson dispersion test", statistic, model.df_residual, p_value, statistic / model.df_residual
     )
+
+
+def _pearson_and_sparse(fit: Fit) -> tuple[float, float]:
+    """Pearson's statistic, and how many rows expect less than one event."""
+    response, mu = fit.sample.response, fit.means.mu
+    expected = (np.minimum(mu, 1 - mu) if fit.family.is_binomial else mu) * (
+        1 if response.weights is None else response.weights
+    )
+    return weighted_sum(residuals("pearson", fit.means, response) ** 2, response.repeats), float((expected < 1).sum())

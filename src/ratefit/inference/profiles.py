@@ -8,15 +8,15 @@ import polars as pl
 
 from ratefit.arrays import Floats
 from ratefit.errors import RatefitError, check_choice, check_share, suggestion
-from ratefit.inference.cells import Collapser
+from ratefit.inference.cells import collapser
 from ratefit.inference.hypotheses import squeezed, term_columns
 from ratefit.inference.refits import Restricted
 from ratefit.model.covariance import own_covariance
-from ratefit.model.fit import Fit
+from ratefit.model.fit import AnyFit, without_separated
 from ratefit.model.model import Model, check_model
 from ratefit.progress import with_progress
 from ratefit.significance import critical_value
-from ratefit.solver.problem import Problem
+from ratefit.solver.problem import AnyProblem
 from ratefit.threads import serial_blas
 
 _MOST_QUICK_STEPS = 10
@@ -41,7 +41,7 @@ def confint(
     estimates, errors = model.predictor.estimates[columns], np.array(list(model.se.values()))[columns]
     limits = estimates[:, None] + np.outer(errors, [-critical, critical])
     if is_glm and method == "profile" and not model.predictor.family.is_least_squares:
-        fit = model.fitted('A profile interval (unlike method="wald")', likelihood=True)
+        fit = model.any_fitted('A profile interval (unlike method="wald")', likelihood=True)
         if 0 < model.dispersion < np.inf:
             with serial_blas():
                 profile = _Profile.of(fit, critical * np.sqrt(model.dispersion))
@@ -81,22 +81,22 @@ def _held_deviance(restricted: Restricted, value: float, estimates: Floats) -> f
 class _Profile:
     """A limit is where the root of the rise in deviance is `bound`. `least` is the problem's deviance at the fit."""
 
-    fit: Fit
+    fit: AnyFit
     bound: float
-    problem: Problem
+    problem: AnyProblem
     least: float
 
     @classmethod
-    def of(cls, fit: Fit, bound: float) -> "_Profile":
+    def of(cls, fit: AnyFit, bound: float) -> "_Profile":
         sample, unbounded = fit.sample, fit.solution.unbounded
         # Separated rows fit exactly all along a finite coefficient's profile. Left in, they would come back from afar.
-        if unbounded is not None and not unbounded.rows.all():
-            sample = sample.take(np.flatnonzero(~unbounded.rows))
-        collapsed = Collapser(sample, fit.family).problem(sample.coding)
+        if unbounded is not None and unbounded.count < sample.size:
+            sample = without_separated(sample, fit.family, unbounded)
+        collapsed = collapser(sample, fit.family).problem(sample.coding)
         if collapsed is None:
             return cls(fit, bound, sample.problem(fit.family), fit.deviance)
         problem = collapsed[0]
-        return cls(fit, bound, problem, problem.evaluate(problem.design.layout.to_working(fit.solution.beta)).deviance)
+        return cls(fit, bound, problem, problem.evaluate(problem.layout.to_working(fit.solution.beta)).deviance)
 
     def limits(self, column: int) -> list[float]:
         solution = self.fit.solution
@@ -119,7 +119,7 @@ class _Profile:
 
         The curvature is the fit's own. None if that does not settle quickly.
         """
-        solution, layout = self.fit.solution, self.problem.design.layout
+        solution, layout = self.fit.solution, self.problem.layout
         inverse = solution.inverse
         working = inverse.to_working(layout)
         along = inverse.times(np.eye(1, len(beta), column)[0])
@@ -148,7 +148,7 @@ class _Profile:
 
         fit, solution = self.fit, self.fit.solution
         restricted = Restricted(fit, np.arange(len(solution.beta)) == column)
-        extent, variance = fit.sample.design.layout.extent[column], solution.inverse.variances()[column]
+        extent, variance = fit.problem.layout.extent[column], solution.inverse.variances()[column]
         unbounded = solution.unbounded is not None and solution.unbounded.open.involved[column]
         known = {float(solution.beta[column]): -self.bound}
 

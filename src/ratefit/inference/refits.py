@@ -11,13 +11,13 @@ from ratefit.design.design import Design
 from ratefit.families.family import Family, make_family
 from ratefit.formula.coding import Coding
 from ratefit.formula.terms import Term, Terms
-from ratefit.inference.cells import Collapser
+from ratefit.inference.cells import AnyCollapser, collapser
 from ratefit.inference.scope import beyond
-from ratefit.model.fit import Fit
-from ratefit.model.sample import Sample
+from ratefit.model.fit import AnyFit
+from ratefit.model.sample import AnySample, Sample
 from ratefit.solver.deviance import least_deviance
 from ratefit.solver.inverse import Inverse
-from ratefit.solver.problem import Problem, weighted_sum
+from ratefit.solver.problem import AnyProblem, Problem, weighted_sum
 from ratefit.solver.solve import Solution, solve
 
 Key = frozenset[frozenset[object]]
@@ -55,16 +55,16 @@ class Trial:
 
 
 class Refits:
-    def __init__(self, sample: Sample, family: Family, own: Fit | None = None) -> None:
+    def __init__(self, sample: AnySample, family: Family, own: AnyFit | None = None) -> None:
         """`own` is a fit to this sample, whose design then serves for any model made of its columns."""
-        self.sample, self.family, self.own = replace(sample, idle=None), family, own
+        self.sample, self.family, self.own = sample, family, own
         self._done: dict[Key, Trial] = {}
         if own is not None:
             self._done[key(own.sample.coding.terms)] = Trial.of(own.sample.coding, own.solution)
 
     @cached_property
-    def _collapser(self) -> Collapser:
-        return Collapser(self.sample, self.family)
+    def _collapser(self) -> AnyCollapser:
+        return collapser(self.sample, self.family)
 
     def fit(self, terms: Terms, near: Trial | None = None) -> Trial:
         if key(terms) not in self._done:
@@ -78,7 +78,7 @@ class Refits:
             return self.fit(terms, near)
         active = np.ones(near.coding.width, bool)
         active[next(b.columns for b in near.coding.blocks if frozenset(b.term) == frozenset(term))] = False
-        solution = solve(replace(self.sample, coding=near.coding).problem(self.family), active=active)
+        solution = solve(self.sample.with_coding(near.coding).problem(self.family), active=active)
         return Trial(near.coding, solution.deviance, int((active & ~solution.null.aliased).sum()), solution.beta, None)
 
     def _fit(self, coding: Coding, near: Trial | None) -> Trial:
@@ -101,14 +101,14 @@ class Refits:
         own = self.own
         return own is not None and own.solution.change is None and near.coding is own.sample.coding and rise >= 0
 
-    def _problem(self, coding: Coding) -> tuple[Problem, float, Mask | None]:
+    def _problem(self, coding: Coding) -> tuple[AnyProblem, float, Mask | None]:
         if collapsed := self._collapser.problem(coding):
             return *collapsed, None
         if self.own is not None:
             places, dropped = _shared(self.own.sample.coding, coding)
             if (places >= 0).all() and (np.diff(places) > 0).all() and 2 * coding.width > len(dropped):
-                return self.own.sample.problem(self.family), 0.0, ~dropped
-        return replace(self.sample, coding=coding).problem(self.family), 0.0, None
+                return self.own.problem, 0.0, ~dropped
+        return self.sample.with_coding(coding).problem(self.family), 0.0, None
 
     def dispersion(self, trial: Trial) -> float:
         """Pearson's estimate, which needs the rows themselves."""
@@ -121,7 +121,7 @@ class Refits:
             return trial.deviance / spare
         if self.own is not None and trial.coding is self.own.sample.coding:
             return self.own.dispersion
-        problem = replace(self.sample, coding=trial.coding).problem(self.family)
+        problem = self.sample.with_coding(trial.coding).problem(self.family)
         return solve(problem, None if trial.inverse is None else trial.beta).pearson / spare
 
 
@@ -139,30 +139,36 @@ def _shared(old: Coding, new: Coding) -> tuple[np.ndarray, Mask]:
     return places, dropped
 
 
-def regress(design: Design, values: Floats, weights: Floats | None) -> tuple[float, float, int]:
-    """The explained and the total sum of squares about zero, and the rank, of an auxiliary least-squares fit."""
-    solution = solve(Problem(design, make_family("gaussian"), values, weights))
-    fitted = design.times(design.layout.to_working(solution.beta))
-    explained = weighted_sum(fitted * fitted, weights)
-    return explained, explained + solution.deviance, design.layout.width - int(solution.null.aliased.sum())
+def regression(design: Design, values: Floats, weights: Floats | None) -> Problem:
+    return Problem(design, make_family("gaussian"), values, weights)
+
+
+def regress(problem: AnyProblem) -> tuple[float, float, int]:
+    """The explained and the total sum of squares about zero, and the rank, of an auxiliary `regression`."""
+    solution = solve(problem)
+    beta = solution.beta
+    explained = problem.parts.total(lambda part: weighted_sum(part.times(beta) ** 2, part.weights))
+    return explained, explained + solution.deviance, len(beta) - int(solution.null.aliased.sum())
 
 
 class Restricted:
     """Fits of a model with some of its coefficients held at stated values."""
 
-    def __init__(self, fit: Fit, held: Mask, *, stand_ins: bool = False) -> None:
+    def __init__(self, fit: AnyFit, held: Mask, *, stand_ins: bool = False) -> None:
         """With `stand_ins`, columns that were aliased may take the place of those held."""
-        sample = fit.sample
-        # Uncentred, so that holding the intercept means the model's own intercept.
-        design = build_design(sample.coding, sample.values, sample.size, centre=False) if held[0] else sample.design
-        self.problem = sample.problem(fit.family).with_design(design)
+        self.problem, family = fit.problem, fit.family
+        if held[0] and self.problem.layout.centres.any():  # so that holding the intercept means the model's own
+            parts = fit.sample.parts.map(lambda part: part.problem(family).with_design(_uncentred(part)))
+            self.problem = self.problem.with_parts(parts.kept())
         self.held, self.free = held, ~held & (stand_ins | ~fit.solution.null.aliased)
 
     def fit(self, values: Floats, start: Floats | None = None) -> Solution:
         """The solution's `beta` includes the held values."""
-        problem, fixed = self.problem, np.zeros(len(self.held))
+        fixed = np.zeros(len(self.held))
         fixed[self.held] = values
-        offset = problem.design.times(problem.design.layout.to_working(fixed))
-        offset = offset if problem.offset is None else offset + problem.offset
-        solution = solve(replace(problem, offset=offset), start, self.free)
+        solution = solve(self.problem.mapped(lambda part: replace(part, offset=part.eta(fixed))), start, self.free)
         return replace(solution, beta=solution.beta + fixed)
+
+
+def _uncentred(sample: Sample) -> Design:
+    return build_design(sample.coding, sample.values, sample.size, centre=False, typical=sample.typical)

@@ -8,7 +8,7 @@ from ratefit.errors import RatefitError
 from ratefit.formula.terms import Terms
 from ratefit.model.fitting import fit_sample, with_bases_for
 from ratefit.model.model import Model, check_model
-from ratefit.model.sample import Sample
+from ratefit.model.sample import AnySample
 
 _AFTER_SELECTION = (
     "The terms were chosen on these same rows. The standard errors, p-values and intervals ignore that selection, so "
@@ -24,7 +24,7 @@ def refit(model: Model) -> Model:
     check_model(model, "refit()")
     if model.penalised is None or not model.penalised.selects:
         raise RatefitError("refit() is for a model with fuse() or an ElasticNet, and this one has neither.")
-    sample, coding = model.fitted("refit()").sample, model.predictor.coding
+    sample, coding = model.any_fitted("refit()").sample, model.predictor.coding
     kept = [b.term for b in coding.blocks if b.term and (b.penalty or model.predictor.beta[b.columns].any())]
     options = replace(model.options, penalty=None)
     if isinstance(options.base, Mapping):  # a base level may now be part of a band
@@ -32,10 +32,7 @@ def refit(model: Model) -> Model:
     return selected_model(replace(model, options=options), sample, sample.coding.terms.with_terms(kept))
 
 
-def selected_model(model: Model, sample: Sample, terms: Terms, start: Floats | None = None) -> Model:
+def selected_model(model: Model, sample: AnySample, terms: Terms, start: Floats | None = None) -> Model:
     """A fit of these terms, with the model's options, that stays on the rows that they were selected on."""
-    others = [node for node in sample.values if node not in terms.variables] if sample.account.with_gaps else []
-    values = {node: sample.values[node] for node in terms.variables}
-    final = replace(sample.with_terms(terms), values=values, shared=(*sample.shared, *others))
-    result = fit_sample(final, with_bases_for(model.options, terms), start)
+    result = fit_sample(sample.narrowed(terms), with_bases_for(model.options, terms), start)
     return replace(result, cautions=(*result.cautions, _AFTER_SELECTION))

@@ -6,9 +6,10 @@ from typing import TypeAlias
 
 from ratefit.errors import RatefitError, counted, warn
 from ratefit.formula.terms import Term, Terms, check_unpenalised, updated
-from ratefit.model.fit import Fit
+from ratefit.model.fit import AnyFit
 from ratefit.model.model import Model
-from ratefit.model.sample import Sample, make_sample
+from ratefit.model.partitioned_sample import any_sample
+from ratefit.model.sample import AnySample
 
 Scope: TypeAlias = str | Sequence[str] | Model | None
 
@@ -48,13 +49,13 @@ def addable(scope: Sequence[Term], present: Sequence[Term]) -> list[Term]:
     return [term for term, members in zip(absent, sets) if not any(other < members for other in sets)]
 
 
-def common_sample(model: Model, fit: Fit, scope: Sequence[Term]) -> tuple[Sample, Fit | None]:
+def common_sample(model: Model, fit: AnyFit, scope: Sequence[Term]) -> tuple[AnySample, AnyFit | None]:
     """The model's rows, less any with a gap in the scope; and the model's own fit, if it still applies."""
     own = fit.sample
-    if all(node in own.values for term in scope for node in term):
+    if all(node in own.encoded for term in scope for node in term):
         return own, fit
     widest = replace(own.coding.terms, terms=(*own.coding.terms.terms, *beyond(scope, own.coding.terms.terms)))
-    sample = make_sample(widest, own.table, model.options, own.shared, announce=False)
+    sample = any_sample(widest, own.source, model.options, own.shared, announce=False)
     if sample.size == own.size:
         return sample, fit
     warn(

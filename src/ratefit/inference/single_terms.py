@@ -8,14 +8,14 @@ import polars as pl
 from ratefit.errors import RatefitError, suggestion
 from ratefit.families.likelihood import Likelihood
 from ratefit.formula.terms import Term, Terms, label
-from ratefit.inference.diagnostics import fit_of
+from ratefit.inference.diagnostics import any_fit_of
 from ratefit.inference.refits import Refits, Trial
 from ratefit.inference.scope import Scope, addable, beyond, common_sample, droppable, scope_terms
-from ratefit.model.fit import Fit
+from ratefit.model.fit import AnyFit
 from ratefit.model.fitting import fit_shape
 from ratefit.model.model import Model
 from ratefit.model.options import Options
-from ratefit.model.sample import Sample
+from ratefit.model.sample import AnySample
 from ratefit.progress import with_progress
 from ratefit.significance import Test, chi_square_test, f_test
 
@@ -72,7 +72,7 @@ class Standard:
         )
 
 
-def standard_for(sample: Sample, options: Options, terms: Terms, own: Fit | None) -> Standard:
+def standard_for(sample: AnySample, options: Options, terms: Terms, own: AnyFit | None) -> Standard:
     """`own` is the fit of these terms to these rows, if there is one. Theta or the power is held at its estimate."""
     own = own or fit_shape(sample.with_terms(terms), options)
     refits = Refits(sample, own.family, own)
@@ -84,7 +84,7 @@ def drop1(model: Model, scope: Scope = None) -> pl.DataFrame:
 
     Columns: `term`, `df`, `deviance`, `aic`, `statistic`, `p_value`. The first row, `<none>`, is the model itself.
     """
-    fit = fit_of(model, "drop1")
+    fit = any_fit_of(model, "drop1")
     own = fit.sample.coding.terms
     terms = droppable(own.terms) if scope is None else scope_terms(scope, own, "scope")
     if absent := beyond(terms, own.terms):
@@ -97,7 +97,7 @@ def add1(model: Model, scope: Scope) -> pl.DataFrame:
 
     An interaction is tried only if the model has those of its margins that the scope has.
     """
-    fit = fit_of(model, "add1")
+    fit = any_fit_of(model, "add1")
     own = fit.sample.coding.terms
     terms = addable(scope_terms(scope, own, "scope"), own.terms)
     if not terms:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ratefit.errors import RatefitError, check_choice, check_share, warn
 from ratefit.formula.terms import Term, label
-from ratefit.inference.diagnostics import fit_of
+from ratefit.inference.diagnostics import any_fit_of
 from ratefit.inference.refits import Key, Trial, key
 from ratefit.inference.refitting import selected_model
 from ratefit.inference.scope import Scope, addable, beyond, common_sample, droppable, scope_terms
@@ -89,7 +89,7 @@ def step(
         enter: For "p_value": a term enters below this, 0.05 unless given.
         remove: For "p_value": a term leaves above this, 0.1 unless given.
     """
-    fit = fit_of(model, "step")
+    fit = any_fit_of(model, "step")
     check_choice("direction", direction, ("both", "forward", "backward"))
     own = fit.sample.coding.terms
     forced, offered = scope_terms(keep, own, "keep"), scope_terms(scope, own, "scope")

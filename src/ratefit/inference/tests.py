@@ -9,15 +9,16 @@ from ratefit.arrays import Mask
 from ratefit.errors import RatefitError, listed
 from ratefit.formula.terms import check_unpenalised
 from ratefit.inference.comparing import check_same_data, why_not_nested
-from ratefit.inference.diagnostics import fit_of
+from ratefit.inference.diagnostics import any_fit_of
 from ratefit.inference.hypotheses import restrictions
-from ratefit.inference.refits import Restricted, regress
+from ratefit.inference.refits import Restricted, regress, regression
 from ratefit.inference.variance import deviance_fall
 from ratefit.model.covariance import own_covariance
-from ratefit.model.fit import Fit
+from ratefit.model.fit import AnyFit, Fit
 from ratefit.model.model import Model, check_model
 from ratefit.model.residuals import residuals
 from ratefit.significance import Test, chi_square_test, f_test
+from ratefit.solver.problem import Problem
 
 Hypothesis = str | Sequence[str]
 
@@ -72,13 +73,13 @@ class _Pair:
     """A model and the fit under the hypothesis, which has `df` fewer coefficients and `fall` more deviance."""
 
     large: Model
-    small: Fit
+    small: AnyFit
     df: int
     fall: float
 
 
 def _pair(first: Model, second: Model | Hypothesis, function: str) -> _Pair:
-    fit = fit_of(first, function)
+    fit = any_fit_of(first, function)
     if not isinstance(second, Model):
         found = restrictions(first, second)
         if ((found.matrix != 0).sum(axis=1) > 1).any():
@@ -92,14 +93,14 @@ def _pair(first: Model, second: Model | Hypothesis, function: str) -> _Pair:
         df = first.rank - int((restricted.free & ~solution.null.aliased).sum())
         if not df:
             raise RatefitError(f"The other terms already cover {second!r}, so there is nothing to test.")
-        return _Pair(first, Fit(fit.sample, fit.family, solution), df, max(solution.deviance - fit.deviance, 0))
-    check_same_data(fit, fit_of(second, function))
+        return _Pair(first, AnyFit.of(fit.sample, fit.family, solution), df, max(solution.deviance - fit.deviance, 0))
+    check_same_data(fit, any_fit_of(second, function))
     small, large = sorted([first, second], key=lambda model: model.rank)
     if reason := why_not_nested(small, large):
         raise RatefitError(f"{first.formula!r} and {second.formula!r} are {reason}. Compare their AIC or BIC instead.")
     if small.rank == large.rank:
         raise RatefitError("The two models are the same model, so there is nothing to test.")
-    return _Pair(large, fit_of(small, function), large.rank - small.rank, deviance_fall(small, large))
+    return _Pair(large, any_fit_of(small, function), large.rank - small.rank, deviance_fall(small, large))
 
 
 def lr_test(model: Model, other: Model | Hypothesis) -> Test:
@@ -121,9 +122,13 @@ def lr_test(model: Model, other: Model | Hypothesis) -> Test:
 def score_test(model: Model, other: Model | Hypothesis) -> Test:
     """Rao's test, from the slope of the likelihood at the smaller model. The arguments are those of `lr_test`."""
     pair = _pair(model, other, "score_test")
-    means, response = pair.small.means, pair.small.sample.response
-    weights = np.array(means.information(means.gain(response.total_weights)))
-    working = np.nan_to_num(residuals("working", means, response))
-    explained, _, _ = regress(fit_of(pair.large, "score_test").sample.design, working, weights)
+    large = any_fit_of(pair.large, "score_test").problem
+    explained, _, _ = regress(large.with_parts(large.parts.paired(pair.small.parts, _working_regression).kept()))
     with np.errstate(all="ignore"):
         return chi_square_test("Score test", np.float64(explained) / pair.large.dispersion, pair.df)
+
+
+def _working_regression(large: Problem, small: Fit) -> Problem:
+    means, response = small.means, small.sample.response
+    weights = np.array(means.information(means.gain(response.total_weights)))
+    return regression(large.design, np.nan_to_num(residuals("working", means, response)), weights)

@@ -7,7 +7,7 @@ import polars as pl
 
 from ratefit.errors import RatefitError, warn
 from ratefit.inference.comparing import check_same_data, why_not_nested
-from ratefit.inference.diagnostics import fit_of
+from ratefit.inference.diagnostics import any_fit_of
 from ratefit.inference.refits import Refits, Trial
 from ratefit.inference.single_terms import deviance_test, table
 from ratefit.model.model import Model
@@ -27,7 +27,7 @@ def anova(model: Model, *others: Model) -> pl.DataFrame:
 
 
 def _sequential(model: Model) -> pl.DataFrame:
-    fit = fit_of(model, "anova")
+    fit = any_fit_of(model, "anova")
     refits, terms = Refits(fit.sample, fit.family, fit), fit.sample.coding.terms
     trials = [refits.fit(terms)]
     for count in with_progress(range(len(terms.terms))[::-1], "anova"):
@@ -60,7 +60,7 @@ def _sequential(model: Model) -> pl.DataFrame:
 
 def deviance_fall(small: Model, large: Model) -> float:
     """Deviances under different values of theta or the power do not subtract, so those are brought to one scale."""
-    inner, outer = small.fitted("A comparison"), large.fitted("A comparison")
+    inner, outer = small.any_fitted("A comparison"), large.any_fitted("A comparison")
     if inner.family == outer.family:
         return max(small.deviance - large.deviance, 0)
     if large.family == "negative_binomial":
@@ -69,7 +69,7 @@ def deviance_fall(small: Model, large: Model) -> float:
 
 
 def _between(models: list[Model]) -> pl.DataFrame:
-    fits = [fit_of(model, "anova") for model in models]
+    fits = [any_fit_of(model, "anova") for model in models]
     for fit in fits[1:]:
         check_same_data(fits[0], fit)
     rows: list[tuple[object, ...]] = []

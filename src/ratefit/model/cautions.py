@@ -4,16 +4,20 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ratefit.arrays import Floats
 from ratefit.errors import counted, listed
+from ratefit.families.means import Means
+from ratefit.formula.syntax import Node
 from ratefit.formula.values import Factor
-from ratefit.model.fit import Fit
+from ratefit.model.fit import AnyFit
 from ratefit.model.options import Options
-from ratefit.solver.problem import part
+from ratefit.model.sample import Sample
+from ratefit.solver.problem import Problem, part, weighted_sum
 from ratefit.solver.shape import POWER_RANGE
 from ratefit.solver.solve import Unbounded
 
 
-def cautions(fit: Fit, options: Options) -> Iterator[str]:
+def cautions(fit: AnyFit, options: Options) -> Iterator[str]:
     family = fit.family
     if fit.solution.unbounded is not None:
         yield _separation(fit, fit.solution.unbounded)
@@ -38,39 +42,56 @@ def cautions(fit: Fit, options: Options) -> Iterator[str]:
         )
 
 
-def _on_edge(fit: Fit) -> int:
+def _on_edge(fit: AnyFit) -> int:
     """How many means are at 0, or for a chance at 1, where the link gets there with finite coefficients."""
-    family, y, count = fit.family, fit.sample.response.y, 0
-    if 0 < family.power < 2 and 0 not in family.link.limits:
-        count += int((fit.means.mu < 1e-9 * y.mean()).sum())
-    if family.is_binomial and 1 not in family.link.limits:
-        count += int((fit.means.mu > 1 - 1e-9).sum())
-    return count
+    family, beta = fit.family, fit.solution.beta
+    at_zero, at_one = (
+        0 < family.power < 2 and 0 not in family.link.limits,
+        family.is_binomial and 1 not in family.link.limits,
+    )
+    if not (at_zero or at_one):
+        return 0
+    problem = fit.problem
+    low = 1e-9 * problem.parts.total(lambda rows: rows.y.sum()) / problem.size if at_zero else -np.inf
+
+    def count(rows: Problem) -> int:
+        with np.errstate(all="ignore"):
+            mu = Means(family, rows.eta(beta)).mu
+        return int(((mu < low) | (mu > (1 - 1e-9 if at_one else np.inf))).sum())
+
+    return problem.parts.total(count)
 
 
-def _is_exact(fit: Fit) -> bool:
+def _is_exact(fit: AnyFit) -> bool:
     """Whether the residuals are no more than the rounding of the responses. A few rows show their size."""
-    response, family = fit.sample.response, fit.family
-    rows = slice(None, None, len(response.y) // 64 + 1)
-    weights = part(response.weights, rows)
-    size = np.abs(response.y[rows]) ** (2 - family.power) * (1 if weights is None else weights)
-    return bool(fit.dispersion <= 1e-29 * size.mean())
+
+    def sizes(rows: Problem) -> tuple[float, int]:
+        few = slice(None, None, rows.size // 64 + 1)
+        return weighted_sum(np.abs(rows.y[few]) ** (2 - rows.family.power), part(rows.weights, few)), len(rows.y[few])
+
+    total, count = fit.problem.parts.total(sizes)
+    return bool(fit.dispersion <= 1e-29 * total / count * fit.sample.size / fit.sample.nobs)
 
 
-def _separation(fit: Fit, unbounded: Unbounded) -> str:
+def _separation(fit: AnyFit, unbounded: Unbounded) -> str:
     sample = fit.sample
     involved = unbounded.open.involved & ~fit.solution.null.aliased
     names = [name for name, flagged in zip(sample.coding.names, involved) if flagged]
     levels, base_too = [], False
-    for node in sample.coding.terms.variables:
-        if isinstance(factor := sample.values[node], Factor):
-            rows, events = factor.counts(), factor.counts(sample.response.y)
-            whole = (rows > 0) & (factor.counts(unbounded.rows.astype(float)) == rows)
-            base_too |= bool(whole[sample.coding.variables[node].base] and not whole.all())
-            for outcome, chosen in (("no claims or events", events == 0), ("nothing but events", events == rows)):
-                if found := [repr(factor.levels[code]) for code in np.flatnonzero(whole & chosen)]:
-                    levels.append(f"{node.text} has {outcome} at {listed(found)}")
-    cause = "; ".join(levels) or f"the predictors fit {counted(unbounded.rows.sum())} perfectly (separation)"
+    family = fit.family
+
+    def counts(own: Sample) -> dict[Node, Floats]:
+        weights = (None, own.response.y, unbounded.rows(own.problem(family)).astype(float))
+        factors = {node: value for node in own.coding.terms.variables if isinstance(value := own.values[node], Factor)}
+        return {node: np.array([factor.counts(each) for each in weights]) for node, factor in factors.items()}
+
+    for node, (rows, events, separated) in sample.parts.total(counts).items():
+        variable, whole = sample.coding.variables[node], (rows > 0) & (separated == rows)
+        base_too |= bool(whole[variable.base] and not whole.all())
+        for outcome, chosen in (("no claims or events", events == 0), ("nothing but events", events == rows)):
+            if found := [repr(variable.levels[code]) for code in np.flatnonzero(whole & chosen)]:
+                levels.append(f"{node.text} has {outcome} at {listed(found)}")
+    cause = "; ".join(levels) or f"the predictors fit {counted(unbounded.count)} perfectly (separation)"
     way_out = "Merge levels with group_levels() or band(), drop the term, or leave the rows out with where=."
     base = " The base level is among them, so no level can be measured against it; base= picks another." * base_too
     return f"No finite estimate for {listed(names)}: {cause}. {way_out}{base}"

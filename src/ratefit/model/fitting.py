@@ -1,23 +1,28 @@
 """`lm` and `glm`: from a formula and data to a model."""
 
+import operator
 from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
-from ratefit.data.frames import Data, as_table
+from ratefit.data.frames import Data
+from ratefit.data.sources import Source, as_source, needs_memory
+from ratefit.data.table import Table
 from ratefit.errors import RatefitError, warn
 from ratefit.families.family import Family
 from ratefit.formula.terms import Terms, expand, updated
 from ratefit.formula.variables import Base, factors_named
 from ratefit.model.cautions import cautions
-from ratefit.model.fit import Fit
+from ratefit.model.fit import AnyFit
 from ratefit.model.model import Model
 from ratefit.model.options import Options
+from ratefit.model.partitioned_sample import any_sample
 from ratefit.model.penalties import ElasticNet
 from ratefit.model.predictor import Predictor
-from ratefit.model.sample import Sample, make_sample, model_terms
+from ratefit.model.sample import AnySample, Sample, model_terms
 from ratefit.solver.inverse import Inverse
+from ratefit.solver.problem import Problem
 from ratefit.solver.shape import estimate_power, estimate_theta
 from ratefit.solver.solve import solve
 
@@ -31,7 +36,7 @@ def lm(
     where: str | None = None,
     base: Base = None,
 ) -> Model:
-    """Fit a linear model by least squares. The options are those of `glm`."""
+    """AnyFit a linear model by least squares. The options are those of `glm`."""
     return fit_formula(formula, data, Options("lm", weights=weights, repeats=repeats, where=where, base=base))
 
 
@@ -50,7 +55,7 @@ def glm(
     theta: float | None = None,
     penalty: ElasticNet | None = None,
 ) -> Model:
-    """Fit a generalised linear model by maximum likelihood.
+    """AnyFit a generalised linear model by maximum likelihood.
 
     Args:
         formula: In R's grammar, such as "claims ~ area + ns(age, 4)".
@@ -77,18 +82,25 @@ def fit_formula(formula: str, data: Data, options: Options) -> Model:
     options.make_family()  # a wrong option is named before any file is read
     if not isinstance(formula, str):
         raise RatefitError(f'The formula comes first, as text such as "y ~ x"; this is a {type(formula).__name__}.')
-    table = as_table(data)
-    return fit_sample(make_sample(model_terms(formula, table, options), table, options), options)
+    source = _source(data, options)
+    return fit_sample(any_sample(model_terms(formula, source, options), source, options), options)
+
+
+def _source(data: Data, options: Options) -> Source:
+    source = as_source(data)
+    if options.method in ("rlm", "rq") and not isinstance(source, Table):
+        raise needs_memory(f"{options.method}()", source)
+    return source
 
 
 def update(model: Model, formula: str, data: Data) -> Model:
-    old = model.fitted("update() without data=").sample if data is None else None
+    old = model.any_fitted("update() without data=").sample if data is None else None
     terms = updated(expand(model.penalised.formula) if model.penalised else model.predictor.coding.terms, formula)
     options = with_bases_for(model.options, terms)
     if options.method == "given":
         options = replace(options, method="glm")
-    sample = make_sample(terms, old.table, options, old.shared) if old else make_sample(terms, as_table(data), options)
-    return fit_sample(sample, options)
+    source, shared = (old.source, old.shared) if old else (_source(data, options), ())
+    return fit_sample(any_sample(terms, source, options, shared), options)
 
 
 def with_bases_for(options: Options, new: Terms) -> Options:
@@ -99,7 +111,7 @@ def with_bases_for(options: Options, new: Terms) -> Options:
     return replace(options, base=kept)
 
 
-def fit_sample(sample: Sample, options: Options, start: np.ndarray | None = None) -> Model:
+def fit_sample(sample: AnySample, options: Options, start: np.ndarray | None = None) -> Model:
     _check_estimable(sample, options.make_family())
     if options.penalty is not None or sample.coding.is_penalised:
         from ratefit.model.penalised import penalised_model  # it builds on this module
@@ -108,12 +120,13 @@ def fit_sample(sample: Sample, options: Options, start: np.ndarray | None = None
     if options.method in ("rlm", "rq"):
         from ratefit.model.robust import fit_robust  # it builds on this module
 
+        assert isinstance(sample, Sample)
         return fit_robust(sample, options)
     fit = fit_shape(sample, options, start)
     return as_model(fit, options, fit.dispersion, {"deviance": fit.deviance, "dispersion": fit.dispersion})
 
 
-def fit_shape(sample: Sample, options: Options, start: np.ndarray | None = None) -> Fit:
+def fit_shape(sample: AnySample, options: Options, start: np.ndarray | None = None) -> AnyFit:
     """The coefficients, and theta or the power where it is to be estimated."""
     family = options.make_family()
     problem = sample.problem(family)
@@ -123,13 +136,14 @@ def fit_shape(sample: Sample, options: Options, start: np.ndarray | None = None)
         family, solution = estimate_power(problem, sample.likelihood(family))
     else:
         family, solution = estimate_theta(problem)
-    return Fit(sample, family, solution)
+    return AnyFit.of(sample, family, solution)
 
 
-def as_model(fit: Fit, options: Options, scale: float, statistics: dict[str, float]) -> Model:
+def as_model(fit: AnyFit, options: Options, scale: float, statistics: dict[str, float]) -> Model:
     """`scale` times the solution's inverse is the covariance. Gives the fit's cautions as warnings."""
     sample, solution = fit.sample, fit.solution
-    extent = sample.design.layout.extent + np.abs(sample.design.layout.centres)
+    layout = fit.problem.layout
+    extent = layout.extent + np.abs(layout.centres)
     estimates, separation = solution.beta.copy(), np.zeros(len(extent))
     if (unbounded := solution.unbounded) is not None:
         limits = np.select([unbounded.direction > 0, unbounded.direction < 0], [np.inf, -np.inf], np.nan)
@@ -142,16 +156,31 @@ def as_model(fit: Fit, options: Options, scale: float, statistics: dict[str, flo
     )
     stored = {"nobs": sample.nobs, "rank": fit.rank, "iterations": solution.iterations, **statistics}
     model = Model(options, predictor, sample.account, stored, tuple(cautions(fit, options)), fit)
+    if not isinstance(sample.source, Table):
+        model = _settled(model)
+        sample.source.check()
     for caution in model.cautions:
         warn(caution)
     return model
 
 
-def _check_estimable(sample: Sample, family: Family) -> None:
+def _settled(model: Model) -> Model:
+    """With all that its summary and its file need, since the partitions may be gone by the time they are wanted."""
+    statistics = {name: model.statistic(name) for name in ("null_deviance", "loglik")}
+    return replace(model, stored=model.stored | statistics, saved_smearing=model.smearing)
+
+
+def _check_estimable(sample: AnySample, family: Family) -> None:
     _ = sample.coding.names  # refuses too many coefficients, and two of one name
-    y, response = sample.response.y, sample.coding.terms.response
-    if y[0] in family.link.limits and y[0] == y[-1] and (y == y[0]).all() and response is not None:
+    only, response = sample.problem(family).parts.total(_only_response, operator.or_), sample.coding.terms.response
+    if len(only) == 1 and (value := only.pop()) in family.link.limits and response is not None:
         raise RatefitError(
-            f"{response.text} is {y[0]:g} in every row fitted, so no coefficient has a finite estimate. Check the "
+            f"{response.text} is {value:g} in every row fitted, so no coefficient has a finite estimate. Check the "
             "response and where=."
         )
+
+
+def _only_response(part: Problem) -> set[float]:
+    """NaN stands for several."""
+    y = part.y
+    return {float(y[0]) if y[0] == y[-1] and (y == y[0]).all() else np.nan} if len(y) else set()

@@ -5,19 +5,18 @@ from dataclasses import replace
 import numpy as np
 
 from ratefit.arrays import Ints
-from ratefit.data.splitting import Columns, fold_numbers, generator
+from ratefit.data.sources import needs_memory
+from ratefit.data.splitting import Columns, check_folds, fold_numbers, generator, single_folds
 from ratefit.errors import RatefitError, counted
 from ratefit.formula.columns import subset
-from ratefit.model.sample import Sample
+from ratefit.model.partitioned_sample import PartitionedSample
+from ratefit.model.sample import AnySample, Sample
+from ratefit.partitions.parts import Parts, Whole, starts
 
 
 def in_folds(sample: Sample, folds: int, seed: int, stratify: Columns, group: Columns) -> tuple[Sample, Ints]:
     """The rows that one row with repeats stands for are dealt to the folds like any others."""
-    if sample.account.resampled:
-        raise RatefitError(
-            "The rows were resampled, so a row and its copies would be on both sides of a fold. "
-            "Cross-validate a fit to the original rows."
-        )
+    _check_not_resampled(sample)
     repeats = sample.response.repeats
     if repeats is None or group is not None:
         chosen = np.isfinite(sample.spread(np.zeros(sample.size)))
@@ -33,3 +32,26 @@ def in_folds(sample: Sample, folds: int, seed: int, stratify: Columns, group: Co
     rows, numbers = np.nonzero(dealt)
     sample = sample.take(rows)
     return replace(sample, response=replace(sample.response, repeats=dealt[rows, numbers].astype(float))), numbers
+
+
+def in_any_folds(sample: AnySample, folds: int, seed: int, group: Columns) -> tuple[AnySample, Parts[Ints]]:
+    """Single rows get the same folds in partitions as in memory."""
+    if isinstance(sample, Sample):
+        dealt, numbers = in_folds(sample, folds, seed, None, group)
+        return dealt, Whole(numbers)
+    assert isinstance(sample, PartitionedSample)
+    _check_not_resampled(sample)
+    size = sample.size
+    if group is not None or sample.nobs != size:
+        raise needs_memory("Choosing a strength with group= or repeats=", sample.source)
+    check_folds(size, folds)
+    runs = list(zip(starts(sample.sizes), sample.sizes))
+    return sample, sample.staged.paired(runs, lambda _, run: single_folds(size, folds, seed, *run)).kept()
+
+
+def _check_not_resampled(sample: AnySample) -> None:
+    if sample.account.resampled:
+        raise RatefitError(
+            "The rows were resampled, so a row and its copies would be on both sides of a fold. "
+            "Cross-validate a fit to the original rows."
+        )

@@ -10,10 +10,11 @@ import polars as pl
 
 from ratefit.arrays import Floats
 from ratefit.data.frames import Data
+from ratefit.data.sources import needs_memory
 from ratefit.errors import RatefitError, check_choice, check_count
 from ratefit.families.means import Means
 from ratefit.model import covariance, prediction, residuals, tables
-from ratefit.model.fit import Fit
+from ratefit.model.fit import AnyFit, Fit
 from ratefit.model.options import Options
 from ratefit.model.penalties import Penalised
 from ratefit.model.predictor import Predictor
@@ -26,8 +27,8 @@ from ratefit.model.summary import Summary, summarise
 class Model:
     """What `lm` and `glm` return. Whatever works on a model, such as `anova` or `step`, is a function.
 
-    `stored` holds the statistics by name; those missing from it are worked out from `fit` when first asked for.
-    A loaded model has no `fit`. `steps` is the record of a stepwise selection, and `penalised` that of any penalties.
+    `stored` holds the statistics by name; those missing from it are worked out from `any_fit` when asked for.
+    A loaded model has none. `steps` is the record of a stepwise selection, and `penalised` that of any penalties.
     """
 
     options: Options
@@ -35,7 +36,7 @@ class Model:
     account: Account
     stored: dict[str, float]
     cautions: tuple[str, ...] = ()
-    fit: Fit | None = None
+    any_fit: AnyFit | None = None
     steps: pl.DataFrame | None = None
     saved_smearing: Floats | None = None
     penalised: Penalised | None = None
@@ -46,7 +47,19 @@ class Model:
     def _repr_html_(self) -> str:
         return self.summary()._repr_html_()
 
+    @property
+    def fit(self) -> Fit | None:
+        """If its rows are in memory."""
+        return self.any_fit if isinstance(self.any_fit, Fit) else None
+
     def fitted(self, purpose: str, *, likelihood: bool = False, shrunk: bool = False) -> Fit:
+        """As `any_fitted`, for a `purpose` that needs all the rows in memory."""
+        fit = self.any_fitted(purpose, likelihood=likelihood, shrunk=shrunk)
+        if not isinstance(fit, Fit):
+            raise needs_memory(purpose, fit.sample.source)
+        return fit
+
+    def any_fitted(self, purpose: str, *, likelihood: bool = False, shrunk: bool = False) -> AnyFit:
         """The fit to the data, for a `purpose` that needs it and, perhaps, needs it to be an `lm` or a `glm`.
 
         Such a fit must be unpenalised, or if `shrunk`, have no penalty but s() and cred().
@@ -56,11 +69,11 @@ class Model:
             raise RatefitError(f"{purpose} is not valid for this penalised model. {way_out}")
         if likelihood and self.options.method not in ("lm", "glm"):
             raise RatefitError(f"{purpose} needs a model from lm() or glm(); this one is from {self.options.method}().")
-        if self.fit is None:
+        if self.any_fit is None:
             origin = "stated coefficients" if self.options.method == "given" else "a saved model"
             way_out = "" if self.options.method == "given" else " Refit it with update(data=...)."
             raise RatefitError(f"{purpose} needs the fitted data, which is not part of {origin}.{way_out}")
-        return self.fit
+        return self.any_fit
 
     @property
     def formula(self) -> str:
@@ -106,11 +119,13 @@ class Model:
     @cached_property
     def smearing(self) -> Floats | None:
         """The residuals, condensed for `predict(type="original")`."""
-        return smearing_points(self.fit) if self.fit and tables.is_least_squares(self) else self.saved_smearing
+        if self.saved_smearing is None and self.any_fit and tables.is_least_squares(self):
+            return smearing_points(self.any_fit)
+        return self.saved_smearing
 
     def statistic(self, name: str) -> float:
-        if name not in self.stored and self.fit is not None and self.options.method in ("lm", "glm"):
-            return float(getattr(self.fit, name))
+        if name not in self.stored and self.any_fit is not None and self.options.method in ("lm", "glm"):
+            return float(getattr(self.any_fit, name))
         return self.stored.get(name, np.nan)
 
     @property

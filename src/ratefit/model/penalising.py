@@ -12,19 +12,19 @@ from ratefit.errors import RatefitError, listed
 from ratefit.families.family import Family
 from ratefit.families.means import Means
 from ratefit.formula.coding import Block
-from ratefit.model.fit import Fit
+from ratefit.model.fit import AnyFit, without_separated
 from ratefit.model.fitting import fit_shape
-from ratefit.model.folds import in_folds
+from ratefit.model.folds import in_any_folds
 from ratefit.model.options import Options
 from ratefit.model.penalties import ElasticNet
-from ratefit.model.sample import Sample
+from ratefit.model.sample import AnySample, Sample
 from ratefit.model.term_penalties import Shrunk, fusion, net, shrunk_parts
 from ratefit.solver.descent import Anchor, Descent
 from ratefit.solver.inverse import screen
 from ratefit.solver.newton import failure, inverse_or_failure
 from ratefit.solver.path import follow, strengths_for, validate
 from ratefit.solver.penalty import Selection, Shrinkage
-from ratefit.solver.problem import Point, Problem
+from ratefit.solver.problem import AnyProblem, Point
 from ratefit.solver.reml import balanced, choose_strengths, effective_counts
 from ratefit.solver.solve import solve
 
@@ -49,7 +49,7 @@ class Outcome:
     values and edf. `first` is the fit that fuse() started from, and `information` the diagonal of X'WX.
     """
 
-    fit: Fit
+    fit: AnyFit
     shrunk: list[tuple[Shrunk, float, float]]
     selected: list[tuple[Block, Floats, float]]
     first: Floats
@@ -58,7 +58,7 @@ class Outcome:
     trail: Trail | None
 
 
-def fit_penalised(sample: Sample, options: Options) -> Outcome:
+def fit_penalised(sample: AnySample, options: Options) -> Outcome:
     """The quadratics' strengths, and theta or the power, are found first, with no elastic net."""
     unnetted = replace(options, penalty=None)
     if not sample.coding.is_penalised:
@@ -80,29 +80,30 @@ def fit_penalised(sample: Sample, options: Options) -> Outcome:
 class _Setting:
     """The unpenalised columns are fitted first, which finds any that are aliased or have no finite estimate."""
 
-    def __init__(self, sample: Sample, family: Family, penalty: ElasticNet | None) -> None:
+    def __init__(self, sample: AnySample, family: Family, penalty: ElasticNet | None) -> None:
         self.sample, self.family, self.penalty, self.coding = sample, family, penalty, sample.coding
         self.parts = list(shrunk_parts(self.coding))
         self.selected = [b for b in self.coding.blocks if b.penalty == "fuse" or (penalty and b.term and not b.penalty)]
         self.plain: Mask = np.ones(self.coding.width, bool)
         for block in [*self.selected, *(part.block for part in self.parts)]:
             self.plain[block.columns] = False
-        self.bare = solve(sample.problem(family).with_design(sample.design.for_columns(self.plain)), active=self.plain)
+        plain = self.plain
+        bare = sample.problem(family).mapped(lambda part: part.with_design(part.design.for_columns(plain)))
+        self.bare = solve(bare, active=plain)
         self.active, self.far, self.kept = ~self.bare.null.aliased, np.zeros(self.coding.width), sample
         if (unbounded := self.bare.unbounded) is not None:
-            if unbounded.rows.all():
+            if unbounded.count == sample.size:
                 raise RatefitError("The unpenalised terms fit every row perfectly (separation). Take some out.")
             self.active &= ~unbounded.open.aliased
-            self.far, self.kept = unbounded.open.through(self.bare.beta), sample.take(np.flatnonzero(~unbounded.rows))
+            self.far, self.kept = unbounded.open.through(self.bare.beta), without_separated(sample, family, unbounded)
         self.problem = self._problem(self.kept)
         self.origin = self._at_origin(self.problem)
 
-    def _problem(self, sample: Sample) -> Problem:
-        problem = sample.problem(self.family)
-        return problem if self.bare.change is None else problem.with_design(problem.design.rebased(self.bare.change))
+    def _problem(self, sample: AnySample) -> AnyProblem:
+        return sample.problem(self.family).rebased(self.bare.change)
 
-    def _at_origin(self, problem: Problem) -> Point:
-        return problem.evaluate(problem.design.layout.to_working(self.bare.beta - self.far) * self.active, "expected")
+    def _at_origin(self, problem: AnyProblem) -> Point:
+        return problem.evaluate(problem.layout.to_working(self.bare.beta - self.far) * self.active, "expected")
 
     def shrink(self) -> Descent:
         """With quadratics alone, at the strengths of greatest restricted likelihood."""
@@ -119,9 +120,13 @@ class _Setting:
 
     def shape_at(self, beta: Floats, options: Options) -> Family:
         """The family of greatest likelihood, for means in proportion to these."""
-        response, terms = self.kept.response, replace(self.coding.terms, terms=(), intercept=True)
-        eta = self.problem.design.times(beta) + (0 if response.offset is None else response.offset)
-        return fit_shape(replace(self.kept.with_terms(terms), response=replace(response, offset=eta)), options).family
+        family, coefficients = self.family, self.problem.layout.to_model(beta)
+
+        def with_means(part: Sample) -> Sample:
+            return replace(part, response=replace(part.response, offset=part.problem(family).eta(coefficients)))
+
+        terms = replace(self.coding.terms, terms=(), intercept=True)
+        return fit_shape(self.kept.mapped(with_means).with_terms(terms), options).family
 
     @cached_property
     def _nets(self) -> list[Selection]:
@@ -134,7 +139,7 @@ class _Setting:
         return own + [Selection.singly(p.quadratic.columns, sign=p.direction) for p in self.parts if p.direction]
 
     def _guide(
-        self, problem: Problem, origin: Point, shrinkage: Shrinkage, first: Floats, anchor: Anchor | None = None
+        self, problem: AnyProblem, origin: Point, shrinkage: Shrinkage, first: Floats, anchor: Anchor | None = None
     ) -> Floats:
         """The fit whose steps set the weights of fuse(). The `first` smears each step out; a mild lasso gathers it."""
         if self.penalty or not self.selected:
@@ -178,7 +183,7 @@ class _Setting:
         if selections and not self.selected:  # a band must not pinch where the curve is held flat
             inverse = inverse_or_failure(self.problem, gram, self.active)
         edf = (self.plain & ~self.bare.null.aliased).sum() + counts.sum() + sum(count for _, _, count in selected)
-        layout = self.problem.design.layout
+        layout = self.problem.layout
         solution = replace(
             self.bare,
             beta=layout.to_model(beta) + self.far,
@@ -188,12 +193,12 @@ class _Setting:
             iterations=descent.passes,
         )
         shrunk = list(zip(compress(self.parts, lasting), shrinkage.strengths.tolist(), counts.tolist()))
-        fit = Fit(self.sample, self.family, solution, float(edf))
+        fit = AnyFit.of(self.sample, self.family, solution, float(edf))
         return Outcome(fit, shrunk, selected, guide, point.gram.squares(), strength, trail)
 
     def _cross_validated(self, descent: Descent, pilot: Shrinkage, first: Floats) -> Trail:
         choices = self.penalty or ElasticNet()
-        sample, folds = in_folds(self.kept, choices.folds, choices.seed, None, choices.group)
+        sample, folds = in_any_folds(self.kept, choices.folds, choices.seed, choices.group)
         assert self.origin.gram is not None
         # A thin level may have no row, or no claim, outside some fold. A faint pull keeps it finite there.
         anchor = (
@@ -201,7 +206,7 @@ class _Setting:
             1e-6 * self.origin.gram.squares() * ~np.isin(np.arange(len(self.plain)), descent.selection.columns),
         )
 
-        def start(training: Problem) -> Descent:
+        def start(training: AnyProblem) -> Descent:
             origin, own = self._at_origin(training), first
             if not self.penalty:  # where to look for steps must not be learnt from the held-out rows
                 point = training.evaluate(first, "expected")
@@ -231,5 +236,5 @@ class _Setting:
             "std_error": validation.error[:tried],
             "chosen": np.arange(tried) == chosen,
         }
-        coefficients = self.problem.design.layout.to_model(np.array(betas).T).T
+        coefficients = self.problem.layout.to_model(np.array(betas).T).T
         return Trail(pl.DataFrame(table), coefficients, float(strengths[chosen]))

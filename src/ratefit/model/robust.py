@@ -88,18 +88,22 @@ def _check_rank(sample: Sample, rank: int, method: str) -> None:
         )
 
 
-def _fit_rlm(sample: Sample, options: Options, problem: Problem, conditioned: Conditioned, inverse: Inverse) -> Model:
+def _fit_rlm(
+    sample: Sample, options: Options, problem: Problem, conditioned: Conditioned[Problem], inverse: Inverse
+) -> Model:
     assert options.psi is not None
     products, response = products_of(problem, conditioned, inverse), sample.response
     roots = None if response.weights is None else np.sqrt(response.weights)
     rows = Observations(_less_offset(problem), roots, response.repeats, problem.weights)
     estimate = m_estimate(products, rows, PSI[options.psi])
-    inverse = inverse.to_model(conditioned.design.layout)
+    inverse = inverse.to_model(conditioned.problem.layout)
     solution = _solution(conditioned, products.to_working(estimate.beta), inverse, estimate.iterations)
     return as_model(Fit(sample, problem.family, solution), options, estimate.dispersion, {"sigma": estimate.scale})
 
 
-def _fit_rq(sample: Sample, options: Options, problem: Problem, conditioned: Conditioned, inverse: Inverse) -> Model:
+def _fit_rq(
+    sample: Sample, options: Options, problem: Problem, conditioned: Conditioned[Problem], inverse: Inverse
+) -> Model:
     assert options.tau is not None
     products, y, tau = products_of(problem, conditioned, inverse), _less_offset(problem), options.tau
     weights = np.ones(len(y)) if problem.weights is None else problem.weights
@@ -130,9 +134,9 @@ def _less_offset(problem: Problem) -> Floats:
     return problem.y if problem.offset is None else problem.y - problem.offset
 
 
-def _solution(conditioned: Conditioned, beta: Floats, inverse: Inverse, iterations: int) -> Solution:
+def _solution(conditioned: Conditioned[Problem], beta: Floats, inverse: Inverse, iterations: int) -> Solution:
     """With no likelihood there is no deviance."""
-    layout = conditioned.design.layout
+    layout = conditioned.problem.layout
     return Solution(layout.to_model(beta), inverse, np.nan, np.nan, iterations, conditioned.null, layout.change)
 
 

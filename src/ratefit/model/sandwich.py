@@ -1,13 +1,19 @@
 """Leverage, and covariances that do not rest on the family's variance function."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ratefit.arrays import Floats, Ints
+from ratefit.data.sources import needs_memory
 from ratefit.design.clusters import cluster_products
+from ratefit.design.design import Design
+from ratefit.design.gram import Gram
 from ratefit.errors import RatefitError, counted
 from ratefit.families.means import Means
 from ratefit.formula.columns import column
 from ratefit.formula.keys import distinct_values
+from ratefit.model.fit import AnyFit, Fit
 from ratefit.model.response import product
 from ratefit.model.sample import Sample
 from ratefit.solver.solve import Solution
@@ -25,29 +31,45 @@ def leverage(sample: Sample, solution: Solution, means: Means) -> Floats:
     return hat
 
 
-def sandwich(sample: Sample, solution: Solution, means: Means, kind: str, cluster: str | None) -> Floats:
+def sandwich(fit: AnyFit, kind: str, cluster: str | None) -> Floats:
     """As R's `sandwich::vcovHC`, or with a `cluster`, `sandwich::vcovCL`."""
-    design = sample.design if solution.change is None else sample.design.rebased(solution.change)
-    response, rows = sample.response, sample.nobs
-    spare = rows - (design.layout.width - int(solution.null.aliased.sum()))
-    if spare <= 0:
+    rows = fit.sample.nobs
+    if (spare := rows - fit.rank) <= 0:
         raise RatefitError("The model has no residual degrees of freedom, so it has no robust covariance.")
-    scores = product(response.y - means.mu, means.gain(response.weights))
-    assert scores is not None
     if cluster is None:
-        squares = scores * scores * (rows / spare if kind == "HC1" else 1)
-        if kind in ("HC2", "HC3"):
-            squares /= _unexplained(sample, solution, means, kind) ** (1 if kind == "HC2" else 2)
-        meat = sample.problem(means.family).with_design(design).gram(product(squares, response.repeats)).dense()
+        meat = fit.parts.total(lambda part: _meat(part, kind)).dense() * (rows / spare if kind == "HC1" else 1)
     else:
         if kind in ("HC2", "HC3"):
             raise RatefitError(f'{kind} is not offered with cluster=. Use "HC0" or "HC1".')
-        codes, count = _clusters(sample, cluster)
-        meat = cluster_products(design, scores if response.repeats is None else scores * response.repeats, codes)
+        if not isinstance(fit, Fit):
+            raise needs_memory("cluster=", fit.sample.source)
+        codes, count = _clusters(fit.sample, cluster)
+        meat = cluster_products(_design(fit), _scores(fit) * _repeats(fit), codes)
         meat *= count / (count - 1) * ((rows - 1) / spare if kind == "HC1" else 1)
-    bread = solution.inverse.to_working(design.layout)
-    half = design.layout.to_model(bread.times(meat))
-    return design.layout.to_model(bread.times(half.T))
+    layout = replace(fit.problem.layout, change=fit.solution.change)
+    bread = fit.solution.inverse.to_working(layout)
+    return layout.to_model(bread.times(layout.to_model(bread.times(meat)).T))
+
+
+def _design(fit: Fit) -> Design:
+    """In the basis in which the fit is well conditioned."""
+    return fit.sample.design if fit.solution.change is None else fit.sample.design.rebased(fit.solution.change)
+
+
+def _scores(fit: Fit) -> Floats:
+    response = fit.sample.response
+    return product(response.y - fit.means.mu, fit.means.gain(response.weights))  # type: ignore[return-value]
+
+
+def _repeats(fit: Fit) -> Floats | int:
+    return 1 if fit.sample.response.repeats is None else fit.sample.response.repeats
+
+
+def _meat(fit: Fit, kind: str) -> Gram:
+    squares = _scores(fit) ** 2
+    if kind in ("HC2", "HC3"):
+        squares /= _unexplained(fit.sample, fit.solution, fit.means, kind) ** (1 if kind == "HC2" else 2)
+    return fit.problem.with_design(_design(fit)).gram(product(squares, fit.sample.response.repeats))
 
 
 def _unexplained(sample: Sample, solution: Solution, means: Means, kind: str) -> Floats:

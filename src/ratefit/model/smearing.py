@@ -11,11 +11,12 @@ import numpy as np
 from ratefit.arrays import Floats
 from ratefit.data.frames import as_table
 from ratefit.errors import RatefitError, counted
-from ratefit.formula.bases import Orthogonal
+from ratefit.formula.observed import Observed, quadrature
 from ratefit.formula.scope import Scope
 from ratefit.formula.syntax import Node
-from ratefit.model.fit import Fit
+from ratefit.model.fit import AnyFit
 from ratefit.model.response import numbers
+from ratefit.solver.problem import weighted_sum
 
 _MOST_POINTS = 24
 
@@ -53,21 +54,26 @@ def transform_of(response: Node | None) -> Transform | None:
     return None
 
 
-def smearing_points(fit: Fit) -> Floats | None:
+def smearing_points(fit: AnyFit) -> Floats | None:
     """The points and their weights as two rows, or None unless this is unweighted least squares on a transform."""
-    response, transform = fit.sample.response, transform_of(fit.sample.coding.terms.response)
-    if transform is None or not fit.family.is_least_squares or response.weights is not None:
+    transform = transform_of(fit.sample.coding.terms.response)
+    if transform is None or not fit.family.is_least_squares:
         return None
-    residuals = (response.y - fit.means.mu) / transform.scale
+    if fit.sample.parts.total(lambda part: part.response.weights is not None):
+        return None
+    scale = transform.scale
+    residuals = Observed.of(
+        fit.parts.map(lambda f: ((f.sample.response.y - f.means.mu) / scale, f.sample.response.repeats))
+    )
     if not transform.power:
-        top = residuals.max()
-        return np.array([[top + np.log(np.average(np.exp(residuals - top), weights=response.repeats))], [1.0]])
-    count = min(_MOST_POINTS, len(np.unique(residuals[:100_000].round(10))) - 1)
-    if count < 1:
+        top = residuals.range[1]
+        total = residuals.total(lambda values, repeats: weighted_sum(np.exp(values - top), repeats))
+        return np.array([[top + np.log(total / residuals.count)], [1.0]])
+    rounded = Observed(residuals.parts.map(lambda part: (part[0].round(10), None)))
+    if (count := len(rounded.distinct(_MOST_POINTS + 1)) - 1) < 1:
         return np.array([[residuals.mean()], [1.0]])
-    recurrence = Orthogonal.learn(residuals, response.repeats, count)
-    points, vectors = np.linalg.eigh(np.diag(recurrence.centres) + np.diag(recurrence.norms[1:-1], -1))
-    return np.array([points, vectors[0] ** 2])
+    points, weights = quadrature(*residuals.condensed(count), count)
+    return np.array([points, weights / residuals.count])
 
 
 def original_mean(response: Node | None, smearing: Floats | None, predictions: Floats) -> Floats:

@@ -9,9 +9,11 @@ from ratefit.display import Section as Section
 from ratefit.display import as_html
 from ratefit.display import number as _number
 from ratefit.display import p_value_text as _p_value
-from ratefit.formula import weighted
+from ratefit.formula.observed import Counted, Observed
 from ratefit.model import tables
+from ratefit.model.fit import Fit
 from ratefit.model.penalties import Penalised
+from ratefit.model.residuals import residuals
 
 if TYPE_CHECKING:
     from ratefit.model.model import Model
@@ -49,9 +51,8 @@ def summarise(model: "Model") -> Summary:
     sections: list[Section] = ["\n".join(_heading(model))]
     if model.options.method != "given":
         sections.append(_rows(model))
-    if model.options.method in ("lm", "rlm") and model.fit is not None:
-        repeats = model.fit.sample.response.repeats
-        quartiles = weighted.quantiles(_own_residuals(model), [0, 0.25, 0.5, 0.75, 1], repeats)
+    if model.options.method in ("lm", "rlm") and model.any_fit is not None:
+        quartiles = Observed.of(model.any_fit.parts.map(_own_residuals)).quantiles([0, 0.25, 0.5, 0.75, 1])
         sections.append([["", "Min", "1Q", "Median", "3Q", "Max"], ["Residuals", *(_number(q, 4) for q in quartiles)]])
     sections.append(_coefficients(model))
     if model.predictor.covariance is not None:
@@ -69,9 +70,8 @@ def summarise(model: "Model") -> Summary:
     return Summary.of([*sections, *(f"Caution: {caution}" for caution in model.cautions)])
 
 
-def _own_residuals(model: "Model") -> np.ndarray:
-    rows = model.fitted("summary()").sample.rows
-    return model.residuals("pearson")[slice(None) if rows is None else rows]
+def _own_residuals(fit: Fit) -> Counted:
+    return residuals("pearson", fit.means, fit.sample.response), fit.sample.response.repeats
 
 
 def _heading(model: "Model") -> Iterator[str]:
@@ -96,7 +96,7 @@ def _heading(model: "Model") -> Iterator[str]:
 
 def _rows(model: "Model") -> str:
     account = model.account
-    fitted = account.given - account.outside_where - account.with_gaps - account.no_exposure - account.no_weight
+    fitted = account.fitted
     text = f"Rows: {fitted:,} fitted of {account.given:,}"
     text += f", standing for {model.nobs:,}" if model.nobs != fitted else ""
     text += f"\nLeft out: {'; '.join(account.reasons())}" if account.reasons() else ""

@@ -11,7 +11,7 @@ from ratefit.errors import RatefitError
 from ratefit.formula.coding import MAX_COEFFICIENTS, Block, Coding
 from ratefit.model.penalties import ElasticNet
 from ratefit.solver.penalty import Quadratic, Selection
-from ratefit.solver.problem import Problem
+from ratefit.solver.problem import AnyProblem
 
 
 @dataclass(frozen=True)
@@ -75,15 +75,15 @@ def fusion(block: Block, coding: Coding, first: Floats) -> Selection:
     return Selection.singly(np.array(block.columns), passed[list(part.kept)] - passed[part.variable.base], weights)
 
 
-def net(penalty: ElasticNet, blocks: list[Block], problem: Problem) -> list[Selection]:
+def net(penalty: ElasticNet, blocks: list[Block], problem: AnyProblem) -> list[Selection]:
     """A selection for each block."""
     if (count := sum(len(block.columns) for block in blocks)) > MAX_COEFFICIENTS:
         raise RatefitError(
             f"The elastic net would cover {count:,} coefficients, and its limit is {MAX_COEFFICIENTS:,}. Put a factor "
             "of that many levels in cred()."
         )
-    total, gram = problem.total_weight, problem.gram(problem.weights)
-    means = problem.transposed(np.ones(len(problem.y)) if problem.weights is None else problem.weights) / total
+    total, gram = problem.total_weight, problem.prior_gram()
+    means = problem.column_totals(lambda part: np.ones(part.size)) / total
     lasso, ridge = total * penalty.l1_ratio, total * (1 - penalty.l1_ratio)
     spreads = np.sqrt(np.maximum(gram.squares() / total - means**2, 0)) if penalty.standardize else np.ones(len(means))
     selections = []

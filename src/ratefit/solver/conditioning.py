@@ -6,16 +6,16 @@ suspect column is worked out on the rows themselves.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 import numpy as np
 
 from ratefit.arrays import Floats, Ints, Mask
-from ratefit.design.design import Design
 from ratefit.design.gram import Gram
 from ratefit.design.layout import Change
 from ratefit.errors import RatefitError
 from ratefit.solver.inverse import Screening, screen
-from ratefit.solver.problem import Problem, weighted_sum
+from ratefit.solver.problem import AnyProblem, Problem, weighted_sum
 
 # A column is dependent if less is left of it than this share of its length (the tolerance of R's `glm`), or than
 # rounding leaves of the columns that make it up.
@@ -23,6 +23,8 @@ _ALIAS_SHARE = 1e-11
 _ROUNDING_SHARE = 1e-14
 _NEGLIGIBLE = 1e-8
 _MOST_ROUNDS = 30
+
+Kind = TypeVar("Kind", bound=AnyProblem)
 
 
 @dataclass(frozen=True)
@@ -58,10 +60,10 @@ class NullSpace:
 
 
 @dataclass(frozen=True)
-class Conditioned:
-    """A design whose `active` columns are well conditioned, with their X'WX at the prior weights."""
+class Conditioned(Generic[Kind]):
+    """A problem whose `active` columns are well conditioned, with their X'WX at the prior weights."""
 
-    design: Design
+    problem: Kind
     active: Mask
     null: NullSpace
     gram: Gram | None
@@ -76,12 +78,12 @@ def unrelated(count: int) -> Floats:
     return 1 + np.sin(np.arange(1.0, count + 1) ** 2) / 2
 
 
-def condition(problem: Problem, active: Mask, gram: Gram | None = None) -> Conditioned:
+def condition(problem: Kind, active: Mask, gram: Gram | None = None) -> Conditioned[Kind]:
     """Alias the later column of each dependence among the `active` ones, as R does. `gram` saves a pass."""
-    gram = gram or problem.gram(problem.weights)
+    gram = gram or problem.prior_gram()
     if not np.isfinite(gram.squares()).all():
         raise RatefitError("A column's values are too large to square. Divide it by a constant, as in I(x / 1e100).")
-    layout = problem.design.layout
+    layout = problem.layout
     if ((layout.extent > 0) & (layout.extent < 1e-150)).any():
         raise RatefitError("A column's values are too small to square. Multiply it by a constant, as in I(x * 1e100).")
     lengths = np.sqrt(gram.squares() + layout.centres**2 * (gram.squares()[0] if layout.intercept else 0))
@@ -91,16 +93,16 @@ def condition(problem: Problem, active: Mask, gram: Gram | None = None) -> Condi
         null = _latest_columns(found.null, lengths)
         if set(null.columns) != set(found.null.columns):
             found = _search(problem, active & ~null.aliased, gram, lengths)
-            return Conditioned(found.design, found.active, null, found.gram)
+            return Conditioned(found.problem, found.active, null, found.gram)
     return found
 
 
-def _search(base: Problem, active: Mask, gram: Gram, lengths: Floats) -> Conditioned:
+def _search(base: Kind, active: Mask, gram: Gram, lengths: Floats) -> Conditioned[Kind]:
     problem, empty = base, active & (lengths == 0)
     active = active & ~empty
     columns, vectors = [], []
     for _ in range(_MOST_ROUNDS):
-        to_model = problem.design.layout.to_model
+        to_model = problem.layout.to_model
         # Centring leaves nothing of a constant column, and orthogonalising little of a dependent one.
         for column in np.flatnonzero(active & (gram.squares() <= (_ALIAS_SHARE * lengths) ** 2)):
             active[column] = False
@@ -113,14 +115,14 @@ def _search(base: Problem, active: Mask, gram: Gram, lengths: Floats) -> Conditi
         vectors.extend(to_model(screening.vectors[:, dependent]).T)
         if dependent.all():
             null = _cleaned(np.array(vectors).reshape(len(columns), len(active)).T, lengths)
-            return Conditioned(problem.design, active, NullSpace(empty, np.array(columns, np.intp), null), gram)
+            return Conditioned(problem, active, NullSpace(empty, np.array(columns, np.intp), null), gram)
         change = Change(screening.suspects[~dependent], screening.vectors[:, ~dependent])
-        problem = base.with_design(orthogonalised(base.design, problem.design, change))
-        gram = problem.gram(problem.weights)
+        problem = orthogonalised(base, problem, change)
+        gram = problem.prior_gram()
     raise RatefitError("The columns are too nearly dependent to fit. Use poly() or ns() in place of raw powers.")
 
 
-def orthogonalised(base: Design, current: Design, change: Change) -> Design:
+def orthogonalised(base: Kind, current: Kind, change: Change) -> Kind:
     """`current` after one more change, worked out afresh from `base` so that rounding does not build up."""
     earlier = current.layout.change
     if earlier is not None:
@@ -130,18 +132,24 @@ def orthogonalised(base: Design, current: Design, change: Change) -> Design:
     return base.rebased(change)
 
 
-def _dependent(problem: Problem, screening: Screening, lengths: Floats) -> Mask:
-    made_of = lengths @ np.abs(problem.design.layout.to_model(screening.vectors))
+def _dependent(problem: AnyProblem, screening: Screening, lengths: Floats) -> Mask:
+    made_of = lengths @ np.abs(problem.layout.to_model(screening.vectors))
     floors = np.maximum(_ALIAS_SHARE * lengths[screening.suspects], _ROUNDING_SHARE * made_of)
     scaled = screening.vectors * (unrelated(len(floors)) / floors)
 
     def all_vanish(chosen: Ints) -> bool:
-        left = problem.design.times(scaled[:, chosen].sum(axis=1))
-        if (squares := weighted_sum(left * left, problem.weights)) <= 1:
+        vector = scaled[:, chosen].sum(axis=1)
+
+        def left(part: Problem) -> Floats:
+            return part.design.times(vector)
+
+        if (squares := problem.parts.total(lambda part: weighted_sum(left(part) ** 2, part.weights))) <= 1:
             return True
+        if not squares < 1e8:
+            return False
         # Part of what is left is only the error in the vectors, and lies along the trusted columns.
-        along = problem.transposed(left if problem.weights is None else left * problem.weights)
-        return squares < 1e8 and squares - float(along @ screening.inverse.times(along)) <= 1
+        along = problem.column_totals(left)
+        return squares - float(along @ screening.inverse.times(along)) <= 1
 
     dependent = np.zeros(len(floors), bool)
     dependent[_passing(np.arange(len(floors)), all_vanish)] = True

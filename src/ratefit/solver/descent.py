@@ -6,7 +6,7 @@ from ratefit.arrays import Floats, Mask
 from ratefit.design.gram import Gram
 from ratefit.solver.newton import MOST_ITERATIONS, failure, inverse_or_failure, reach
 from ratefit.solver.penalty import Selection, Shrinkage
-from ratefit.solver.problem import Curvature, Point, Problem
+from ratefit.solver.problem import AnyProblem, Curvature, Point
 from ratefit.solver.selecting import Stepper
 
 # In units of η: how far to go on one curvature, the longest step taken on trust, and the longest of all.
@@ -25,7 +25,7 @@ class Descent:
 
     def __init__(
         self,
-        problem: Problem,
+        problem: AnyProblem,
         active: Mask,
         point: Point,
         shrinkage: Shrinkage,
@@ -41,7 +41,7 @@ class Descent:
         self._guess = self.values
         self.free[self.selection.columns] = False
         self.passes, self._drift, self._observed = 1, 0.0, False
-        self._noise = point.deviance / len(problem.y)
+        self._noise = point.deviance / problem.size
         self._stepper: Stepper | None = None
 
     @property
@@ -123,7 +123,7 @@ class Descent:
         return float(point.deviance + quadratics + strength * self.selection.cost(values))
 
 
-def _is_convex(problem: Problem) -> bool:
+def _is_convex(problem: AnyProblem) -> bool:
     """Whether the observed curvature, which converges faster than the expected, is sure to be positive."""
     family = problem.family
     return len(family.link.limits) == 2 or (

@@ -6,7 +6,7 @@ from ratefit.arrays import Floats, Mask
 from ratefit.solver.conditioning import no_null_space
 from ratefit.solver.inverse import screen
 from ratefit.solver.newton import approach, reach
-from ratefit.solver.problem import Problem
+from ratefit.solver.problem import AnyProblem
 from ratefit.solver.solve import Solution, solve
 from ratefit.threads import serial_blas
 
@@ -14,15 +14,15 @@ from ratefit.threads import serial_blas
 _TOLERANCE = 1e-10
 
 
-def least_deviance(problem: Problem, start: Floats | None, active: Mask | None = None) -> Solution:
+def least_deviance(problem: AnyProblem, start: Floats | None, active: Mask | None = None) -> Solution:
     """As `solve`, but the inverse is only approximate, and Pearson's statistic may be missing."""
     with serial_blas():
         quick = None if start is None or problem.family.is_least_squares else _from_nearby(problem, start, active)
         return quick or solve(problem, start, active)
 
 
-def _from_nearby(problem: Problem, start: Floats, active: Mask | None) -> Solution | None:
-    layout = problem.design.layout
+def _from_nearby(problem: AnyProblem, start: Floats, active: Mask | None) -> Solution | None:
+    layout = problem.layout
     active = np.ones(layout.width, bool) if active is None else active
     first = problem.evaluate(layout.to_working(start) * active, "observed", rough=True)
     if not first.valid or first.gram is None or not (first.gram.squares()[active] > 0).all():

@@ -9,7 +9,7 @@ from ratefit.arrays import Floats, Mask
 from ratefit.design.gram import Gram
 from ratefit.errors import RatefitError
 from ratefit.solver.inverse import Inverse, invert
-from ratefit.solver.problem import Curvature, Point, Problem
+from ratefit.solver.problem import AnyProblem, Curvature, Point
 
 MOST_ITERATIONS = 100
 # The last step may move the linear predictor by this much. Standard errors are taken before it, so this bounds
@@ -37,9 +37,9 @@ class Optimum:
     iterations: int
 
 
-def reach(problem: Problem, beta: Floats, step: Floats) -> float:
+def reach(problem: AnyProblem, beta: Floats, step: Floats) -> float:
     """The most that any one column's part of a step moves η: absolutely, or if η has units, relative to its size."""
-    extent = problem.design.layout.extent
+    extent = problem.layout.extent
     moved = float((np.abs(step) * extent).max(initial=0))
     if problem.family.link.limits or not moved:
         return moved
@@ -47,7 +47,7 @@ def reach(problem: Problem, beta: Floats, step: Floats) -> float:
 
 
 def minimise(
-    problem: Problem, point: Point, active: Mask, on_slow: Callable[[Floats, Floats], None] | None = None
+    problem: AnyProblem, point: Point, active: Mask, on_slow: Callable[[Floats, Floats], None] | None = None
 ) -> Optimum:
     """From a valid point that has its curvature. `on_slow(beta, step)` is called while progress is only linear."""
     radius, last_fall = _FIRST_RADIUS, np.inf
@@ -79,15 +79,15 @@ def minimise(
     raise failure(problem, f"after {MOST_ITERATIONS} iterations")
 
 
-def _converged(problem: Problem, point: Point, fall: float, moved: float) -> bool:
+def _converged(problem: AnyProblem, point: Point, fall: float, moved: float) -> bool:
     """No test here depends on the response's units. `fall` is what the step would take off the deviance."""
-    scale = point.deviance / max(len(problem.y), 1)
+    scale = point.deviance / max(problem.size, 1)
     if problem.family.is_least_squares and fall <= 1e-20 * scale:
         return True
     return moved <= TOLERANCE and (fall <= 1e-8 * scale or moved <= 1e-11)
 
 
-def _inverted(problem: Problem, point: Point, active: Mask) -> tuple[Point, Inverse, bool]:
+def _inverted(problem: AnyProblem, point: Point, active: Mask) -> tuple[Point, Inverse, bool]:
     """The inverse curvature, and whether it is exact: far from the optimum it may need a ridge."""
     assert point.gram is not None
     if (inverse := invert(point.gram, active)) is not None:
@@ -98,13 +98,15 @@ def _inverted(problem: Problem, point: Point, active: Mask) -> tuple[Point, Inve
     return point, inverse_or_failure(problem, point.gram.plus_diagonal(1e-10 * squares + 1e-200), active), False
 
 
-def inverse_or_failure(problem: Problem, gram: Gram, active: Mask) -> Inverse:
+def inverse_or_failure(problem: AnyProblem, gram: Gram, active: Mask) -> Inverse:
     if (inverse := invert(gram, active)) is None:
         raise failure(problem, "because its information matrix became singular")
     return inverse
 
 
-def approach(problem: Problem, beta: Floats, inverse: Inverse, gradient: Floats | None = None) -> tuple[Floats, float]:
+def approach(
+    problem: AnyProblem, beta: Floats, inverse: Inverse, gradient: Floats | None = None
+) -> tuple[Floats, float]:
     """Go towards the optimum by cheap passes, while that pays. Gives the place reached, and the distance left.
 
     The curvature is an old one, or a sample's, corrected by the gradients met on the way (BFGS).
@@ -139,13 +141,15 @@ def _corrected(inverse: Inverse, history: list[tuple[Floats, Floats]], gradient:
     return older + (share - change @ older / (step @ change)) * step
 
 
-def _within_radius(problem: Problem, step: Floats, radius: float) -> tuple[Floats, float]:
+def _within_radius(problem: AnyProblem, step: Floats, radius: float) -> tuple[Floats, float]:
     """Shorten a step that would move some η further than the radius, which then grows."""
-    furthest = float(np.abs(problem.design.times(step)).max())
+    furthest = problem.parts.total(lambda part: float(np.abs(part.design.times(step)).max(initial=0)), max)
     return (step * (radius / furthest), 2 * radius) if furthest > radius else (step, radius)
 
 
-def _descend(problem: Problem, point: Point, step: Floats, curvature: Curvature, trusted: bool, hasty: bool) -> Point:
+def _descend(
+    problem: AnyProblem, point: Point, step: Floats, curvature: Curvature, trusted: bool, hasty: bool
+) -> Point:
     """Halve the step until the means are in range and, unless it is too small to tell, the deviance falls."""
     for halvings in range(_MOST_HALVINGS):
         trial = problem.evaluate(point.beta + step / 2**halvings, None if halvings else curvature)
@@ -154,7 +158,7 @@ def _descend(problem: Problem, point: Point, step: Floats, curvature: Curvature,
     raise failure(problem, "because no step improves it")
 
 
-def failure(problem: Problem, when: str) -> NotConvergedError:
+def failure(problem: AnyProblem, when: str) -> NotConvergedError:
     family = problem.family
     usual = "logit" if family.is_binomial else "log"
     way_out = (

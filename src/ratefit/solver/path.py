@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from ratefit.arrays import Floats, Ints
+from ratefit.partitions.parts import Parts
 from ratefit.progress import with_progress
 from ratefit.solver.descent import Descent
 from ratefit.solver.newton import NotConvergedError
-from ratefit.solver.problem import Problem
+from ratefit.solver.problem import AnyProblem
 
 _STRENGTHS = 100
 _PATH_TOLERANCE = 1e-3
@@ -52,11 +53,20 @@ def follow(descent: Descent, strengths: Floats, tolerance: float = _PATH_TOLERAN
             return
 
 
-def validate(problem: Problem, folds: Ints, start: Callable[[Problem], Descent], strengths: Floats) -> Validation:
+def validate(
+    problem: AnyProblem, folds: Parts[Ints], start: Callable[[AnyProblem], Descent], strengths: Floats
+) -> Validation:
     """`folds` numbers each row. Strengths are for each unit of weight, so they carry over from all rows to most."""
+
+    def rows(fold: int, inside: bool) -> AnyProblem:
+        parts = problem.parts.paired(
+            folds, lambda part, numbers: part.take(np.flatnonzero((numbers == fold) == inside))
+        )
+        return problem.with_parts(parts.kept())
+
     scores, sizes = [], []
-    for fold in with_progress(np.unique(folds).tolist(), "Folds"):
-        held, descent = problem.take(np.flatnonzero(folds == fold)), start(problem.take(np.flatnonzero(folds != fold)))
+    for fold in with_progress(folds.total(np.unique, np.union1d).tolist(), "Folds"):
+        held, descent = rows(fold, True), start(rows(fold, False))
         share = descent.problem.total_weight / problem.total_weight
         scores.append([held.deviance(beta) for beta, _ in follow(descent, share * strengths, _FOLD_TOLERANCE)])
         sizes.append(held.total_weight)

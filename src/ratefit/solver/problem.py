@@ -1,21 +1,24 @@
-"""What is to be fitted, and the pass over its rows: the one place that decides where work runs."""
+"""What is to be fitted, and the pass over its rows."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 
-from ratefit.arrays import Floats, Ints
+from ratefit.arrays import Floats, Ints, Mask
 from ratefit.design.design import Design, even_slices
 from ratefit.design.gram import Gram
+from ratefit.design.layout import Change, Layout
 from ratefit.families.family import Family
 from ratefit.families.means import Means
+from ratefit.partitions.parts import Parts, Whole, added
 from ratefit.threads import serial_blas, thread_map
 
 Curvature = Literal["expected", "observed"]
-_PARTITION_ROWS = 1 << 17
+_SHARE_ROWS = 1 << 17
 
 
 def part(values: Floats | None, rows: slice | Ints) -> Floats | None:
@@ -41,10 +44,97 @@ class Point:
     def valid(self) -> bool:
         return bool(np.isfinite(self.gradient).all() and np.isfinite(self.deviance))
 
+    def __add__(self, other: "Point") -> "Point":
+        """Of the rows of both."""
+        sums = added(*((point.gradient, point.deviance, point.pearson, point.gram) for point in (self, other)))
+        return Point(self.beta, *sums, self.curvature)  # type: ignore[call-arg]
+
+
+class AnyProblem(ABC):
+    """All that the solver knows of the rows: it reaches them through `parts`, wherever those are."""
+
+    family: Family
+
+    @property
+    @abstractmethod
+    def parts(self) -> "Parts[Problem]": ...
+
+    @property
+    @abstractmethod
+    def layout(self) -> Layout: ...
+
+    @property
+    @abstractmethod
+    def sizes(self) -> tuple[int, ...]:
+        """The rows in each of the parts."""
+
+    @property
+    @abstractmethod
+    def has_offset(self) -> bool: ...
+
+    @abstractmethod
+    def with_parts(self, parts: "Parts[Problem]") -> Self: ...
+
+    @abstractmethod
+    def evaluate(self, beta: Floats, curvature: Curvature | None = None, *, rough: bool = False) -> Point:
+        """One pass. Pearson's statistic comes with the expected curvature, where the dispersion is estimated.
+
+        A `rough` pass serves only to get near the optimum: it finds no deviance, and seven digits of each mean.
+        """
+
+    @property
+    def size(self) -> int:
+        return sum(self.sizes)
+
+    @cached_property
+    def total_weight(self) -> float:
+        return float(self.parts.total(lambda part: part.size if part.weights is None else part.weights.sum()))
+
+    def mapped(self, change: "Callable[[Problem], Problem]") -> Self:
+        """Partitions are changed afresh in each pass, so the change should be a cheap one."""
+        return self.with_parts(self.parts.map(change))
+
+    def where(self, keep: "Callable[[Problem], Mask]") -> Self:
+        return self.with_parts(self.parts.map(lambda part: part.take(np.flatnonzero(keep(part)))).kept())
+
+    def with_family(self, family: Family) -> Self:
+        return self.mapped(lambda part: replace(part, family=family))
+
+    def rebased(self, change: Change | None) -> Self:
+        if change is None:
+            return self
+        return self.with_parts(self.parts.map(lambda part: part.with_design(part.design.rebased(change))).kept())
+
+    def prior_gram(self) -> Gram:
+        return self.parts.total(lambda part: part.gram(part.weights))
+
+    def column_totals(self, values: "Callable[[Problem], Floats]") -> Floats:
+        """X'Wv, at the prior weights."""
+        return self.parts.total(
+            lambda part: part.transposed(values(part) * (1 if part.weights is None else part.weights))
+        )
+
+    def sum_of(self, beta: Floats, each: Callable[[Means, Floats], Floats]) -> float:
+        """The weighted sum over rows of each(means, y)."""
+
+        def own(problem: Problem) -> float:
+            means = problem.means(beta)
+
+            def add(sums: list[Floats], rows: slice) -> None:
+                sums[0] += weighted_sum(each(means(rows), problem.y[rows]), part(problem.weights, rows))
+
+            return float(problem.total(lambda: [np.zeros(())], add)[0])
+
+        return self.parts.total(own)
+
+    def deviance(self, beta: Floats) -> float:
+        """NaN if a mean is out of range."""
+        return 2 * self.sum_of(beta, lambda means, y: means.half_deviance(y) if means.in_range() else y * np.nan)
+
 
 @dataclass(frozen=True)
-class Problem:
-    """Every weight is positive."""
+class Problem(AnyProblem):
+    """Rows in memory. Every weight is positive."""
 
     design: Design
     family: Family
@@ -60,29 +150,52 @@ class Problem:
     def with_design(self, design: Design) -> "Problem":
         return self if design is self.design else replace(self, design=design)
 
-    @cached_property
-    def total_weight(self) -> float:
-        return float(len(self.y) if self.weights is None else self.weights.sum())
+    @property
+    def parts(self) -> "Whole[Problem]":
+        return Whole(self)
+
+    @property
+    def layout(self) -> Layout:
+        return self.design.layout
+
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        return (len(self.y),)
+
+    @property
+    def has_offset(self) -> bool:
+        return self.offset is not None
+
+    def with_parts(self, parts: "Parts[Problem]") -> "Problem":
+        assert isinstance(parts, Whole)
+        return parts.value
+
+    def times(self, coefficients: Floats) -> Floats:
+        """X · coefficients, which are in the model's basis."""
+        return self.design.times(self.layout.to_working(coefficients))
+
+    def eta(self, coefficients: Floats) -> Floats:
+        return self.times(coefficients) if self.offset is None else self.times(coefficients) + self.offset
 
     @cached_property
-    def partitions(self) -> list[slice]:
-        """They depend on the data alone, so the order of additions does not depend on the number of threads."""
-        size = max(_PARTITION_ROWS, self.design.layout.crossed_cells // 2)
+    def shares(self) -> list[slice]:
+        """What a thread takes at a time. They depend on the data alone, and so does the order of additions."""
+        size = max(_SHARE_ROWS, self.design.layout.crossed_cells // 2)
         rows = len(self.y)
         return even_slices(0, rows, 2 * max(1, round(rows / size / 2)) if rows > size // 3 else 1)
 
     def total(self, zeros: Callable[[], list[Floats]], add: Callable[[list[Floats], slice], None]) -> list[Floats]:
-        """In each partition, `add` each chunk's share to fresh `zeros`; then add up the partitions in order."""
+        """In each share of the rows, `add` each chunk to fresh `zeros`; then add up the shares in order."""
 
-        def run(partition: slice) -> list[Floats]:
+        def run(share: slice) -> list[Floats]:
             sums = zeros()
             with np.errstate(all="ignore"):  # a trial step may overflow; that shows in the sums
-                for rows in self.design.chunks(partition):
+                for rows in self.design.chunks(share):
                     add(sums, rows)
             return sums
 
         with serial_blas(), np.errstate(all="ignore"):
-            results = thread_map(run, self.partitions, len(self.y))
+            results = thread_map(run, self.shares, len(self.y))
             totals = next(results)
             for sums in results:
                 for total, more in zip(totals, sums):
@@ -101,24 +214,7 @@ class Problem:
 
         return means
 
-    def sum_of(self, beta: Floats, each: Callable[[Means, Floats], Floats]) -> float:
-        """The weighted sum over rows of each(means, y)."""
-        means = self.means(beta)
-
-        def add(sums: list[Floats], rows: slice) -> None:
-            sums[0] += weighted_sum(each(means(rows), self.y[rows]), part(self.weights, rows))
-
-        return float(self.total(lambda: [np.zeros(())], add)[0])
-
-    def deviance(self, beta: Floats) -> float:
-        """NaN if a mean is out of range."""
-        return 2 * self.sum_of(beta, lambda means, y: means.half_deviance(y) if means.in_range() else y * np.nan)
-
     def evaluate(self, beta: Floats, curvature: Curvature | None = None, *, rough: bool = False) -> Point:
-        """One pass. Pearson's statistic comes with the expected curvature, where the dispersion is estimated.
-
-        A `rough` pass serves only to get near the optimum: it finds no deviance, and seven digits of each mean.
-        """
         design, family, means_of = self.design, self.family, self.means(beta, rough=rough)
         if curvature and family.is_canonical:
             curvature = "expected"

@@ -146,12 +146,12 @@ class Stored:
 Products = Passes | Stored
 
 
-def conditioned_inverse(problem: Problem, active: Mask | None = None) -> tuple[Conditioned, Inverse]:
+def conditioned_inverse(problem: Problem, active: Mask | None = None) -> tuple[Conditioned[Problem], Inverse]:
     """The independent columns, and the inverse of their X'WX in the working basis."""
     layout, gram = problem.design.layout, problem.gram(problem.weights)
     active = np.ones(layout.width, bool) if active is None else active
     if active.all() and (inverse := _plain_inverse(problem, gram, active)):
-        return Conditioned(problem.design, active, no_null_space(layout.width), gram), inverse
+        return Conditioned(problem, active, no_null_space(layout.width), gram), inverse
     conditioned = condition(problem, active, gram)
     assert conditioned.gram is not None
     inverse = invert(conditioned.gram, conditioned.active)
@@ -169,8 +169,8 @@ def _plain_inverse(problem: Problem, gram: Gram, active: Mask) -> Inverse | None
     return inverse if inflations.max(initial=0) < MOST_INFLATION else None
 
 
-def products_of(problem: Problem, conditioned: Conditioned, inverse: Inverse) -> Products:
-    design, active = conditioned.design, conditioned.active
+def products_of(problem: Problem, conditioned: Conditioned[Problem], inverse: Inverse) -> Products:
+    design, active = conditioned.problem.design, conditioned.active
     if not design.layout.slots and design.dense.size <= _MOST_STORED:
         return Stored(inverse.root[design.layout.dense].T @ design.dense, inverse.root)
     assert conditioned.gram is not None

@@ -10,7 +10,7 @@ from ratefit.families.means import Means
 from ratefit.solver.descent import Descent
 from ratefit.solver.inverse import Inverse, invert
 from ratefit.solver.penalty import Quadratic, Shrinkage
-from ratefit.solver.problem import Point, Problem
+from ratefit.solver.problem import AnyProblem, Point, Problem
 
 # The logarithms of the strengths stay this far below and above those at which penalty and data weigh alike.
 _BOUNDS = (-20.0, 16.0)
@@ -28,7 +28,7 @@ def balanced(parts: tuple[Quadratic, ...], point: Point) -> Shrinkage:
     return Shrinkage(parts, np.array([max(squares[part.columns].mean(), floor) for part in parts]))
 
 
-def choose_strengths(problem: Problem, active: Mask, point: Point, start: Shrinkage, rows: int) -> Descent:
+def choose_strengths(problem: AnyProblem, active: Mask, point: Point, start: Shrinkage, rows: int) -> Descent:
     """`start` is `balanced`, and `rows` counts repeats. The descent that it gives has all but settled."""
     descent, middle = Descent(problem, active, point, start), np.log(start.strengths)
     drag, since_drag = np.zeros(len(active)), np.inf
@@ -62,7 +62,7 @@ def choose_strengths(problem: Problem, active: Mask, point: Point, start: Shrink
 
 def _typical_move(descent: Descent, step: Floats) -> float:
     """About the root mean square change in η. Unlike the largest, it is not ruled by a curve's all but empty tail."""
-    extent = descent.problem.design.layout.extent
+    extent = descent.problem.layout.extent
     information = np.divide(descent.gram.squares(), extent**2, out=np.zeros(len(extent)), where=extent > 0).max()
     return float(np.sqrt(abs(step @ descent.gradient()) / information))
 
@@ -113,14 +113,18 @@ def _least(descent: Descent, scale: float, drag: Floats, guess: Floats, bounds: 
     ).x
 
 
-def _drag(problem: Problem, beta: Floats, inverse: Inverse) -> Floats:
+def _drag(problem: AnyProblem, beta: Floats, inverse: Inverse) -> Floats:
     """How the information's log determinant moves with the coefficients, since the rows' weights move with them."""
-    eta = problem.design.times(beta) + (0 if problem.offset is None else problem.offset)
 
-    def information(shift: float) -> Floats:
-        means = Means(problem.family, eta + shift)
-        return means.information(means.gain(problem.weights))
+    def own(part: Problem) -> Floats:
+        eta = part.design.times(beta) + (0 if part.offset is None else part.offset)
 
-    with np.errstate(all="ignore"):
-        growth = (information(0) - information(-1e-6)) / 1e-6
-    return problem.transposed(growth * problem.design.squared_norms(inverse.root, inverse.diagonal))
+        def information(shift: float) -> Floats:
+            means = Means(part.family, eta + shift)
+            return means.information(means.gain(part.weights))
+
+        with np.errstate(all="ignore"):
+            growth = (information(0) - information(-1e-6)) / 1e-6
+        return part.transposed(growth * part.design.squared_norms(inverse.root, inverse.diagonal))
+
+    return problem.parts.total(own)

@@ -10,31 +10,31 @@ from ratefit.arrays import Floats
 from ratefit.families.family import Family
 from ratefit.families.likelihood import Likelihood
 from ratefit.families.means import Means
-from ratefit.solver.problem import Problem
+from ratefit.solver.problem import AnyProblem
 from ratefit.solver.solve import Solution, solve
 
 POWER_RANGE = (1.01, 1.99)
 
 
-def _refitter(problem: Problem, solution: Solution) -> Callable[[Family], Solution]:
+def _refitter(problem: AnyProblem, solution: Solution) -> Callable[[Family], Solution]:
     """Fits under other families, each starting from the one before."""
 
     @cache
     def refit(family: Family) -> Solution:
         nonlocal solution
-        solution = solve(replace(problem, family=family), None if solution.unbounded else solution.beta)
+        solution = solve(problem.with_family(family), None if solution.unbounded else solution.beta)
         return solution
 
     return refit
 
 
-def estimate_theta(problem: Problem) -> tuple[Family, Solution]:
+def estimate_theta(problem: AnyProblem) -> tuple[Family, Solution]:
     """Theta is infinite where the counts vary no more than Poisson counts do."""
     from scipy.optimize import brentq
 
     poisson = replace(problem.family, theta=np.inf)
-    limit = solve(replace(problem, family=poisson))
-    to_working = problem.design.layout.to_working
+    limit = solve(problem.with_family(poisson))
+    to_working = problem.layout.to_working
     excess = problem.sum_of(to_working(limit.beta), lambda means, y: (y - means.mu) ** 2 - y)
     if excess <= 0:
         return poisson, limit
@@ -46,13 +46,14 @@ def estimate_theta(problem: Problem) -> tuple[Family, Solution]:
     @cache
     def score(log_theta: float) -> float:
         family = family_at(log_theta)
-        return family.theta * replace(problem, family=family).sum_of(to_working(refit(family).beta), _theta_score)
+        return family.theta * problem.with_family(family).sum_of(to_working(refit(family).beta), _theta_score)
 
     near = float(np.log(problem.sum_of(to_working(limit.beta), lambda means, y: means.mu**2) / excess))
+    largest = problem.parts.total(lambda part: part.y.max(initial=0), max)
     step = 0.3 if score(near) > 0 else -0.3
     while score(near + step) * step > 0:
         near, step = near + step, 2 * step
-        if near > np.log(1e7 * problem.y.max()):
+        if near > np.log(1e7 * largest):
             return poisson, limit
     family = family_at(brentq(score, near, near + step, xtol=1e-8))
     return family, refit(family)
@@ -67,20 +68,21 @@ def _theta_score(means: Means, y: Floats) -> Floats:
     return score
 
 
-def estimate_power(problem: Problem, likelihood: Likelihood) -> tuple[Family, Solution]:
+def estimate_power(problem: AnyProblem, likelihood: Likelihood) -> tuple[Family, Solution]:
     """At each power, the coefficients and the dispersion are those of greatest likelihood."""
     from scipy.optimize import minimize_scalar
 
     refit = _refitter(problem, solve(problem))
     positive = likelihood.positive_rows()
+    count = positive.parts.total(lambda part: len(part.y) if part.repeats is None else part.repeats.sum())
     # The dispersion is sought relative to its saddlepoint estimate, and from the last power's answer.
     log_ratio = 0.0
 
     def profile(power: float) -> float:
         nonlocal log_ratio
         family = replace(problem.family, power=float(power))
-        deviance, at_power = refit(family).deviance, replace(positive, family=family)
-        guess = deviance / (len(positive.y) if positive.repeats is None else positive.repeats.sum())
+        deviance, at_power = refit(family).deviance, positive.with_family(family)
+        guess = deviance / count
         best = minimize_scalar(
             lambda shift: -at_power.at(deviance, guess * np.exp(log_ratio + shift - 1)),
             bracket=(0.95, 1.05),

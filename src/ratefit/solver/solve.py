@@ -9,7 +9,7 @@ from ratefit.design.layout import Change
 from ratefit.solver.conditioning import Conditioned, NullSpace, condition, no_null_space, orthogonalised
 from ratefit.solver.inverse import Inverse, screen
 from ratefit.solver.newton import Optimum, minimise
-from ratefit.solver.problem import Point, Problem
+from ratefit.solver.problem import AnyProblem, Point, Problem
 from ratefit.solver.separation import Separation, find_separation
 from ratefit.solver.start import Start, mean_start, projected_start, sample_start, starts_at_mean
 from ratefit.threads import serial_blas
@@ -20,11 +20,15 @@ _MOST_FINAL_INFLATION = 1e9
 
 @dataclass(frozen=True)
 class Unbounded:
-    """The separated `rows`, the coefficients that the other rows leave `open`, and the way they run off."""
+    """The `count` of separated rows, the coefficients that the other rows leave `open`, and the way they run off."""
 
-    rows: Mask
+    separations: tuple[Separation, ...]
+    count: int
     open: NullSpace
     direction: Floats
+
+    def rows(self, part: Problem) -> Mask:
+        return np.logical_or.reduce([separation.rows(part) for separation in self.separations])
 
 
 @dataclass(frozen=True)
@@ -49,11 +53,11 @@ class _SeparatedError(Exception):
         self.separation = separation
 
 
-def solve(problem: Problem, start: Floats | None = None, active: Mask | None = None) -> Solution:
+def solve(problem: AnyProblem, start: Floats | None = None, active: Mask | None = None) -> Solution:
     """The maximum-likelihood fit of the `active` columns. `start`, in the model's basis, is a neighbouring fit."""
-    width = problem.design.layout.width
+    width = problem.layout.width
     active = np.ones(width, bool) if active is None else active
-    if not len(problem.y):
+    if not problem.size:
         null = replace(no_null_space(width), empty=active)
         return Solution(np.zeros(width), Inverse(np.zeros(width), np.zeros((width, 0))), 0.0, 0.0, 0, null)
     with serial_blas():
@@ -62,19 +66,19 @@ def solve(problem: Problem, start: Floats | None = None, active: Mask | None = N
             optimum, conditioned = _iterate(problem, conditioned, point)
         except _SeparatedError as found:
             return _solve_separated(problem, conditioned, found.separation)
-    layout = conditioned.design.layout
+    layout = conditioned.problem.layout
     pearson = optimum.point.pearson if problem.family.power else optimum.deviance
     inverse, beta = optimum.inverse.to_model(layout), layout.to_model(optimum.beta)
     return Solution(beta, inverse, optimum.deviance, pearson, optimum.iterations, conditioned.null, layout.change)
 
 
-def _first_point(problem: Problem, start: Floats | None, active: Mask) -> tuple[Conditioned, Point]:
-    layout = problem.design.layout
+def _first_point(problem: AnyProblem, start: Floats | None, active: Mask) -> tuple[Conditioned[AnyProblem], Point]:
+    layout = problem.layout
     if problem.family.is_least_squares:
         point = problem.evaluate(np.zeros(layout.width), "expected")
         conditioned = condition(problem, active, point.gram)
-        if conditioned.design is not problem.design:
-            point = replace(problem.with_design(conditioned.design).evaluate(point.beta), gram=conditioned.gram)
+        if conditioned.problem is not problem:
+            point = replace(conditioned.problem.evaluate(point.beta), gram=conditioned.gram)
         return conditioned, replace(point, curvature="expected")
 
     near = None if start is None else Start(layout.to_working(start * active))
@@ -84,16 +88,16 @@ def _first_point(problem: Problem, start: Floats | None, active: Mask) -> tuple[
         start, point = layout.to_model(near.beta), problem.evaluate(near.beta, "expected" if near.final else "observed")
         # Columns that are well conditioned at any positive weights are independent.
         if point.valid and (near.sound or _is_sound(point, active)):
-            return Conditioned(problem.design, active, no_null_space(layout.width), None), point
+            return Conditioned(problem, active, no_null_space(layout.width), None), point
     elif starts_at_mean(problem) and active[0]:
         point = problem.evaluate(mean_start(problem), "expected")
         if point.valid and _is_sound(point, active):
-            return Conditioned(problem.design, active, no_null_space(layout.width), None), point
+            return Conditioned(problem, active, no_null_space(layout.width), None), point
 
     conditioned = condition(problem, active)
-    problem = problem.with_design(conditioned.design)
+    problem = conditioned.problem
     if start is not None:
-        start = problem.design.layout.to_working(start * active - conditioned.null.through(start))
+        start = problem.layout.to_working(start * active - conditioned.null.through(start))
     elif starts_at_mean(problem) and conditioned.active[0]:
         start = mean_start(problem)
     if start is None or not (point := problem.evaluate(start * conditioned.active, "expected")).valid:
@@ -106,9 +110,11 @@ def _is_sound(point: Point, active: Mask) -> bool:
     return bool((point.gram.squares()[active] > 0).all()) and not len(screen(point.gram, active).suspects)
 
 
-def _iterate(base: Problem, conditioned: Conditioned, point: Point) -> tuple[Optimum, Conditioned]:
-    problem, active = base.with_design(conditioned.design), conditioned.active
-    to_model = problem.design.layout.to_model
+def _iterate(
+    base: AnyProblem, conditioned: Conditioned[AnyProblem], point: Point
+) -> tuple[Optimum, Conditioned[AnyProblem]]:
+    problem, active = conditioned.problem, conditioned.active
+    to_model = problem.layout.to_model
 
     def look_for_separation(beta: Floats, step: Floats) -> None:
         if separation := find_separation(base, active, to_model(beta), to_model(step)):
@@ -122,19 +128,18 @@ def _iterate(base: Problem, conditioned: Conditioned, point: Point) -> tuple[Opt
     screening = screen(gram, active)
     if not len(screening.suspects):
         return optimum, conditioned
-    design = orthogonalised(base.design, problem.design, Change(screening.suspects, screening.vectors))
-    problem = base.with_design(design)
-    point = problem.evaluate(design.layout.to_working(to_model(optimum.beta)) * active, "expected")
-    return minimise(problem, point, active), replace(conditioned, design=design)
+    problem = orthogonalised(base, problem, Change(screening.suspects, screening.vectors))
+    point = problem.evaluate(problem.layout.to_working(to_model(optimum.beta)) * active, "expected")
+    return minimise(problem, point, active), replace(conditioned, problem=problem)
 
 
-def _solve_separated(problem: Problem, conditioned: Conditioned, separation: Separation) -> Solution:
+def _solve_separated(problem: AnyProblem, conditioned: Conditioned[AnyProblem], separation: Separation) -> Solution:
     """In the limit the separated rows fit exactly, so the other rows decide all that can be decided."""
-    others = np.flatnonzero(~separation.rows)
-    rest = solve(problem.take(others), active=conditioned.active)
-    rows, direction, open_space = separation.rows.copy(), separation.direction, rest.null
+    others = problem.where(lambda part: ~separation.rows(part))
+    rest = solve(others, active=conditioned.active)
+    found, count, direction, open_space = [separation], problem.size - others.size, separation.direction, rest.null
     if rest.unbounded is not None:
-        rows[others] = rest.unbounded.rows
+        found, count = [separation, *rest.unbounded.separations], count + rest.unbounded.count
         direction = np.where(direction == 0, rest.unbounded.direction, direction)
         more = rest.unbounded.open
         columns, vectors = (
@@ -143,4 +148,6 @@ def _solve_separated(problem: Problem, conditioned: Conditioned, separation: Sep
         )
         open_space = NullSpace(rest.null.empty | more.empty, columns, vectors)
     beta = separation.limit(problem, rest.beta)
-    return replace(rest, beta=beta, null=conditioned.null, unbounded=Unbounded(rows, open_space, direction))
+    return replace(
+        rest, beta=beta, null=conditioned.null, unbounded=Unbounded(tuple(found), count, open_space, direction)
+    )

@@ -23,7 +23,7 @@ def bandwidth(tau: float, rows: int) -> float:
 
 
 def sandwich(
-    problem: Problem, conditioned: Conditioned, products: Products, densities: Floats, variances: Floats
+    problem: Problem, conditioned: Conditioned[Problem], products: Products, densities: Floats, variances: Floats
 ) -> tuple[Inverse, NullSpace]:
     """H⁻¹ J H⁻¹, where H is X'WX at the weights times the `densities`, and J is X'WX at the scores' `variances`.
 
@@ -43,7 +43,7 @@ def sandwich(
         bread = _inverse(products, weights)
     assert bread is not None
     root = products.to_working(bread @ _root(products.gram(variances)))
-    return Inverse(np.zeros(layout.width), root).to_model(conditioned.design.layout), null
+    return Inverse(np.zeros(layout.width), root).to_model(conditioned.problem.layout), null
 
 
 def _inverse(products: Products, weights: Floats) -> Floats | None:

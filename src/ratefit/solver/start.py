@@ -4,11 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ratefit.arrays import Floats, Mask
+from ratefit.arrays import Floats, Ints, Mask
 from ratefit.errors import RatefitError
+from ratefit.partitions.parts import starts
 from ratefit.solver.inverse import invert, screen
 from ratefit.solver.newton import TOLERANCE, approach, reach
-from ratefit.solver.problem import Point, Problem
+from ratefit.solver.problem import AnyProblem, Point, Problem, weighted_sum
 
 _SAMPLE_FROM_ROWS = 60_000
 _SAMPLE_STRIDE = 16
@@ -23,44 +24,53 @@ class Start:
     final: bool = False
 
 
-def starts_at_mean(problem: Problem) -> bool:
+def starts_at_mean(problem: AnyProblem) -> bool:
     """Whether the intercept alone gives a start that is sure to be in range."""
-    layout = problem.design.layout
+    layout = problem.layout
     plain = layout.intercept and (layout.change is None or 0 not in layout.change.columns)
-    return plain and (problem.offset is None or (bool(problem.family.link.limits) and _unbounded(problem)))
+    return plain and (not problem.has_offset or (bool(problem.family.link.limits) and _unbounded(problem)))
 
 
-def _unbounded(problem: Problem) -> bool:
+def _unbounded(problem: AnyProblem) -> bool:
     return not problem.family.is_binomial or 1 in problem.family.link.limits
 
 
-def _typical_eta(problem: Problem) -> float:
-    """The link of the mean response, less a typical offset."""
-    family, weights = problem.family, problem.weights
-    mean = float(np.average(problem.y, weights=weights))
+def _typical_link(problem: AnyProblem) -> float:
+    """The link of the mean response."""
+    family = problem.family
+    mean = problem.parts.total(lambda part: weighted_sum(part.y, part.weights)) / problem.total_weight
     if family.link.name != "identity" and mean <= 0:
-        mean = np.abs(problem.y).mean() or 1.0
-    eta = float(family.link.link(np.asarray(min(mean, 1 - 1e-9) if family.is_binomial else mean)))
-    if problem.offset is None or not family.link.limits:
-        return eta
-    top = problem.offset.max()
-    return eta - top - float(np.log(np.average(np.exp(problem.offset - top), weights=weights)))
+        mean = problem.parts.total(lambda part: np.abs(part.y).sum()) / problem.size or 1.0
+    return float(family.link.link(np.asarray(min(mean, 1 - 1e-9) if family.is_binomial else mean)))
 
 
-def mean_start(problem: Problem) -> Floats:
-    beta = np.zeros(problem.design.layout.width)
-    beta[0] = _typical_eta(problem)
+def _typical_offset(problem: AnyProblem) -> float:
+    """The logarithm of the mean of its exponential."""
+
+    def log_total(part: Problem) -> float:
+        if not part.size:
+            return -np.inf
+        offset = np.zeros(part.size) if part.offset is None else part.offset
+        return float((top := offset.max()) + np.log(weighted_sum(np.exp(offset - top), part.weights)))
+
+    return float(problem.parts.total(log_total, np.logaddexp) - np.log(problem.total_weight))
+
+
+def mean_start(problem: AnyProblem) -> Floats:
+    beta = np.zeros(problem.layout.width)
+    beta[0] = _typical_link(problem)
+    if problem.has_offset and problem.family.link.limits:
+        beta[0] -= _typical_offset(problem)
     return beta
 
 
-def projected_start(problem: Problem, active: Mask) -> Point:
+def projected_start(problem: AnyProblem, active: Mask) -> Point:
     """The least-squares fit to a constant η, pushed away from the edge of the range until every mean is inside."""
-    inverse = screen(problem.gram(problem.weights), active, np.inf).inverse
-    offset = np.zeros(len(problem.y)) if problem.offset is None else problem.offset
-    weights = 1.0 if problem.weights is None else problem.weights
-    constant = inverse.times(problem.transposed(weights * np.ones(len(problem.y))))
-    level = _typical_eta(replace(problem, offset=None))
-    beta = level * constant - inverse.times(problem.transposed(weights * offset))
+    inverse = screen(problem.prior_gram(), active, np.inf).inverse
+    constant = inverse.times(problem.column_totals(lambda part: np.ones(part.size)))
+    offsets = problem.column_totals(lambda part: np.zeros(part.size) if part.offset is None else part.offset)
+    level = _typical_link(problem)
+    beta = level * constant - inverse.times(offsets)
     for push in (0, *2.0 ** np.arange(-2, 40)):
         point = problem.evaluate(beta + push * level * constant, "expected")
         if point.valid:
@@ -71,9 +81,9 @@ def projected_start(problem: Problem, active: Mask) -> Point:
     )
 
 
-def sample_start(problem: Problem) -> Start | None:
+def sample_start(problem: AnyProblem) -> Start | None:
     """Fit a sample of a large problem, and carry on from there with the sample's curvature."""
-    rows, layout = len(problem.y), problem.design.layout
+    rows, layout = problem.size, problem.layout
     if rows < max(_SAMPLE_FROM_ROWS, 200 * layout.width) or not problem.family.link.limits:
         return None
     if not starts_at_mean(problem) or not _unbounded(problem):
@@ -108,20 +118,24 @@ def sample_start(problem: Problem) -> Start | None:
     return Start(point.beta, sound)
 
 
-def _sample(problem: Problem) -> Problem:
+def _sample(problem: AnyProblem) -> AnyProblem:
     """A weighted sample that keeps the rare non-zero responses, which hold most of the information."""
-    rows = len(problem.y)
-    stride = max(_SAMPLE_STRIDE, rows // max(1 << 17, 100 * problem.design.layout.width))
+    rows, event_counts = problem.size, problem.parts.each(lambda part: int(np.count_nonzero(part.y != 0)))
+    stride, all_events = max(_SAMPLE_STRIDE, rows // max(1 << 17, 100 * problem.layout.width)), sum(event_counts)
+    event_stride = max(1, min(stride, round(all_events * stride / rows)))
 
-    def thinned(count: int, step: int) -> np.ndarray:
-        """Every step-th, jittered so as not to fall in with a cycle in the data."""
-        places = np.arange(count // step)
-        return places * step + (places * 2654435761 >> 16) % step
+    def own(part: Problem, before: tuple[int, int]) -> Problem:
+        events, others = np.flatnonzero(part.y != 0), _thinned(before[0], part.size, rows, stride)
+        others, events = others[part.y[others] == 0], events[_thinned(before[1], len(events), all_events, event_stride)]
+        sample = part.take(np.concatenate([events, others]))
+        weights = np.repeat([float(event_stride), stride], [len(events), len(others)])
+        return replace(sample, weights=weights if sample.weights is None else weights * sample.weights)
 
-    events = np.flatnonzero(problem.y != 0)
-    event_stride = max(1, min(stride, round(len(events) * stride / rows)))
-    others = thinned(rows, stride)
-    others, events = others[problem.y[others] == 0], events[thinned(len(events), event_stride)]
-    sample = problem.take(np.concatenate([events, others]))
-    weights = np.repeat([float(event_stride), stride], [len(events), len(others)])
-    return replace(sample, weights=weights if sample.weights is None else weights * sample.weights)
+    return problem.with_parts(problem.parts.paired(list(zip(starts(problem.sizes), starts(event_counts))), own).kept())
+
+
+def _thinned(start: int, count: int, total: int, step: int) -> Ints:
+    """Of every step-th in the `total`, those in a run of `count`. They are jittered, so as not to follow a cycle."""
+    places = np.arange(start // step, min(total, start + count + step - 1) // step)
+    chosen = places * step + ((places & 0x7FFFFFFF) * 2654435761 >> 16) % step - start
+    return chosen[chosen.searchsorted(0) : chosen.searchsorted(count)]

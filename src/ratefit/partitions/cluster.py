@@ -1,0 +1,154 @@
+"""Partitions on the workers of a Dask cluster, whose scheduler makes again whatever a lost worker held."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+import cloudpickle
+import dask
+from dask.delayed import Delayed
+from distributed import Client, Future, KilledWorker
+
+from ratefit.errors import RatefitError
+from ratefit.partitions.parts import Outcome, Partition, Work
+from ratefit.partitions.spill import taken_apart
+from ratefit.progress import pass_progress
+from ratefit.threads import serial_blas, serially
+
+CONNECT_SECONDS = 10
+WORKERLESS_SECONDS = 30
+# How many results one task adds up.
+_FAN_IN = 16
+
+
+class _Packed:
+    """A value that Dask does not look into. It states its size, by which a worker decides what to spill."""
+
+    def __init__(self, value: Any, cautions: tuple[str, ...] = (), size: int = 0) -> None:
+        self.value, self.cautions, self.size = value, cautions, size
+
+    def __sizeof__(self) -> int:
+        return self.size
+
+
+def _run(work: bytes, label: _Packed, *values: Any) -> Outcome:
+    with serially(), serial_blas():
+        return cloudpickle.loads(work)(label.value, *(v.value if isinstance(v, _Packed) else v for v in values))
+
+
+def _run_and_keep(work: bytes, label: _Packed, *values: Any) -> _Packed:
+    value, cautions = _run(work, label, *values)
+    head, buffers = taken_apart(value)
+    return _Packed(value, cautions, len(head) + sum(map(len, buffers)))
+
+
+def _cautions(*kept: _Packed) -> tuple[str, ...]:
+    return tuple(caution for packed in kept for caution in packed.cautions)
+
+
+def _combine(combine: bytes, *outcomes: Outcome) -> Outcome:
+    return reduce(cloudpickle.loads(combine), outcomes)
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """A handle is a future, a Dask DataFrame's task, or a small value that goes with the task."""
+
+    client: Client
+
+    @classmethod
+    def of(cls, scheduler: Client | str) -> "Cluster":
+        if isinstance(scheduler, Client):
+            return cls(scheduler)
+        if not isinstance(scheduler, str):
+            raise RatefitError(
+                f"scheduler= is a {type(scheduler).__name__}. Give a dask.distributed.Client, or an address such as "
+                '"tcp://host:8786".'
+            )
+        try:
+            return cls(Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False))
+        except (OSError, ValueError) as error:
+            raise RatefitError(
+                f"Cannot reach a Dask scheduler at {scheduler} ({error}). Check the address, and that `dask scheduler` "
+                "is running there."
+            ) from error
+
+    def handle(self, value: Any) -> _Packed:
+        return _Packed(value)
+
+    def each(self, work: Work, partitions: Iterable[Partition]) -> Iterator[Outcome]:
+        with self._watching():
+            futures = self._start(_run, work, partitions)
+            self._wait(futures)
+            return iter(self.client.gather(futures))
+
+    def total(
+        self, work: Work, combine: Callable[[Outcome, Outcome], Outcome], partitions: Iterable[Partition]
+    ) -> Outcome:
+        with self._watching():
+            futures, sent = self._start(_run, work, partitions), cloudpickle.dumps(combine)
+            shares = futures
+            while len(futures) > 1:
+                groups = (futures[k : k + _FAN_IN] for k in range(0, len(futures), _FAN_IN))
+                futures = [self.client.submit(_combine, sent, *group, pure=False) for group in groups]
+            self._wait([*shares[:-1], futures[0]])
+            return futures[0].result()
+
+    def keep(self, work: Work, partitions: Iterable[Partition]) -> tuple[list[Partition], tuple[str, ...]]:
+        partitions = list(partitions)
+        with self._watching():
+            futures = self._start(_run_and_keep, work, partitions)
+            notes = self.client.map(_cautions, futures, pure=False)
+            self._wait(notes)
+            cautions = tuple(caution for own in self.client.gather(notes) for caution in own)
+        return [Partition(partition.label, (future,)) for partition, future in zip(partitions, futures)], cautions
+
+    def _start(self, run: Callable[..., Any], work: Work, partitions: Iterable[Partition]) -> list[Future]:
+        sent = cloudpickle.dumps(work)
+        arguments = [(sent, _Packed(partition.label), *partition.handles) for partition in partitions]
+        if isinstance(arguments[0][2], Delayed):
+            return self.client.compute([dask.delayed(run, pure=False)(*own) for own in arguments])
+        return self.client.map(run, *zip(*arguments), pure=False)
+
+    def _wait(self, futures: Sequence[Future]) -> None:
+        """Until all are done or one has failed. With no worker at all, Dask would wait for ever."""
+        staffed = time.monotonic()
+        for future in pass_progress(futures, len(futures)):
+            while not future.done():
+                try:
+                    future.exception(timeout=1)
+                except TimeoutError:
+                    for failed in (other for other in futures if other.status == "error"):
+                        failed.result()
+                    if self.client.nthreads():
+                        staffed = time.monotonic()
+                    elif time.monotonic() - staffed > WORKERLESS_SECONDS:
+                        raise RatefitError(
+                            f"The Dask scheduler at {self._address} has had no worker for {WORKERLESS_SECONDS} "
+                            "seconds. Start one with `dask worker`."
+                        ) from None
+            if future.status != "finished":
+                future.result()
+
+    @property
+    def _address(self) -> str:
+        return self.client.scheduler.address if self.client.scheduler else "its address"
+
+    @contextmanager
+    def _watching(self) -> Iterator[None]:
+        address = self._address
+        if self.client.status != "running":
+            raise RatefitError("The Dask client is closed, and the partitions on its workers are gone. Fit again.")
+        try:
+            yield
+        except KilledWorker as error:
+            raise RatefitError(
+                f"Workers of the Dask scheduler at {address} died again and again on one partition, as when they run "
+                "out of memory. Give them more, or pass a smaller partition_rows= to rf.scan()."
+            ) from error
+        except (CancelledError, ConnectionError) as error:
+            raise RatefitError(f"Lost the Dask scheduler at {address} ({error}). Start it, and try again.") from error
