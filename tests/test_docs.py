@@ -29,15 +29,6 @@ examples, reference = (
 FENCED = re.compile(r"^```.*?^```$", re.DOTALL | re.MULTILINE)
 DECIMAL = re.compile(r"(-?\d[\d,]*\.\d+(?:e[-+]\d+)?)")
 
-# Members of results that have no docstring yet. Nothing may be added here.
-UNDOCUMENTED = {
-    "GraduationTests": "tidy",
-    "Simulation": "totals mean sd",
-    "rf.GLMClassifier": "feature_names_in_ predict_proba",
-    "rf.GLMRegressor": "feature_names_in_",
-    "rf.Model": "formula terms family link se deviance loglik nobs aic bic r_squared adj_r_squared f_statistic",
-}
-
 
 def prose(text):
     return FENCED.sub("", text)
@@ -138,9 +129,8 @@ def test_everything_in_the_reference_has_a_docstring():
     bare = {name for name, value in entries.items() if not reference.docstring(value)}
     for name, owner in entries.items():
         members = reference.members(owner) if inspect.isclass(owner) else {}
-        lacking = {key for key, member in members.items() if not reference.docstring(member)}
-        bare |= {f"{name}.{key}" for key in lacking - set(UNDOCUMENTED.get(name, "").split())}
-    assert bare <= {"DispersionTest"}
+        bare |= {f"{name}.{key}" for key, member in members.items() if not reference.docstring(member)}
+    assert bare == set()
 
 
 def test_the_reference_is_what_the_docstrings_say():

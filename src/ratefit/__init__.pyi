@@ -20,6 +20,7 @@ from .data.splitting import split
 from .errors import RatefitError, RatefitWarning
 from .estimator import GLMClassifier, GLMRegressor
 from .evaluate import (
+    binned_residuals,
     calibration,
     confusion,
     cross_validate,
@@ -55,7 +56,6 @@ from .explore import (
 from .inference import (
     add1,
     anova,
-    binned_residuals,
     breusch_pagan,
     condition_number,
     confint,

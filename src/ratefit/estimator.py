@@ -72,6 +72,7 @@ class _Glm(BaseEstimator):  # type: ignore[misc]
 
     @property
     def feature_names_in_(self) -> Any:
+        """The names of the columns of X, if it had any."""
         if not self._is_named:
             raise AttributeError("The estimator was fitted to columns with no names.")
         return np.array(self._names, object)
@@ -184,6 +185,7 @@ class GLMClassifier(ClassifierMixin, _Glm):  # type: ignore[misc]
         return super().fit(X, y, sample_weight)
 
     def predict_proba(self, X: Data) -> Floats:
+        """Each row's chance of each of `classes_`, a column for each."""
         chance = self._predict(X, "response")
         return np.column_stack([1 - chance, chance])
 

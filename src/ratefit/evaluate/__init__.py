@@ -1,6 +1,7 @@
 """How well predictions match outcomes."""
 
 from ratefit.evaluate.bands import calibration, double_lift, lift
+from ratefit.evaluate.binned import binned_residuals
 from ratefit.evaluate.by_factor import observed_fitted
 from ratefit.evaluate.concentration import gini, lorenz
 from ratefit.evaluate.confusion_matrix import Confusion, confusion
@@ -10,6 +11,7 @@ from ratefit.evaluate.roc_curve import Roc, roc
 __all__ = [
     "Confusion",
     "Roc",
+    "binned_residuals",
     "calibration",
     "confusion",
     "cross_validate",

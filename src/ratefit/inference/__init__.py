@@ -2,7 +2,7 @@
 
 from ratefit.inference.assumptions import breusch_pagan, durbin_watson, reset_test
 from ratefit.inference.collinearity import condition_number, vif
-from ratefit.inference.diagnostics import binned_residuals, dispersion_test, influence, outliers
+from ratefit.inference.diagnostics import dispersion_test, influence, outliers
 from ratefit.inference.effects import relativities
 from ratefit.inference.interaction_search import interactions
 from ratefit.inference.profiles import confint
@@ -15,7 +15,6 @@ from ratefit.inference.variance import anova
 __all__ = [
     "add1",
     "anova",
-    "binned_residuals",
     "breusch_pagan",
     "condition_number",
     "confint",

@@ -7,8 +7,7 @@ import numpy as np
 import polars as pl
 
 from ratefit.arrays import Floats
-from ratefit.errors import RatefitError, check_count, warn
-from ratefit.formula.weighted import quantiles
+from ratefit.errors import RatefitError, warn
 from ratefit.model.fit import AnyFit, Fit
 from ratefit.model.model import Model, check_model
 from ratefit.model.residuals import residuals
@@ -90,34 +89,10 @@ def _totals(fit: Fit) -> tuple[Floats, Floats]:
     return (y, mu) if scale is None else (y * scale, mu * scale)
 
 
-def binned_residuals(model: Model, *, bins: int = 50) -> pl.DataFrame:
-    """The mean `fitted` value and response `residual` in bins of about equal size, with `n` and `two_se`.
-
-    Equal fitted values share a bin, so there may be fewer than `bins`.
-    """
-    check_model(model, "binned_residuals()")
-    check_count("bins", bins)
-    fit = model.fitted("binned_residuals()")
-    (actual, fitted), repeats = _totals(fit), fit.sample.response.repeats
-    rows = model.nobs
-    firsts = np.unique(rows * np.arange(1, min(bins, rows)) // min(bins, rows))
-    # A quantile that falls a little short of a row separates it from those before, whatever the rounding.
-    edges = quantiles(fitted, np.maximum(firsts - 0.25, 0) / max(rows - 1, 1), repeats)
-    codes = np.searchsorted(edges, fitted, "right")
-    counts = np.bincount(codes, repeats)
-
-    def mean(values: Floats) -> Floats:
-        return np.bincount(codes, values if repeats is None else values * repeats) / np.maximum(counts, 1)
-
-    residual = mean(actual - fitted)
-    with np.errstate(all="ignore"):
-        two_se = 2 * np.sqrt(mean((actual - fitted - residual[codes]) ** 2) / (counts - 1))
-    table = pl.DataFrame({"fitted": mean(fitted), "residual": residual, "n": counts.astype(np.int64), "two_se": two_se})
-    return table.filter(counts > 0)
-
-
 @dataclass(frozen=True, repr=False)
 class DispersionTest(Test):
+    """A test whose `dispersion` is its statistic over its degrees of freedom."""
+
     dispersion: float
 
     def __repr__(self) -> str:

@@ -77,18 +77,22 @@ class Model:
 
     @property
     def formula(self) -> str:
+        """The formula, expanded to its terms."""
         return self.predictor.coding.terms.text
 
     @property
     def terms(self) -> list[str]:
+        """The terms' labels, in R's order."""
         return self.predictor.coding.terms.labels
 
     @property
     def family(self) -> str:
+        """The family's name."""
         return self.predictor.family.name
 
     @property
     def link(self) -> str:
+        """The link's name."""
         return self.predictor.family.link.name
 
     @property
@@ -108,6 +112,7 @@ class Model:
 
     @property
     def se(self) -> dict[str, float]:
+        """Standard errors by coefficient name; NaN where there is no finite estimate."""
         return dict(zip(self.predictor.coding.names, self._errors.tolist()))
 
     @cached_property
@@ -130,6 +135,7 @@ class Model:
 
     @property
     def deviance(self) -> float:
+        """For least squares, the residual sum of squares."""
         return self.statistic("deviance")
 
     @property
@@ -144,10 +150,12 @@ class Model:
 
     @property
     def loglik(self) -> float:
+        """The log-likelihood; NaN for the quasi families."""
         return self.statistic("loglik")
 
     @property
     def nobs(self) -> int:
+        """The number of rows fitted, counting repeats."""
         return int(self.stored.get("nobs", 0))
 
     @property
@@ -177,18 +185,22 @@ class Model:
 
     @property
     def aic(self) -> float:
+        """-2 · `loglik` + 2 · `parameters`."""
         return -2 * self.loglik + 2 * self.parameters
 
     @property
     def bic(self) -> float:
+        """-2 · `loglik` + log(`nobs`) · `parameters`."""
         return float(-2 * self.loglik + np.log(max(self.nobs, 1)) * self.parameters)
 
     @property
     def r_squared(self) -> float:
+        """For least squares, the share of the variation that the terms explain."""
         return tables.least_squares(self)["r_squared"]
 
     @property
     def adj_r_squared(self) -> float:
+        """For least squares, one less the residual mean square over the total mean square."""
         return tables.least_squares(self)["adj_r_squared"]
 
     @property
@@ -198,6 +210,7 @@ class Model:
 
     @property
     def f_statistic(self) -> float:
+        """For least squares, F for the hypothesis that no term has an effect."""
         return tables.least_squares(self)["f_statistic"]
 
     def summary(self) -> Summary:

@@ -9,6 +9,7 @@ import polars as pl
 from ratefit import inference, plot
 from ratefit.actuarial.pricing import consistency
 from ratefit.errors import RatefitWarning, counted
+from ratefit.evaluate import binned_residuals
 from ratefit.explore.explanation.explain import Explanation
 from ratefit.formula.terms import Term, label
 from ratefit.model.model import Model
@@ -64,9 +65,7 @@ def write_checks(page: Document, model: Model, explanation: Explanation | None, 
 def _residuals(page: Document, model: Model) -> None:
     bins = min(_BINS, model.nobs // 10)
     # Ties can leave a bin with few rows. Among many rows, that is not worth a second sort.
-    while (
-        bins > 1 and model.nobs < 50_000 and min(inference.binned_residuals(model, bins=bins)["n"]) < page.fewest_rows
-    ):
+    while bins > 1 and model.nobs < 50_000 and min(binned_residuals(model, bins=bins)["n"]) < page.fewest_rows:
         bins //= 2
     if bins > 1:
         caption = "Each dot is the mean error of a group of rows. About 95% should lie in the grey band, in no pattern."

@@ -33,6 +33,7 @@ class GraduationTests:
         return {name: value for name, value in vars(self).items() if isinstance(value, Test)}
 
     def tidy(self) -> pl.DataFrame:
+        """A row for each test: `test`, `statistic`, `df` and `p_value`."""
         rows = [(name, test.statistic, test.df, test.p_value) for name, test in self._tests().items()]
         schema = {"test": pl.String, "statistic": pl.Float64, "df": pl.Float64, "p_value": pl.Float64}
         return pl.DataFrame(rows, schema, orient="row")

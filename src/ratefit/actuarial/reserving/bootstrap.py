@@ -59,14 +59,17 @@ class Simulation:
 
     @cached_property
     def totals(self) -> Floats:
+        """Each run's payments, over all origins."""
         return self.outcomes.sum(axis=1)
 
     @property
     def mean(self) -> float:
+        """The mean of the totals."""
         return float(self.totals.mean())
 
     @property
     def sd(self) -> float:
+        """The standard deviation of the totals."""
         return float(self.totals.std(ddof=1))
 
     def percentile(self, level: float) -> float:

@@ -1,13 +1,12 @@
 """What the residuals say of each assumption, and what hangs on it."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ratefit.arrays import Floats
-from ratefit.errors import RatefitError, RatefitWarning
+from ratefit.errors import RatefitError, cautions_held
 from ratefit.explore.explanation.scales import number
 from ratefit.explore.moments import sample_moments
 from ratefit.explore.normality import normality_test
@@ -178,12 +177,11 @@ def _family_variance(model: Model, fit: Fit) -> Check:
         return _untested("Variance", "The variance of a yes or no follows from its probability.", "not assumed")
     if fit.family.estimates_dispersion:
         return _variance_trend(model, fit)
-    with warnings.catch_warnings(record=True) as cautions:
-        warnings.simplefilter("always", RatefitWarning)
+    with cautions_held() as cautions:
         test = dispersion_test(model)
     size = f"The Pearson dispersion is {number(test.dispersion, 3)}, where the {model.family} family assumes 1"
     narrow = f"too narrow by a factor of about {number(np.sqrt(test.dispersion), 3)}"
-    if any(caution.category is RatefitWarning for caution in cautions):
+    if cautions:
         excess = f" If the excess is real, the intervals above are {narrow}." * (test.dispersion > 1.1)
         return _untested("Variance", f"{size}, but too many rows expect less than one event to test it.{excess}")
     quasi = "quasibinomial" if fit.family.is_binomial else "quasipoisson"
