@@ -78,6 +78,13 @@ counts("slopes by level", "region * mileage + area * power")
 counts("B-splines of continuous variables", "area + bs(mileage, df = 6) + bs(value, df = 6) + bs(power, df = 6)")
 counts("natural splines by level", "fuel * ns(mileage, 4) + ns(power, 5)", with_glum=False)
 counts("gaps", f"{RIGHT} + value", table="gaps")
+case(
+    "scan, for a Poisson fit",
+    lambda s: estimates(rf.glm(FREQUENCY, rf.scan(s.data), **COUNTS)),
+    in_glum(FREQUENCY, "poisson", exposure="offset"),
+    columns=columns_of(FREQUENCY),
+    via=("parquet",),
+)
 
 
 def family(name, response, options, *peers, **settings):

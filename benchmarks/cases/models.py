@@ -39,7 +39,7 @@ sm, smf, stats, pd = map(Lazy, ("statsmodels.api", "statsmodels.formula.api", "s
 
 def fresh(model):
     """Without what earlier calls worked out and kept, such as the fitted values."""
-    return replace(model, fit=replace(model.fit))
+    return replace(model, any_fit=replace(model.any_fit))
 
 
 @prepared
