@@ -92,8 +92,9 @@ def test_a_file_over_the_limit_is_not_read(tmp_path, monkeypatch):
         ("+".join("." * 1_000), "limit of 200,000 terms, counting repeats"),
         (f"(q %in% (.)):({'+'.join(f'z{name}' for name in COLUMNS)})", "multiplies 2,000 variables"),
         ('I(x == "\ud800")', "no character"),
+        ("s(x, by = a, by = b)", "by is given twice"),
     ],
-    ids=["dots", "order", "surrogate"],
+    ids=["dots", "order", "surrogate", "by"],
 )
 def test_a_formula_is_refused_quickly(right, message):
     with quickly(), pytest.raises(rf.RatefitError, match=message):

@@ -158,6 +158,8 @@ class _Expansion:
 
     def smooth_by(self, node: Node) -> _Sets:
         """s(x, by = f) is f + f:s(x), since each level's curve is centred."""
+        if node.tags.count("by") > 1:
+            raise node.error("by is given twice. Give it once.")
         place = node.tags.index("by")
         args, tags = (items[:place] + items[place + 1 :] for items in (node.args, node.tags))
         by, curve = node.args[place], replace(node, text=printed("call", "s", args, tags), args=args, tags=tags)  # type: ignore[arg-type]
