@@ -35,8 +35,21 @@ PAGES = {
 
 # Members that have no underscore because other parts of the package use them. They are not for users.
 INTERNAL = {
-    "Model": {"options", "predictor", "account", "stored", "fit", "saved_smearing", "fitted", "smearing", "statistic"},
+    "Model": {
+        "options",
+        "predictor",
+        "account",
+        "stored",
+        "fit",
+        "any_fit",
+        "any_fitted",
+        "saved_smearing",
+        "fitted",
+        "smearing",
+        "statistic",
+    },
     "RatingPlan": {"rating_tables", "inputs", "expressions"},
+    "PartitionedTable": {"schema", "read", "description", "files", "check", "empty", "partitions", "names"},
     "RateTable": {"find"},
     "ImprovementScale": {"factors"},
     "Reconciliation": {"cautions"},

@@ -157,17 +157,11 @@ def as_model(fit: AnyFit, options: Options, scale: float, statistics: dict[str, 
     stored = {"nobs": sample.nobs, "rank": fit.rank, "iterations": solution.iterations, **statistics}
     model = Model(options, predictor, sample.account, stored, tuple(cautions(fit, options)), fit)
     if not isinstance(sample.source, Table):
-        model = _settled(model)
+        model._settle()
         sample.source.check()
     for caution in model.cautions:
         warn(caution)
     return model
-
-
-def _settled(model: Model) -> Model:
-    """With all that its summary and its file need, since the partitions may be gone by the time they are wanted."""
-    statistics = {name: model.statistic(name) for name in ("null_deviance", "loglik")}
-    return replace(model, stored=model.stored | statistics, saved_smearing=model.smearing)
 
 
 def _check_estimable(sample: AnySample, family: Family) -> None:

@@ -124,9 +124,19 @@ class Model:
     @cached_property
     def smearing(self) -> Floats | None:
         """The residuals, condensed for `predict(type="original")`."""
-        if self.saved_smearing is None and self.any_fit and tables.is_least_squares(self):
+        if self.any_fit and tables.is_least_squares(self):
             return smearing_points(self.any_fit)
         return self.saved_smearing
+
+    @cached_property
+    def _residual_quartiles(self) -> Floats | None:
+        if self.options.method not in ("lm", "rlm") or self.any_fit is None:
+            return None
+        return residuals.quartiles(self.any_fit)
+
+    def _settle(self) -> None:
+        """Work out all that its summary and its file need, since partitions may be gone when those are wanted."""
+        _ = self.null_deviance, self.loglik, self.smearing, self._residual_quartiles
 
     def statistic(self, name: str) -> float:
         if name not in self.stored and self.any_fit is not None and self.options.method in ("lm", "glm"):

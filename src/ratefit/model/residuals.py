@@ -6,6 +6,8 @@ import numpy as np
 
 from ratefit.arrays import Floats
 from ratefit.families.means import Means
+from ratefit.formula.observed import Observed
+from ratefit.model.fit import AnyFit
 from ratefit.model.intervals import response_distribution
 from ratefit.model.response import Response
 
@@ -35,3 +37,11 @@ def count_weights(means: Means, response: Response) -> Floats | None:
     if weights is None or means.family.power != 1 or np.abs(y * weights - np.round(y * weights)).max() < 1e-3:
         return weights
     return response.trials if response.trials is not None or (y == np.round(y)).all() else weights
+
+
+def quartiles(fit: AnyFit) -> Floats:
+    """Of the Pearson residuals, with the least and the greatest."""
+    parts = fit.parts.map(
+        lambda own: (residuals("pearson", own.means, own.sample.response), own.sample.response.repeats)
+    )
+    return Observed.of(parts).quantiles([0, 0.25, 0.5, 0.75, 1])

@@ -9,11 +9,8 @@ from ratefit.display import Section as Section
 from ratefit.display import as_html
 from ratefit.display import number as _number
 from ratefit.display import p_value_text as _p_value
-from ratefit.formula.observed import Counted, Observed
 from ratefit.model import tables
-from ratefit.model.fit import Fit
 from ratefit.model.penalties import Penalised
-from ratefit.model.residuals import residuals
 
 if TYPE_CHECKING:
     from ratefit.model.model import Model
@@ -51,8 +48,7 @@ def summarise(model: "Model") -> Summary:
     sections: list[Section] = ["\n".join(_heading(model))]
     if model.options.method != "given":
         sections.append(_rows(model))
-    if model.options.method in ("lm", "rlm") and model.any_fit is not None:
-        quartiles = Observed.of(model.any_fit.parts.map(_own_residuals)).quantiles([0, 0.25, 0.5, 0.75, 1])
+    if (quartiles := model._residual_quartiles) is not None:
         sections.append([["", "Min", "1Q", "Median", "3Q", "Max"], ["Residuals", *(_number(q, 4) for q in quartiles)]])
     sections.append(_coefficients(model))
     if model.predictor.covariance is not None:
@@ -68,10 +64,6 @@ def summarise(model: "Model") -> Summary:
             f"Robust residual scale: {_number(model.sigma, 4)} on {round(model.df_residual, 2):,} degrees of freedom"
         )
     return Summary.of([*sections, *(f"Caution: {caution}" for caution in model.cautions)])
-
-
-def _own_residuals(fit: Fit) -> Counted:
-    return residuals("pearson", fit.means, fit.sample.response), fit.sample.response.repeats
 
 
 def _heading(model: "Model") -> Iterator[str]:
