@@ -10,6 +10,7 @@ import polars as pl
 
 from ratefit.data.frames import Data, comes_from, frame_in_memory
 from ratefit.data.partitioned import PARTITION_ROWS, PartitionedTable, row_bytes
+from ratefit.data.reading import ReadOptions, open_table
 from ratefit.data.scanning.lazy import running_query, scan_lazy
 from ratefit.data.scanning.parquet import ParquetFiles, is_parquet
 from ratefit.data.table import Table, frame_table
@@ -26,16 +27,20 @@ _FILE_ALLOWANCE = 4
 _MOST_GROWTH = 1000
 
 
-def scan(data: Data, *, scheduler: Any = None, partition_rows: int = PARTITION_ROWS) -> PartitionedTable:
+def scan(
+    data: Data, *, reading: ReadOptions | None = None, scheduler: Any = None, partition_rows: int = PARTITION_ROWS
+) -> PartitionedTable:
     """Data to be worked on in partitions, whatever its size. Pass the result as `data`.
 
     Args:
         data: A Parquet file, a folder, glob or list of them, a CSV file, a polars frame or a Dask DataFrame.
+        reading: For a CSV file, the options of `read`, as in `rf.ReadOptions(decimal=",")`.
         scheduler: A `dask.distributed.Client` or a scheduler's address, to run there. The workers must see the
             files at the same paths.
         partition_rows: The most rows in a partition. A Dask DataFrame keeps its own partitions.
     """
     check_count("partition_rows", partition_rows)
+    _check_no_options(reading)
     if comes_from(data, "dask"):
         from ratefit.data.scanning.dask_frames import scan_dask
 
@@ -53,6 +58,11 @@ def scan(data: Data, *, scheduler: Any = None, partition_rows: int = PARTITION_R
     return scan_lazy(data.lazy(), partition_rows)
 
 
+def _check_no_options(reading: ReadOptions | None) -> None:
+    if reading not in (None, ReadOptions()):
+        raise RatefitError("In partitions, the reader's options apply only to one CSV or TSV file. Leave them out.")
+
+
 def _cluster(scheduler: Any) -> Place:
     if find_spec("distributed") is None:
         raise RatefitError('A cluster needs Dask. Install ratefit with its extra "dask".')
@@ -66,7 +76,7 @@ def as_source(data: Data) -> Source:
     if isinstance(data, Table | PartitionedTable):
         return data
     if isinstance(data, str | os.PathLike):
-        return _path_source(data)
+        return path_source(data)
     if isinstance(data, pl.LazyFrame):
         with running_query():
             height = data.select(pl.len()).collect(engine="streaming").item()
@@ -76,19 +86,20 @@ def as_source(data: Data) -> Source:
     return scan(data) if comes_from(data, "dask") else frame_in_memory(data)
 
 
-def _path_source(name: str | os.PathLike[str]) -> Source:
-    from ratefit.data.reading import open_table
-
+def path_source(name: str | os.PathLike[str], reading: ReadOptions | None = None) -> Source:
+    """As `as_source` for a path, with the reader's options."""
     path = Path(os.path.expanduser(name))
     several = os.path.isdir(path) or (not os.path.exists(path) and any(sign in str(path) for sign in "*?["))
     most = memory_budget() * (1 if several else _FILE_ALLOWANCE)
-    if several or (os.path.isfile(path) and path.stat().st_size * _MOST_GROWTH > most and is_parquet(path)):
+    is_large = os.path.isfile(path) and path.stat().st_size * _MOST_GROWTH > most
+    if several or (is_large and reading in (None, ReadOptions()) and is_parquet(path)):
+        _check_no_options(reading)
         files = ParquetFiles.open([path])
         if files.height * row_bytes(schema := files.schema) > most:
             return files.partitioned(THIS_MACHINE, PARTITION_ROWS)
         if several:
             return Table(schema.names(), files.height, files.frame, path.absolute())
-    return open_table(name)
+    return open_table(name, reading)
 
 
 def needs_memory(purpose: str, source: Source) -> RatefitError:
