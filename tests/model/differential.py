@@ -1,7 +1,20 @@
-"""Random models on random data, and how ratefit's answers differ from R's. Needs R only as a script:
+"""How ratefit's answers differ from R's, on the random cases of differential_cases.py.
 
-python tests/model/differential.py 0 500           # print each disagreement for these seeds
-python tests/model/differential.py 0 60 --record   # and write differential.json, which the tests read
+From the folder `tests`, with R and its packages jsonlite, MASS, mgcv, sandwich and statmod installed:
+
+python -m model.differential 10000 12000   # the whole run: counts by kind, and each disagreement that has no cause
+python -m model.differential --record      # write differential.json, the sample that the tests read
+
+R sorts the cases into kinds:
+
+interior           Every number must agree.
+separated          So must these, but for the coefficients that run off, which must not be finite.
+lower peak         The likelihood has a higher peak than ratefit's. Every number must agree at ratefit's.
+edge               The best means are at an end of their range. ratefit must refuse, or warn and fit no worse than R.
+exact fit          ratefit must fit no worse than R, and warn if it estimates a dispersion.
+unsettled          R reaches no optimum. ratefit must warn, and fit no worse than R.
+constant response, no start, error
+                   R has no fit, and ratefit must refuse.
 """
 
 import json
@@ -9,187 +22,179 @@ import subprocess
 import sys
 import tempfile
 import warnings
-from dataclasses import dataclass
+from collections import Counter
+from contextlib import suppress
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import polars as pl
+from model.differential_cases import make_case
 
 import ratefit as rf
-from ratefit.families.links import LINKS
+from ratefit.solver import newton
 
 RECORD = Path(__file__).with_suffix(".json")
-FAMILIES = {
-    "lm": ["identity"],
-    "gaussian": ["identity", "log", "inverse"],
-    "binomial": ["logit", "probit", "cloglog", "log"],
-    "quasibinomial": ["logit", "cloglog"],
-    "poisson": ["log", "log", "sqrt", "identity"],
-    "quasipoisson": ["log", "sqrt"],
-    "negative_binomial": ["log", "log", "sqrt"],
-    "gamma": ["log", "inverse", "identity"],
-    "inverse_gaussian": ["log", "1/mu^2", "inverse"],
-    "tweedie": ["log"],
-}
-BINOMIALS = ("binomial", "quasibinomial")
-TERMS = ["a", "b", "x", "z", "flag", "log(size)", "a * x", "a * b", "b:z", "x * z", "poly(x, 2)", "ns(z, 3)", "b / x"]
-ALIASED = ["x + z + I(x - 2 * z)", "a + coarse", "coarse + a", "z + constant", "coarse * b + a"]
-# R's answers are recorded for these rows of the data.
-SHOWN = slice(0, 6)
+TOLERANCE = 1e-5
+# Between them they have every family with every link, every kind of term, and two fits that start from a sample.
+RECORDED = [
+    10001, 10002, 10005, 10007, 10009, 10018, 10023, 10063, 10067, 10071, 10084, 10091, 10094, 10101, 10102, 10104,
+    10108, 10119, 10121, 10125, 10135, 10144, 10146, 10152, 10163, 10168, 10169, 10172, 10176, 10185, 10207, 10208,
+    10215, 10216, 10226, 10238, 10246, 10247, 10252, 10263, 10294, 10309, 10325, 10342, 10353, 10354, 10356, 10400,
+    10412, 10479, 10504, 10543, 10567, 10612, 10653, 10731, 10749, 10803, 10805, 10807,
+]  # fmt: skip
+# A leverage is near 1, and R's own HC3 variances are out by 1e-4 and 1e-2 against dense algebra in long doubles.
+R_IS_INEXACT = (10166, 10669)
+SANDWICHES = ("HC0", "HC1", "HC2", "HC3", "clustered")
+BY_COEFFICIENT = ("coef", "se", "p_value", *SANDWICHES)
+REFUSABLE = ("edge", "constant response", "no start", "error")
+NOT_NUMBERS = {"state", "plain", "size", "names", "runaway", "shown", "sound", "refused"}
 
 
-@dataclass(frozen=True)
-class Case:
-    formula: str
-    data: pl.DataFrame
-    options: dict
-
-    def fit(self):
-        options = dict(self.options)
-        if options["family"] != "lm":
-            return rf.glm(self.formula, self.data, **options)
-        del options["family"], options["link"]
-        return rf.lm(self.formula, self.data, **options)
+def _floats(values):
+    return np.atleast_1d(np.array(values, float))
 
 
-def make_case(seed):
-    rng = np.random.RandomState(seed)  # its stream is the same in every version of NumPy
-    family = list(FAMILIES)[seed % len(FAMILIES)]
-    link, n = str(rng.choice(FAMILIES[family])), rng.randint(120, 300)
-    a, b = rng.randint(4, size=n), rng.randint(3, size=n)
-    data = {
-        "a": np.array(list("ABCD"))[a],
-        "b": np.array(list("uvw"))[b],
-        "coarse": np.where(a < 2, "low", "high"),
-        "x": rng.uniform(-1, 1, n).round(3),
-        "z": rng.randint(18, 80, n) * 1.0,
-        "size": rng.lognormal(8, 1, n).round(),
-        "flag": rng.rand(n) < 0.4,
-        "constant": np.full(n, 3.0),
-        "w": rng.randint(1, 4, n) * (1 if "binomial" in family else 0.7),
-        "k": rng.randint(1, 4, n),
-        "e": rng.uniform(0.3, 1.5, n).round(2),
-        "o": rng.uniform(0, 0.1, n).round(3),
-        "cluster": rng.randint(25, size=n),
+def _readers(case, m, expected):
+    """How to get each number that differential.R gives."""
+    shown, new = np.array(expected["shown"], int), case.new[expected["sound"]]
+    return {
+        "coef": lambda: list(m.coef.values()),
+        "se": lambda: list(m.se.values()),
+        "p_value": lambda: m.tidy()["p_value"],
+        "null_deviance": lambda: m.null_deviance if np.isfinite(m.null_deviance) else np.nan,  # JSON has no infinity
+        "inverse_theta": lambda: 1 / m.theta,
+        **{kind: lambda kind=kind: m.residuals(kind)[shown] for kind in ("pearson", "working", "response")},
+        "deviance_residuals": lambda: m.residuals()[shown],
+        "fitted": lambda: m.predict()[shown],
+        "predicted": lambda: m.predict(new),
+        "link": lambda: m.predict(new, type="link"),
+        "std_error": lambda: m.predict_interval(new)["std_error"],
+        "lower": lambda: m.predict_interval(new)["lower"],
+        "upper_new": lambda: m.predict_interval(new, "prediction")["upper"],
+        **{kind: lambda kind=kind: m.vcov(kind).diagonal() for kind in ("HC0", "HC1", "HC2", "HC3")},
+        "clustered": lambda: m.vcov(cluster="cluster").diagonal(),
     }
-    terms = list(rng.choice(TERMS, rng.randint(1, 4), replace=False))
-    terms += [rng.choice(ALIASED)] * (rng.rand() < 0.25)
-    terms += ["offset(o)"] * (rng.rand() < 0.3 and link in ("identity", "log", "logit", "probit", "sqrt"))
-    terms += ["a + 0"] * (rng.rand() < 0.15)
-    options = {"family": family, "link": link}
-    options |= {name: column for name, column in (("weights", "w"), ("repeats", "k")) if rng.rand() < 0.35}
-    options |= {"where": "size > 1000"} if rng.rand() < 0.15 else {}
-    if family != "lm" and rng.rand() < 0.4 and link == ("cloglog" if family in BINOMIALS else "log"):
-        options["exposure"] = "e"
-    if family == "tweedie":
-        options["power"] = round(rng.uniform(1.2, 1.8), 2)
-    if family == "negative_binomial" and rng.rand() < 0.5:
-        options["theta"] = 2.5
-    mean = np.exp(0.1 * a - 0.1 * b + 0.2 * data["x"]) * (data["e"] if "exposure" in options else 1)
-    response = _add_response(rng, data, family, mean)
-    if LINKS[link].limits and family not in ("gaussian", "gamma", "inverse_gaussian") and rng.rand() < 0.25:
-        data["y"] = data["y"] * (a != rng.randint(4))  # a level with no claims
-    frame = pl.DataFrame(data)
-    for name in ("y", "a", "w", "size") if rng.rand() < 0.3 else ():
-        frame = frame.with_columns(frame[name].scatter(np.sort(rng.choice(n, 3, replace=False)), None))
-    return Case(f"{response} ~ {' + '.join(terms)}", frame, options)
 
 
-def _add_response(rng, data, family, mean):
-    if family in BINOMIALS:
-        grouped = rng.rand() < 0.5
-        data["trials"] = rng.randint(1, 9, len(mean)) if grouped else np.ones(len(mean), int)
-        data["y"] = rng.binomial(data["trials"], 0.25 * mean)
-        return "cbind(y, trials - y)" if grouped else "y"
-    if family in ("lm", "gaussian"):
-        data["y"] = rng.normal(5 * mean, 0.7).round(3)
-    elif family == "gamma":
-        data["y"] = rng.gamma(4, 200 * mean).round(2)
-    elif family == "inverse_gaussian":
-        data["y"] = rng.wald(3 * mean, 25).round(3)
-    elif family == "tweedie":
-        data["y"] = rng.gamma(2 * rng.poisson(mean), 50).round(2)
-    else:
-        data["y"] = rng.poisson(4 * mean * (1 if family == "poisson" else rng.gamma(2, 0.5, len(mean))))
-    return "y"
+def _slack(name, expected):
+    """A number that may lie near zero is held to a share of its natural scale."""
+    errors, fitted = np.nan_to_num(_floats(expected["se"])), np.abs(_floats(expected["fitted"])).max(initial=0)
+    if name in BY_COEFFICIENT:
+        return {"coef": TOLERANCE * errors, "se": 0 * errors, "p_value": 1e-6 + 0 * errors}.get(name, 1e-9 * errors**2)
+    if name in ("pearson", "deviance_residuals"):
+        return 1e-6 * np.sqrt(expected["deviance"] / expected["nobs"])
+    if name in ("link", "working"):
+        return 1e-7 * np.abs([*_floats(expected["link"]), *_floats(expected["working"])]).max(initial=0)
+    return {
+        "response": 1e-6 * fitted,
+        "r_squared": 1e-12,
+        "inverse_theta": 1e-9,
+        "predicted": 1e-100,
+        "std_error": 1e-100,
+    }.get(name, 0)
 
 
-def answers(case):
-    """Under the names that differential.R uses."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", rf.RatefitWarning)
-        m = case.fit()
-        rows = np.flatnonzero(~np.isnan(m.predict()))[SHOWN]
-        limits = m.predict_interval(case.data[rows])
-        found = {
-            "names": list(m.coef),
-            "coef": list(m.coef.values()),
-            "se": list(m.se.values()),
-            "p_value": m.tidy()["p_value"],
-            **{name: getattr(m, name) for name in ("deviance", "null_deviance", "dispersion", "nobs", "df_residual")},
-            **{name: getattr(m, name) for name in ("loglik", "aic", "bic", "theta")},
-            **{kind: m.residuals(kind)[rows] for kind in ("pearson", "working", "response")},
-            "deviance_residuals": m.residuals()[rows],
-            "fitted": m.predict()[rows],
-            "predicted": m.predict(case.data[rows]),
-            "link": m.predict(case.data[rows], type="link"),
-            "std_error": limits["std_error"],
-            **{kind: m.vcov(kind).diagonal() for kind in ("HC0", "HC1", "HC2", "HC3")},
-            "clustered": m.vcov(cluster="cluster").diagonal(),
-            "clustered_HC1": m.vcov("HC1", cluster="cluster").diagonal(),
-        }
-        if case.options["family"] == "lm":
-            found |= {name: getattr(m, name) for name in ("r_squared", "adj_r_squared", "sigma", "f_statistic")}
-            found |= {"lower": limits["lower"]}
-            found |= {"upper_new": m.predict_interval(case.data[rows], "prediction")["upper"]}
-    return found
+def _refuses(m, row):
+    try:
+        m.predict(row)
+    except rf.RatefitError:
+        return True
+    return False
 
 
-def differences(case, expected):
-    """The names of the answers that differ. R stops somewhere on the way to an infinite estimate."""
-    found = answers(case)
-    if found.pop("names") != np.atleast_1d(expected["names"]).tolist():
-        return ["names"]
-    runaway = np.atleast_1d(np.array(expected["runaway"], bool))
-    at_limit = np.atleast_1d(np.array(expected["fitted"], float)) < 1e-7
-    wrong = []
-    for name in expected.keys() - {"names", "runaway"}:
-        ours, theirs = (np.atleast_1d(np.array(values[name], float)) for values in (found, expected))
-        if name in ("coef", "se", "p_value") or "HC" in name or name == "clustered":
-            if np.isfinite(ours[runaway]).any():
-                wrong.append(f"finite {name}")
-            ours, theirs = ours[~runaway], theirs[~runaway]
-        elif len(theirs) == len(at_limit):
-            ours, theirs = ours[~at_limit], theirs[~at_limit]
-        # A coefficient near zero is held to a share of its standard error.
-        floor = {"coef": 1e-5 * np.nan_to_num(np.atleast_1d(np.array(expected["se"], float))[~runaway])}.get(name, 0)
-        floor = 1e-6 if name in ("p_value", "link", "working", "pearson", "deviance_residuals") else floor
-        floor = 1e-6 * np.max(expected["fitted"]) if name == "response" else floor
-        if not np.isclose(ours, theirs, rtol=1e-5, atol=floor, equal_nan=True).all():
+def differences(case, m, expected):
+    """The names of the answers that differ. Where an estimate is infinite, R's is only large."""
+    readers, runaway = _readers(case, m, expected), np.array(expected["runaway"])
+    wrong = [f"predicts new row {row}" for row in expected["refused"] if not _refuses(m, case.new[row])]
+    for name in sorted(expected.keys() - NOT_NUMBERS):
+        theirs, slack = _floats(expected[name]), _slack(name, expected)
+        try:
+            ours = _floats(readers[name]() if name in readers else getattr(m, name)) if len(theirs) else theirs
+        except rf.RatefitError as error:
+            wrong.append(f"{name}: {error}")
+            continue
+        if name in BY_COEFFICIENT:
+            wrong += [f"finite {name}"] * bool(np.isfinite(ours[runaway]).any())
+            ours, theirs, slack = ours[~runaway], theirs[~runaway], slack[~runaway]
+        if not np.isclose(ours, theirs, rtol=TOLERANCE, atol=slack, equal_nan=True).all():
             wrong.append(name)
-    return sorted(wrong)
+    return wrong
 
 
-def ask_r(cases):
-    with tempfile.TemporaryDirectory() as folder:
-        asked, answered = Path(folder, "cases.json"), Path(folder, "answers.json")
-        plain = [{"formula": c.formula, "data": c.data.to_dict(as_series=False), **c.options} for c in cases]
-        asked.write_text(json.dumps(plain))
-        subprocess.run(["Rscript", Path(__file__).with_suffix(".R"), asked, answered], check=True)
-        return json.loads(answered.read_text())
+def _without_optimum(m, expected):
+    """Where there are no standard errors to compare, ratefit must fit no worse than R, and must say what is amiss."""
+    if "deviance" not in expected:
+        return [f"fits where R has {expected.get('message', expected['state'])}"]
+    in_order = expected["state"] == "exact fit" and not m.predictor.family.estimates_dispersion
+    worse = m.deviance > expected["deviance"] * (1 + TOLERANCE) + 1e-9 * expected["size"]
+    return ["deviance"] * worse + ["no warning"] * (not m.cautions and not in_order)
+
+
+def verdict(case, expected):
+    """What kind of case it is, and what is wrong."""
+    state = expected["state"]
+    with warnings.catch_warnings(action="ignore", category=rf.RatefitWarning):
+        try:
+            m = case.fit()
+        except rf.RatefitError as error:
+            return f"{state}, refused", [str(error)] * (state not in REFUSABLE)
+        if "names" in expected and list(m.coef) != expected["names"]:
+            return state, ["names"]
+        return state, differences(case, m, expected) if "coef" in expected else _without_optimum(m, expected)
+
+
+def explained_verdict(case, expected):
+    """Weights and dispersion come from the step before the last. Its error shows in a sandwich where a leverage is
+    near 1, and in a likelihood that is near 0.
+    """
+    kind, wrong = verdict(case, expected)
+    if wrong and set(wrong) <= {*SANDWICHES, "loglik", "aic", "bic"}:
+        with mock.patch.object(newton, "TOLERANCE", 1e-10):
+            if not verdict(case, expected)[1]:
+                return f"{kind}, equal after one more step", []
+    return kind, wrong
+
+
+def _start(case):
+    with warnings.catch_warnings(action="ignore"), suppress(rf.RatefitError):
+        return {"start": case.fit().predictor.beta.tolist()}
+    return {}
+
+
+def ask_r(seeds):
+    with tempfile.TemporaryDirectory() as name:
+        folder, asked = Path(name), []
+        for seed in seeds:
+            case = make_case(seed)
+            pl.concat([case.data, case.new]).write_csv(folder / f"{seed}.csv")
+            asked.append(
+                {"file": f"{seed}.csv", "rows": len(case.data), "formula": case.formula} | case.options | _start(case)
+            )
+        (folder / "cases.json").write_text(json.dumps(asked))
+        subprocess.run(["Rscript", Path(__file__).with_suffix(".R"), folder], check=True)
+        return dict(zip(seeds, map(json.loads, (folder / "answers.jsonl").read_text().splitlines())))
+
+
+def report(record):
+    """Print the counts, and each case that has no cause. Gives the number of those."""
+    counts = Counter()
+    for seed, expected in record.items():
+        case = make_case(seed)
+        kind, wrong = explained_verdict(case, expected)
+        if seed in R_IS_INEXACT and set(wrong) <= set(SANDWICHES):
+            kind, wrong = f"{kind}, R's sandwich is inexact", []
+        counts["UNEXPLAINED" if wrong else kind, expected.get("plain", "-")] += 1
+        if wrong:
+            print(seed, case.formula, case.options, kind, wrong)
+    print(f"{'cases':>6}  {'kind':<50}R's plain call")
+    for (kind, plain), count in sorted(counts.items()):
+        print(f"{count:>6}  {kind:<50}{plain}")
+    return sum(count for (kind, _), count in counts.items() if kind == "UNEXPLAINED")
 
 
 if __name__ == "__main__":
-    seeds = range(int(sys.argv[1]), int(sys.argv[2]))
-    record = dict(zip(seeds, ask_r([make_case(seed) for seed in seeds])))
-    for seed, expected in record.items():
-        case = make_case(seed)
-        try:
-            wrong = [f"R: {expected['failed']}"] if "failed" in expected else differences(case, expected)
-        except rf.RatefitError as error:
-            wrong = [str(error)]
-        if wrong:
-            print(seed, case.formula, case.options, wrong)
-    if "--record" in sys.argv:
-        kept = {seed: expected for seed, expected in record.items() if "failed" not in expected}
-        RECORD.write_text(json.dumps(kept, separators=(",", ":")) + "\n")
+    if sys.argv[1:] == ["--record"]:
+        RECORD.write_text(json.dumps(ask_r(RECORDED), separators=(",", ":")) + "\n")
+    else:
+        sys.exit(bool(report(ask_r(range(int(sys.argv[1]), int(sys.argv[2]))))))
