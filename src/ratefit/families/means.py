@@ -18,7 +18,8 @@ class Means:
         self.family = family
         self._rough = rough and family.link.name in ("log", "logit")
         self.eta = family.link.clipped(eta)
-        self.mu = self._at(family.link.inverse, self.eta)
+        with np.errstate(all="ignore"):  # an η that has no mean gives NaN
+            self.mu = self._at(family.link.inverse, self.eta)
         self._unclipped = eta
         self._shrunk: Floats | None = None
         self._found_tails: list[tuple[Tail, Mask, Floats]] | None = None
