@@ -98,10 +98,10 @@ def test_row_order(family, draws, key):
 def test_thread_count(family, draws, count):
     study = draw_study(draws, family, rows=2400)
     with pytest.MonkeyPatch.context() as patch:
-        # These few rows are made to take the path of a large fit: coded, sampled and in four partitions.
+        # These few rows are made to take the path of a large fit: coded, sampled and in four shares.
         patch.setattr(build, "_SMALL_MATRIX", 0)
         patch.setattr(start, "_SAMPLE_FROM_ROWS", 0)
-        patch.setattr(problem, "_PARTITION_ROWS", 600)
+        patch.setattr(problem, "_SHARE_ROWS", 600)
         patch.setattr(threads, "ROWS_WORTH_THREADS", 0)
         patch.setenv("RATEFIT_THREADS", "1")
         expected = study.predictions()
