@@ -10,12 +10,14 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import IO, Any
 
+import numpy as np
 import polars as pl
 
 from ratefit.partitions.budget import memory_budget, size_text
 from ratefit.partitions.parts import SourceError
 
 _ALIGNMENT = 64
+_LARGE_BYTES = 1 << 16
 _stores: "weakref.WeakSet[Store]" = weakref.WeakSet()
 _stores_lock = threading.Lock()
 
@@ -32,14 +34,20 @@ _PLAIN_TYPES = (pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.Int16, pl.Int8)
 
 
 def taken_apart(value: Any) -> tuple[bytes, list[memoryview]]:
-    """A pickle, and the memory of the arrays that it refers to."""
-    stream, buffers = io.BytesIO(), list[pickle.PickleBuffer]()
-    _Pickler(stream, 5, buffer_callback=buffers.append).dump(value)
-    return stream.getvalue(), [buffer.raw() for buffer in buffers]
+    """A pickle, and the memory of its large arrays. Small ones are inside it, so that none holds a mapping open."""
+    stream, buffers = io.BytesIO(), []
+
+    def is_inside(buffer: pickle.PickleBuffer) -> bool:
+        if len(buffer.raw()) >= _LARGE_BYTES:
+            buffers.append(buffer.raw())
+        return len(buffer.raw()) < _LARGE_BYTES
+
+    _Pickler(stream, 5, buffer_callback=is_inside).dump(value)
+    return stream.getvalue(), buffers
 
 
 class Store:
-    """It takes at most half of what the other stores leave of the budget, since later ones are used more.
+    """Half the budget is for partitions in hand. Of the rest, a store takes at most half of what the others leave.
 
     Its file has no name, or on Windows is deleted on closing. So nobody else can open it, and the system removes it
     however the process ends.
@@ -49,7 +57,7 @@ class Store:
 
     def __init__(self) -> None:
         with _stores_lock:
-            self._room = (memory_budget() - sum(store.held for store in _stores)) // 2
+            self._room = (memory_budget() // 2 - sum(store.held for store in _stores)) // 2
             _stores.add(self)
         self._lock = threading.Lock()
         self._file: IO[bytes] | None = None
@@ -62,7 +70,8 @@ class Store:
         with self._lock:
             if self.held + (size := sum(map(len, pieces))) <= self._room:
                 self.held += size
-                return _Held(self, value)
+                # A copy, since an array may be a view of something far larger.
+                return _Held(self, pickle.loads(head, buffers=[np.array(buffer) for buffer in buffers]))
             try:
                 return self._write(pieces)
             except OSError as error:
