@@ -14,6 +14,7 @@ from fuzzing.documents import MODELS, PLANS, saved, write
 from fuzzing.formulas import frame
 
 import ratefit as rf
+from ratefit.formula.coding import Coding, Variable
 from ratefit.formula.levels import check_not_numbers
 from ratefit.formula.terms import expand
 from ratefit.study.file import parse_study
@@ -110,6 +111,40 @@ def test_too_many_levels_or_coefficients_are_refused_quickly(right, message):
         rf.lm(f"y ~ {right}", {"y": np.ones(12_000), "id": np.arange(12_000)})
 
 
+@pytest.mark.parametrize(
+    ("right", "message"),
+    [
+        (f"I(x %in% c({', '.join(['1:9999'] * 5_000)}))", "limit of 1,000,000 values"),
+        (f"I(x %in% (1:9999{' + 1' * 5_000}))", "limit of 1,000,000 values"),
+        ("huge", "too large to square"),
+        ("I(1e308)", "too large to square"),
+        ("I(x * 1e100):I(z * 1e300)", "too large to square"),
+        ("offset(huge)", "too large to square"),
+        ("I(1e-320)", "too small to square"),
+        ("factor(day + huge)", "200,000 years"),
+        ("scale(huge)", "too large to square"),
+        ("poly(tiny, 2)", "too small to square"),
+    ],
+    ids=lambda text: text[:20],
+)
+def test_long_lists_and_extreme_values_are_refused_quickly(right, message):
+    with quickly(), pytest.raises(rf.RatefitError, match=message):
+        rf.glm(f"y ~ {right}", frame(), family="poisson")
+
+
+def test_counting_coefficients_stops_at_the_limit():
+    terms = expand("y ~ a:(.)", COLUMNS)
+    variables = {node: Variable() for node in terms.variables}
+    variables[terms.variables[0]] = Variable(tuple(map(str, range(9_000))))
+    with pytest.raises(rf.RatefitError, match="at least 72,001 coefficients"):
+        assert Coding(terms, variables).blocks
+
+
+def test_a_premium_that_overflows_is_infinite():
+    plan = rf.rating_plan(rf.given("~ x", {"(Intercept)": 0, "x": 1}, family="poisson"))
+    assert plan.predict({"x": [1e6]}).tolist() == [np.inf]
+
+
 def test_a_long_run_of_spaces_takes_no_time(tmp_path):
     (tmp_path / "t.csv").write_text(f'"c \n\n d",a{SPACES}b\n1,2\n')
     with quickly():
@@ -140,9 +175,10 @@ def test_odd_options_of_the_reader(tmp_path):
         rf.read(path, gaps=["\udcff"])
 
 
-def test_a_table_whose_name_starts_with_a_tilde():
+@pytest.mark.parametrize("read", [rf.read_table, rf.load])
+def test_a_file_whose_name_starts_with_a_tilde(read):
     with pytest.raises(rf.RatefitError, match="Cannot read"):
-        rf.read_table("~$table.xlsx")
+        read("~$table.xlsx")
 
 
 def xtbml(folder, name, axis=""):

@@ -13,11 +13,11 @@ from ratefit.errors import RatefitError
 def as_path(path: object) -> Path:
     if not isinstance(path, str | os.PathLike):
         raise RatefitError(f'The path is a {type(path).__name__}. Give the name of a file, such as "model.json".')
-    return Path(path).expanduser()
+    return Path(os.path.expanduser(path))
 
 
 def check_output(path: str | os.PathLike[str], inputs: Iterable[Path | None]) -> None:
-    path = Path(path).expanduser()
+    path = as_path(path)
     if path.exists() and any(source is not None and source.exists() and path.samefile(source) for source in inputs):
         raise RatefitError(f"{path} is one of the inputs and would be overwritten. Choose another name.")
 

@@ -10,6 +10,7 @@ import numpy as np
 from ratefit.arrays import Floats, Ints
 from ratefit.design.design import Design, even_slices
 from ratefit.design.layout import Layout, Slot
+from ratefit.errors import RatefitError
 from ratefit.formula.coding import Block, Coding, Part
 from ratefit.formula.syntax import Node
 from ratefit.formula.values import Column, Curve, Factor, Numbers
@@ -76,7 +77,12 @@ def build_design(
         if block.only_factors:
             continue
         place = slice(block.columns.start, block.columns.stop)
-        extent[place] = _product([_extent(part, values[part.node]) for part in block.parts])[:, 0]
+        with np.errstate(all="ignore"):
+            extent[place] = _product([_extent(part, values[part.node]) for part in block.parts])[:, 0]
+        if not (extent[place] < 1e150).all():
+            raise RatefitError(f"{block.label} is too large to square. Divide it by a constant, as in I(x / 1e100).")
+        if ((extent[place] > 0) & (extent[place] < np.finfo(float).tiny)).any():
+            raise RatefitError(f"{block.label} is too small to square. Multiply it by a constant, as in I(x * 1e100).")
         numeric = {node: value for node in block.term if isinstance(value := values[node], Numbers)}
         if centre and coding.terms.intercept and (rows or typical) and len(numeric) == len(block.term):
             own = typical or {node: value.values[typical_rows(rows)].mean() for node, value in numeric.items()}

@@ -8,6 +8,7 @@ from itertools import product
 from typing import Any
 
 from ratefit.errors import RatefitError
+from ratefit.formula.levels import MAX_CREDIBILITY_LEVELS
 from ratefit.formula.syntax import Node
 from ratefit.formula.terms import Term, Terms, label, penalty_of
 
@@ -104,6 +105,8 @@ class Coding:
             end = start + math.prod(len(part.kept) for part in parts)
             blocks.append(Block(term, tuple(parts), range(start, end)))
             start = end
+            if end > MAX_COEFFICIENTS + MAX_CREDIBILITY_LEVELS + 1:
+                break  # too many, whichever factor is the largest
         _check_size(blocks)
         return blocks
 
@@ -142,7 +145,7 @@ def _check_size(blocks: list[Block]) -> None:
     if sum(sizes.values()) - exempt > MAX_COEFFICIENTS:
         largest = max(sizes, key=sizes.__getitem__)
         raise RatefitError(
-            f"The model would have {sum(sizes.values()):,} coefficients, {sizes[largest]:,} of them for {largest}. The "
-            f"limit is {MAX_COEFFICIENTS:,} beside those of the largest factor. Merge levels with group_levels() or "
-            "band(), or drop an interaction."
+            f"The model would have at least {sum(sizes.values()):,} coefficients, {sizes[largest]:,} of them for "
+            f"{largest}. The limit is {MAX_COEFFICIENTS:,} beside those of the largest factor. Merge levels with "
+            "group_levels() or band(), or drop an interaction."
         )

@@ -47,7 +47,10 @@ def poly(call: Call, x: Value, degree: Value | None = None, raw: Value | None = 
     def learner(observed: Observed) -> Basis:
         if (count := len(observed.distinct(power + 1))) <= power:
             raise call.error(f"the degree must be below the number of distinct values, which is {count}.")
-        return Orthogonal.learn(*observed.condensed(power), power)
+        basis = Orthogonal.learn(*observed.condensed(power), power)
+        if not all(1e-150 < norm < 1e150 for norm in basis.norms):
+            raise call.error("the values are too large or too small to square. Change their units.")
+        return basis
 
     return curve(call, x, learner)
 
@@ -116,6 +119,8 @@ def scale(call: Call, x: Value, center: Value | None = None, scale: Value | None
         middle, spread = stated("center", center, 0), stated("scale", scale, 1)
         middle = observed.mean() if middle is None else middle
         spread = observed.spread(middle) if spread is None else spread
+        if np.isinf(spread):
+            raise call.error("the values are too large to square. Change their units.")
         if not abs(spread) > 0:
             raise call.error("the values do not vary, so they cannot be scaled.")
         return [middle, spread]

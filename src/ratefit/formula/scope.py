@@ -17,6 +17,8 @@ from ratefit.formula.syntax import Node
 from ratefit.formula.values import Column, Curve, Factor, Numbers, Value, constant, from_series, series_factor
 from ratefit.threads import thread_map
 
+# Of all the lists in a formula together, since 1:9999 is short to write and each step on it makes another.
+MAX_LISTED = 1_000_000
 _CONSTANTS = {
     "TRUE": constant(1, "condition"),
     "FALSE": constant(0, "condition"),
@@ -36,6 +38,7 @@ class Scope:
         self.table = table
         self.learnt = dict(learnt or {})
         self.frozen = frozen
+        self._listed = 0
         self.repeats: Floats | None = None
         self._columns: dict[str, Numbers | Factor] = dict(table.factors) if isinstance(table, StagedTable) else {}
 
@@ -120,13 +123,20 @@ class Scope:
         call = self._call_of(node)
         if node.kind == "call":
             functions.check_known(node)
-            return functions.apply(call, [self._argument(node, arg) for arg in node.args])
+            return self._counted(call, functions.apply(call, [self._argument(node, arg) for arg in node.args]))
         result = self._value(node.args[0])
         if len(node.args) == 1:
-            return arithmetic.unary(call, node.value, result)
+            return self._counted(call, arithmetic.unary(call, node.value, result))
         for operator, arg in zip(node.tags[1:] or (node.value,), node.args[1:]):
-            result = arithmetic.binary(call, operator, result, self._value(arg))
+            result = self._counted(call, arithmetic.binary(call, operator, result, self._value(arg)))
         return result
+
+    def _counted(self, call: Call, value: Value) -> Value:
+        if isinstance(value, list):
+            self._listed += len(value)
+            if self._listed > MAX_LISTED:
+                raise call.error(f"the formula's lists pass the limit of {MAX_LISTED:,} values. Compare with < and >.")
+        return value
 
     def _call_of(self, node: Node) -> Call:
         return Call(node, self.learnt, self.frozen, self.repeats)

@@ -168,5 +168,7 @@ def to_series(value: Numbers | Factor, name: str = "") -> pl.Series:
         return pl.Series(name, value.levels, pl.Enum(value.levels)).gather(codes.set(codes < 0, None))
     series = pl.Series(name, np.atleast_1d(value.values), nan_to_null=True)
     if value.kind == "date":
+        if (series.abs() > 1e8).any():
+            raise RatefitError("A date lies over 200,000 years from now. Check any arithmetic on dates.")
         return (series * (_MICROSECONDS_A_DAY / 1000)).round().cast(pl.Int64).cast(pl.Datetime("ms"))
     return series.cast(pl.Boolean) if value.kind == "condition" else series

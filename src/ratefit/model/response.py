@@ -149,6 +149,9 @@ def read_response(
             scope.refuse(both, bad, skipped, "is a claim on no exposure", _LEAVE_OUT)
         if not exposure_is_offset(family):
             scale, y = exposure, np.divide(y, exposure, out=np.zeros(len(y)), where=exposure > 0)
+    for node in roles.offsets:
+        if 1e150 < np.abs(numbers(node, values).range).max() < np.inf:
+            raise RatefitError(f"The offset {node.text} is too large to square. Change its units.")
     prior = product(weights, resampled, trials, scale)
     return Response(y, prior, repeats, trials, roles.offset(values), exposure, scale)
 

@@ -119,7 +119,8 @@ class RatingPlan:
                 "group_levels(), or give it a value with selected=."
             )
         premiums = np.full(len(complete), np.nan)
-        premiums[places] = self.base_rate * np.exp(np.where(lacking, np.nan, log))
+        with np.errstate(over="ignore"):  # infinite, as the models' own predictions are
+            premiums[places] = self.base_rate * np.exp(np.where(lacking, np.nan, log))
         return premiums
 
     def to_sql(self, table: str | Sequence[str], *, dialect: str = "duckdb", name: str = "premium") -> str:
