@@ -70,7 +70,9 @@ def _is_exact(fit: AnyFit) -> bool:
         return weighted_sum(np.abs(rows.y[few]) ** (2 - rows.family.power), part(rows.weights, few)), len(rows.y[few])
 
     total, count = fit.problem.parts.total(sizes)
-    return bool(fit.dispersion <= 1e-29 * total / count * fit.sample.size / fit.sample.nobs)
+    # Newton's method stops with residuals of up to 1e-11, where least squares goes on to rounding.
+    share = 1e-29 if fit.family.is_least_squares else 1e-20
+    return bool(fit.dispersion <= share * total / count * fit.sample.size / fit.sample.nobs)
 
 
 def _separation(fit: AnyFit, unbounded: Unbounded) -> str:

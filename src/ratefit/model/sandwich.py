@@ -58,7 +58,10 @@ def _design(fit: Fit) -> Design:
 
 def _scores(fit: Fit) -> Floats:
     response = fit.sample.response
-    return product(response.y - fit.means.mu, fit.means.gain(response.weights))  # type: ignore[return-value]
+    residuals = response.y - fit.means.mu
+    if fit.solution.unbounded is not None:  # their means stop short of the limit, where a Tweedie score is not yet zero
+        residuals[fit.solution.unbounded.rows(fit.sample.problem(fit.family))] = 0
+    return product(residuals, fit.means.gain(response.weights))  # type: ignore[return-value]
 
 
 def _repeats(fit: Fit) -> Floats | int:

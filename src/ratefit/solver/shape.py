@@ -1,6 +1,7 @@
 """Estimating the negative binomial's theta and the Tweedie power, by profile likelihood."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 
@@ -10,6 +11,7 @@ from ratefit.arrays import Floats
 from ratefit.families.family import Family
 from ratefit.families.likelihood import Likelihood
 from ratefit.families.means import Means
+from ratefit.solver.newton import NotConvergedError
 from ratefit.solver.problem import AnyProblem
 from ratefit.solver.solve import Solution, solve
 
@@ -51,7 +53,17 @@ def estimate_theta(problem: AnyProblem) -> tuple[Family, Solution]:
     near = float(np.log(problem.sum_of(to_working(limit.beta), lambda means, y: means.mu**2) / excess))
     largest = problem.parts.total(lambda part: part.y.max(initial=0), max)
     step = 0.3 if score(near) > 0 else -0.3
-    while score(near + step) * step > 0:
+
+    def shortened(step: float) -> float:
+        """Beyond the best theta, a link such as sqrt may put means on the edge of their range."""
+        for _ in range(5):
+            with suppress(NotConvergedError):
+                score(near + step)
+                break
+            step /= 2
+        return step
+
+    while score(near + (step := shortened(step))) * step > 0:
         near, step = near + step, 2 * step
         if near > np.log(1e7 * largest):
             return poisson, limit
