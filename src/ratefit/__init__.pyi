@@ -82,6 +82,7 @@ from .model.model import Model
 from .model.penalties import ElasticNet
 from .model.robust import rlm, rq
 from .reporting import DataStep, Experience, InputFile, Provenance, Tariff, report
+from .scoring import score
 from .study.running import run_study
 
 __all__ = [
@@ -168,6 +169,7 @@ __all__ = [
     "rq",
     "run_study",
     "scan",
+    "score",
     "score_test",
     "simulate_mean",
     "split",
