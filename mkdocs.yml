@@ -36,6 +36,7 @@ nav:
   - from-r.md
   - Data:
       - reading.md
+      - large-data.md
       - datasets.md
       - explore.md
   - Fit:
