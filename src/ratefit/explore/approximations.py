@@ -28,7 +28,7 @@ def normal_percentile(values: Any, probability: Any, *, repeats: Any = None) -> 
     """
     from scipy import special
 
-    sample = as_sample(values, repeats)
+    sample = as_sample(values, repeats, "normal_percentile()")
     sample.require_spread(2, "The normal approximation")
     found = sample_moments(sample)
     return found.mean.item() + found.sd(sample.n).item() * special.ndtri(as_probabilities(probability))
@@ -117,7 +117,7 @@ def _population(
 ) -> tuple[Callable[[int], Floats], float, float, float]:
     """A way to draw from the population, and its mean, standard deviation and skewness."""
     if not isinstance(population, Distribution):
-        sample = as_sample(population, repeats)
+        sample = as_sample(population, repeats, "simulate_mean()")
         sample.require_spread(2, "A simulation")
         found = sample_moments(sample)
         shares = None if sample.repeats is None else sample.repeats / sample.n

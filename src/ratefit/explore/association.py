@@ -9,11 +9,13 @@ import polars as pl
 
 from ratefit.arrays import Floats, Ints
 from ratefit.data.frames import Data, as_table
+from ratefit.data.sources import as_source
 from ratefit.data.table import Table
 from ratefit.errors import RatefitError, check_choice, listed, warn
 from ratefit.evaluate.pooling import EXACT_ROWS
 from ratefit.explore.correlations import pearson, spearman
 from ratefit.explore.ranks import nearly_ranked, ranked
+from ratefit.explore.rows import check_unchanged, chosen_parts
 from ratefit.explore.variables import (
     Names,
     as_names,
@@ -26,6 +28,7 @@ from ratefit.explore.variables import (
 from ratefit.formula.columns import rows_where
 from ratefit.formula.keys import distinct_values
 from ratefit.formula.scope import Scope
+from ratefit.partitions.parts import Whole
 from ratefit.significance import Test, chi_square_test
 from ratefit.threads import thread_map
 
@@ -46,7 +49,7 @@ def correlation(
     Each pair uses the rows in which both are known. It is null, with a warning, if one does not vary there.
 
     Args:
-        data: A table, or the path of a file.
+        data: A table, or the path of a file. For Pearson's it may be in partitions.
         columns: Columns or expressions. By default the numeric ones, or for Cramér's V the others.
         method: "pearson", "spearman" (of ranks, with ties averaged), or "cramers_v" for factors.
         repeats: A column that counts how many identical rows each row stands for.
@@ -60,23 +63,27 @@ def correlation_table(
 ) -> tuple[pl.DataFrame, bool]:
     """`correlation`, and whether it may have ranked nearly equal values as ties, as `rough` allows for many rows."""
     check_choice("method", method, ("pearson", "spearman", "cramers_v"))
-    whole, names = as_table(data), as_names("columns", columns)
+    whole = as_source(data) if method == "pearson" else as_table(data, f'correlation(method="{method}")')
+    names = as_names("columns", columns)
     if columns is None:
         numeric = numeric_names(data, whole)
         names = [name for name in whole.names if (name in numeric) != (method == "cramers_v") and name != repeats]
     if len(names) < 2:
         raise RatefitError(f"A correlation needs two columns or more, and has {listed(names) or 'none'}. Name them.")
     check_headings(["variable", *names])
-    table = rows_where(whole, where)
-    counts = repeats_of(table, repeats)
-    rough = rough and method == "spearman" and table.height > EXACT_ROWS
-    if method == "cramers_v":
-        matrix = _cramers_v(_factors(table, names), counts)
-    elif method == "pearson":
-        matrix = pearson(numeric_columns(Scope(table), names), counts)
+    parts = chosen_parts(whole, [*names, repeats], where)
+    rough = rough and method == "spearman" and parts.total(lambda table: table.height) > EXACT_ROWS
+    if method == "pearson":
+        matrix = pearson(parts.map(lambda table: (numeric_columns(Scope(table), names), repeats_of(table, repeats))))
+        check_unchanged(whole)
     else:
-        rank = partial(nearly_ranked if rough else ranked, repeats=counts)
-        matrix = spearman(list(thread_map(rank, numeric_columns(Scope(table), names), table.height)))
+        assert isinstance(parts, Whole)
+        table, counts = parts.value, repeats_of(parts.value, repeats)
+        if method == "cramers_v":
+            matrix = _cramers_v(_factors(table, names), counts)
+        else:
+            rank = partial(nearly_ranked if rough else ranked, repeats=counts)
+            matrix = spearman(list(thread_map(rank, numeric_columns(Scope(table), names), table.height)))
     undefined = [f"{names[i]} with {names[j]}" for i, j in zip(*np.nonzero(np.triu(np.isnan(matrix), 1)))]
     if undefined:
         warn(f"There is no correlation of {listed(undefined)}: one of the two does not vary where both are known.")
@@ -95,7 +102,7 @@ def independence_test(
         repeats: A column that counts how many identical rows each row stands for.
         where: A condition that the rows must meet, such as "claims > 0".
     """
-    table = rows_where(as_table(data), where)
+    table = rows_where(as_table(data, "independence_test()"), where)
     first, second = _factors(table, [rows, columns])
     statistic, n, down, across = _chi_square(first, second, repeats_of(table, repeats))
     if min(len(down), len(across)) < 2:

@@ -69,7 +69,7 @@ def boxcox(
         level: Of the interval for the power.
     """
     check_share("level", level)
-    table, options = as_table(data), Options("lm", weights=weights, repeats=repeats, where=where)
+    table, options = as_table(data, "boxcox()"), Options("lm", weights=weights, repeats=repeats, where=where)
     sample = make_sample(model_terms(formula, table, options), table, options)
     check_unpenalised(sample.coding.terms.terms, "boxcox()")
     name = _checked_response(sample)

@@ -26,19 +26,19 @@ class Scaling:
     scale: Floats
 
     def scores(self, data: Data, weights: Floats, headings: list[str]) -> pl.DataFrame:
-        scope = Scope(as_table(data), self.learnt, frozen=True)
+        scope = Scope(as_table(data, "scores()"), self.learnt, frozen=True)
         standardised = (numeric_matrix(scope, self.names).T - self.centre) / self.scale
         scores = standardised @ weights
         scores[np.isnan(standardised).any(axis=1)] = np.nan
         return pl.DataFrame([pl.Series(name, values, nan_to_null=True) for name, values in zip(headings, scores.T)])
 
 
-def standardise(data: Data, columns: Names, *, scale: bool = True) -> tuple[Scaling, Floats]:
+def standardise(data: Data, columns: Names, purpose: str, *, scale: bool = True) -> tuple[Scaling, Floats]:
     """The scaling, and the complete rows under it."""
     names = as_names("columns", columns)
     if len(names) < 2:
         raise RatefitError(f"Two columns or more are needed, and there is {listed(names) or 'none'}. Name them.")
-    scope = Scope(as_table(data))
+    scope = Scope(as_table(data, purpose))
     variables = numeric_matrix(scope, names)
     complete = ~np.isnan(variables).any(axis=0)
     if complete.sum() < 2:
@@ -102,7 +102,7 @@ def pca(data: Data, columns: Names, *, scale: bool = True) -> Components:
         columns: Columns, or expressions such as "log(paid)".
         scale: Use the correlations. Otherwise the covariances are used, so that units matter.
     """
-    scaling, rows = standardise(data, columns, scale=scale)
+    scaling, rows = standardise(data, columns, "pca()", scale=scale)
     # The rows are decomposed and not their correlations, which would lose half the digits of a small component.
     _, singular, axes = np.linalg.svd(np.linalg.qr(rows, mode="r"), full_matrices=False)
     leading = axes[np.arange(len(axes)), (np.abs(axes) > 1e-8).argmax(axis=1)]

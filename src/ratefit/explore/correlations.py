@@ -9,14 +9,27 @@ import numpy as np
 
 from ratefit.arrays import Floats
 from ratefit.explore.ranks import Ranked
+from ratefit.partitions.parts import Parts
 from ratefit.threads import serial_blas, thread_map
 
 _CHUNK = 1 << 17
 _SAMPLE = 10_000
 
 
-def pearson(variables: list[Floats], repeats: Floats | None) -> Floats:
-    """NaN marks a gap, and in the result a pair of which one does not vary."""
+def pearson(parts: Parts[tuple[list[Floats], Floats | None]]) -> Floats:
+    """From variables and their repeats. NaN marks a gap, and in the result a pair of which one does not vary."""
+    *_, squares, products = parts.total(lambda part: _comoments(*part), _pooled)
+    lengths = np.sqrt(np.where(squares > 0, squares, np.nan))
+    matrix = (products / (lengths * lengths.T)).clip(-1, 1)
+    np.fill_diagonal(matrix, 1)
+    return matrix
+
+
+def _comoments(variables: list[Floats], repeats: Floats | None) -> Floats:
+    """Five matrices, whose [i, j] is about variable i on the rows that it shares with j.
+
+    They are the count of rows, a centre, the mean less that centre, and the sums of squares and of products.
+    """
     if repeats is not None:
         variables, repeats = [values[repeats > 0] for values in variables], repeats[repeats > 0]
     gappy = [bool(np.isnan(values.min(initial=0))) for values in variables]
@@ -28,29 +41,45 @@ def pearson(variables: list[Floats], repeats: Floats | None) -> Floats:
         rows = ~(np.isnan(own[0]) | np.isnan(own[1]))
         return _pearson([values[rows] for values in own], None if repeats is None else repeats[rows])
 
-    return _pairwise(gappy, correlate)
+    return _pairwise(gappy, correlate, (5,))
+
+
+def _pooled(first: Floats, second: Floats) -> Floats:
+    """Chan's formulas for the comoments of two sets of rows together."""
+    first, second = np.where(first[0] >= second[0], [first, second], [second, first])
+    (own, centre, shift), n = first[:3], first[0] + second[0]
+    share = second[0] / np.where(n > 0, n, 1)
+    apart = (second[1] - centre) + (second[2] - shift)
+    between = own * share * np.array([apart * apart, apart * apart.T])
+    return np.array([n, centre, shift + share * apart, *(first[3:] + second[3:] + between)])
 
 
 def spearman(variables: list[Ranked]) -> Floats:
     """Pearson's correlation of the ranks, which for each pair are those among its own rows."""
-    return _pairwise([each.has_gaps for each in variables], lambda chosen: _spearman([variables[k] for k in chosen]))
-
-
-def _pairwise(gappy: list[bool], correlate: Callable[[list[int]], Floats]) -> Floats:
-    """The variables with no gap go to `correlate` all at once, and the other pairs one by one."""
-    matrix, whole = np.empty((len(gappy), len(gappy))), [k for k, gaps in enumerate(gappy) if not gaps]
-    if len(whole) > 1:
-        matrix[np.ix_(whole, whole)] = correlate(whole)
-    for i, j in combinations(range(len(gappy)), 2):
-        if gappy[i] or gappy[j]:
-            matrix[i, j] = matrix[j, i] = correlate([i, j])[0, 1]
+    matrix = _pairwise([each.has_gaps for each in variables], lambda chosen: _spearman([variables[k] for k in chosen]))
     np.fill_diagonal(matrix, 1)
     return matrix
 
 
+def _pairwise(gappy: list[bool], correlate: Callable[[list[int]], Floats], layers: tuple[int, ...] = ()) -> Floats:
+    """The variables with no gap go to `correlate` all at once, and the other pairs one by one."""
+    count, whole = len(gappy), [k for k, gaps in enumerate(gappy) if not gaps]
+    if len(whole) == count:
+        return correlate(whole)
+    matrix = np.zeros((*layers, count, count))
+    if len(whole) > 1:
+        matrix[..., np.array(whole)[:, None], whole] = correlate(whole)
+    for i, j in combinations(range(count), 2):
+        if gappy[i] or gappy[j]:
+            pair = correlate([i, j])
+            matrix[..., i, j], matrix[..., j, i] = pair[..., 0, 1], pair[..., 1, 0]
+    return matrix
+
+
 def _pearson(variables: list[Floats], repeats: Floats | None) -> Floats:
+    found = np.zeros((5, len(variables), len(variables)))
     if not (size := len(variables[0])):
-        return np.full((len(variables), len(variables)), np.nan)
+        return found
     # About a centre near the mean, a large offset costs no digits, and a constant becomes exactly zero.
     step = size // _SAMPLE + 1 if repeats is None else 1
     centres = [values[0] + np.average(values[::step] - values[0], weights=repeats) for values in variables]
@@ -61,8 +90,10 @@ def _pearson(variables: list[Floats], repeats: Floats | None) -> Floats:
         block[-1] = 1
 
     sums = _products(fill, len(variables) + 1, size, repeats)
-    products = sums[:-1, :-1] - np.outer(sums[-1, :-1], sums[-1, :-1]) / sums[-1, -1]
-    return _scaled(products, products.diagonal())
+    found[0], found[1].T[:], found[2] = sums[-1, -1], centres, sums[:-1, -1:] / sums[-1, -1]
+    found[4] = sums[:-1, :-1] - np.outer(sums[-1, :-1], sums[-1, :-1]) / sums[-1, -1]
+    found[3].T[:] = found[4].diagonal()
+    return found
 
 
 def _spearman(variables: list[Ranked]) -> Floats:

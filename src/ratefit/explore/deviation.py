@@ -22,7 +22,8 @@ def deviations(model: Model, data: Data = None) -> pl.DataFrame:
         data: Rows with the predictors and the response. By default, those that were fitted.
     """
     check_model(model, "deviations()")
-    table = model.fitted("deviations() without data").sample.table if data is None else as_table(data)
+    purpose = "deviations() without data" if data is None else "deviations()"
+    table = model.fitted(purpose).sample.table if data is None else as_table(data, purpose)
     predicted = model.predict(None if data is None else table)
     observed = _observed(model, table, np.isnan(predicted))
     return pl.DataFrame({"observed": observed, "predicted": predicted, "deviation": observed - predicted})

@@ -120,7 +120,7 @@ def fit_distribution(values: Any, distribution: str, *, repeats: Any = None) -> 
         repeats: How often each value occurs.
     """
     check_choice("distribution", distribution, LAWS)
-    return _fit(as_sample(values, repeats), distribution)
+    return _fit(as_sample(values, repeats, "fit_distribution()"), distribution)
 
 
 def rank_distributions(values: Any, distributions: Sequence[str] | None = None, *, repeats: Any = None) -> pl.DataFrame:
@@ -135,7 +135,7 @@ def rank_distributions(values: Any, distributions: Sequence[str] | None = None, 
             not negative and of median under 20, and otherwise the other six.
         repeats: How often each value occurs.
     """
-    sample = as_sample(values, repeats)
+    sample = as_sample(values, repeats, "rank_distributions()")
     rows: list[dict[str, object]] = []
     for name in _candidates(sample, distributions):
         try:

@@ -81,7 +81,7 @@ def factor_analysis(
     check_count("factors", factors)
     check_count("starts", starts)
     check_choice("rotation", rotation, ("varimax", "none"))
-    scaling, rows = standardise(data, columns)
+    scaling, rows = standardise(data, columns, "factor_analysis()")
     n, p = rows.shape
     df = ((p - factors) ** 2 - p - factors) // 2
     if df < 0 or factors >= p:

@@ -55,7 +55,7 @@ def t_test(
         where: A condition that the rows must meet, such as "claims > 0".
     """
     check_number("difference", difference)
-    groups = _groups(formula, rows_where(as_table(data), where), repeats)
+    groups = _groups(formula, rows_where(as_table(data, "t_test()"), where), repeats)
     name, estimate = _contrast(groups, equal_var=equal_var)
     return TTest(**vars(estimate.test(name, difference, alternative, level)), groups=groups)
 

@@ -2,32 +2,59 @@
 
 from dataclasses import dataclass
 from functools import reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ratefit.arrays import Floats, Ints
 from ratefit.explore.samples import Sample
+from ratefit.partitions.parts import Parts, Whole
 
 _BLOCK = 32_768  # values whose powers stay in the processor's cache
 
 
 @dataclass(frozen=True)
 class Runs:
-    """Groups that lie one after another in an array. None is empty."""
+    """Groups that lie one after another in an array. None is empty.
+
+    A partition has runs for only some of the `count` groups, and `places` says which.
+    """
 
     starts: Ints
     sizes: Ints
+    places: Ints | None = None
+    count: int = 0
 
     @staticmethod
     def of(sizes: Ints) -> "Runs":
         return Runs(sizes.cumsum() - sizes, sizes)
 
-    def sum(self, values: Floats) -> Floats:
-        return np.add.reduceat(values, self.starts)
+    def placed(self, per_run: Any, absent: float = 0) -> Any:
+        """From a value for each run to one for each group."""
+        if self.places is None:
+            return per_run
+        per_group = np.full((*per_run.shape[:-1], self.count), absent, per_run.dtype)
+        per_group[..., self.places] = per_run
+        return per_group
 
-    def spread(self, per_run: Floats) -> Floats:
-        """Each run's value on each of its rows."""
-        return per_run if len(per_run) == 1 else per_run.repeat(self.sizes)
+    def own(self, per_group: Floats) -> Floats:
+        return per_group if self.places is None else per_group[self.places]
+
+    def sum(self, values: Floats) -> Floats:
+        return self.placed(np.add.reduceat(values, self.starts))
+
+    def spread(self, per_group: Floats) -> Floats:
+        """Each group's value on each of its rows."""
+        return per_group if len(per_group) == 1 else self.own(per_group).repeat(self.sizes)
+
+
+class Weighted(NamedTuple):
+    values: Floats
+    runs: Runs
+    weights: Floats | None = None
+
+    def total(self) -> Floats:
+        return self.runs.placed(self.runs.sizes.astype(float)) if self.weights is None else self.runs.sum(self.weights)
 
 
 @dataclass(frozen=True)
@@ -45,11 +72,26 @@ class Moments:
 
 
 def moments(values: Floats, runs: Runs, weights: Floats | None = None) -> Moments:
+    whole = Weighted(values, runs, weights)
+    return moments_of(Whole(whole), whole.total())
+
+
+def moments_of(parts: Parts[Weighted], total: Floats) -> Moments:
     """Two passes: powers are taken about a first mean, and then corrected for that mean's rounding error."""
+
+    def sums(part: Weighted) -> Floats:
+        with np.errstate(all="ignore"):
+            return part.runs.sum(part.values if part.weights is None else part.values * part.weights)
+
+    def powers(part: Weighted) -> Floats:
+        values, runs, weights = part
+        own = runs if runs.places is None else Runs(runs.starts, runs.sizes)
+        with np.errstate(all="ignore"):
+            return runs.placed(_power_sums(values, own, runs.own(centre), weights))
+
     with np.errstate(all="ignore"):  # a constant or infinite run has NaN for what is undefined
-        total = runs.sizes if weights is None else runs.sum(weights)
-        centre = runs.sum(values if weights is None else values * weights) / total
-        shift, second, third, fourth = _power_sums(values, runs, centre, weights) / total
+        centre = parts.total(sums) / total
+        shift, second, third, fourth = parts.total(powers) / total
         square = shift * shift
         m2 = second - square
         m2[m2 < 1e-12 * square] = 0  # only rounding is left of a constant run

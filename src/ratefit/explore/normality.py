@@ -8,11 +8,10 @@ import numpy as np
 import polars as pl
 
 from ratefit.arrays import Floats
-from ratefit.data.frames import as_series
 from ratefit.errors import RatefitError, check_choice
 from ratefit.explore.moments import sample_moments
 from ratefit.explore.order_statistics import plotting_positions
-from ratefit.explore.samples import Sample, as_points, as_sample, check_number, finite_floats, refuse_rows
+from ratefit.explore.samples import Sample, as_points, as_sample, check_number, finite_floats, in_memory, refuse_rows
 from ratefit.significance import Test, chi_square_test
 
 _SHAPIRO_WILK_LIMIT = 5000  # the largest sample for which its p-value is calibrated
@@ -34,7 +33,7 @@ def normality_test(values: Any, method: str | None = None) -> Test:
         method: "shapiro_wilk" (the default up to 5,000 values), "anderson_darling" (beyond) or "jarque_bera".
     """
     tests = {"shapiro_wilk": _shapiro_wilk, "anderson_darling": _anderson_darling, "jarque_bera": _jarque_bera}
-    sample = as_sample(values)
+    sample = as_sample(values, purpose="normality_test()")
     if method is None:
         method = "shapiro_wilk" if sample.n <= _SHAPIRO_WILK_LIMIT else "anderson_darling"
     check_choice("method", method, tests)
@@ -49,7 +48,7 @@ def power_transform(values: Any, power: float) -> Floats:
         values: A list, array or series of numbers. A gap stays NaN.
         power: Such as 0.5, 0 or -1.
     """
-    return _rung("values", finite_floats(as_series(values, "values")), power)
+    return _rung("values", finite_floats(in_memory(values, "values", "power_transform()")), power)
 
 
 def ladder(values: Any, powers: Sequence[float] = (2, 1, 0.5, 0, -0.5, -1)) -> pl.DataFrame:
@@ -64,7 +63,7 @@ def ladder(values: Any, powers: Sequence[float] = (2, 1, 0.5, 0, -0.5, -1)) -> p
     """
     from scipy import special
 
-    sample = as_sample(values)
+    sample = as_sample(values, purpose="ladder()")
     sample.require_spread(3, "The ladder of powers")
     ordered, n = np.sort(sample.values), sample.n
     normal_scores = special.ndtri(plotting_positions(np.arange(n), n))

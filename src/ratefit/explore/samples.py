@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 
 from ratefit.arrays import Floats, Mask
-from ratefit.data.frames import as_series
+from ratefit.data.frames import as_series, comes_from
+from ratefit.data.partitioned import PartitionedTable
 from ratefit.errors import RatefitError, counted
 
 
@@ -40,14 +41,24 @@ def values_name(values: Any) -> str:
     return label if isinstance(label, str) and label else "values"
 
 
-def as_sample(values: Any, repeats: Any = None) -> Sample:
+def in_memory(values: Any, name: str, purpose: str) -> pl.Series:
+    """`as_series`, which would collect a Dask Series."""
+    if isinstance(values, PartitionedTable) or comes_from(values, "dask"):
+        raise RatefitError(
+            f"{purpose} needs all the rows in memory, and {name!r} is in partitions. Pass one column, or a sample of "
+            "it, as an array or a polars or pandas Series."
+        )
+    return as_series(values, name)
+
+
+def as_sample(values: Any, repeats: Any = None, purpose: str = "This function") -> Sample:
     """Without the gaps, and the values that occur no times."""
     name = values_name(values)
-    numbers = finite_floats(as_series(values, name))
+    numbers = finite_floats(in_memory(values, name, purpose))
     kept = ~np.isnan(numbers)
     counts = None
     if repeats is not None:
-        counts = as_repeats(as_series(repeats, "repeats"))
+        counts = as_repeats(in_memory(repeats, "repeats", purpose))
         if len(counts) != len(numbers):
             raise RatefitError(f"There are {len(numbers):,} values and {len(counts):,} repeats. Give one for each.")
         kept &= counts > 0

@@ -1,19 +1,21 @@
 """One-way tables of experience, and cross-tabulations."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from ratefit.arrays import Floats
-from ratefit.data.frames import Data, as_table
+from ratefit.data.frames import Data
+from ratefit.data.sources import as_source
 from ratefit.data.table import Table
 from ratefit.errors import RatefitError, check_choice
+from ratefit.explore.rows import check_unchanged, chosen_parts
 from ratefit.explore.samples import as_weights, finite_floats, refuse_rows
-from ratefit.explore.totals import totals_by
+from ratefit.explore.totals import Totals, places_among, totals_by, totals_over
 from ratefit.explore.variables import (
     Names,
-    aggregate,
     as_names,
     check_headings,
     group_key,
@@ -22,7 +24,6 @@ from ratefit.explore.variables import (
     repeats_of,
     variable,
 )
-from ratefit.formula.columns import rows_where
 
 _RATIOS = {
     "frequency": ("claims", "exposure"),
@@ -48,31 +49,39 @@ def one_way(
     gap in `by` form a last level, so that the totals are the portfolio's.
 
     Args:
-        data: A table, or the path of a file.
+        data: A table, the path of a file, or data in partitions.
         by: A factor, or a list of them. For a number, write `band(age, c(25, 40))`.
         exposure: A column of exposure. Without it, each row is one unit.
         claims: A column of claim counts.
         amount: A column of claim amounts.
         where: A condition that the rows must meet, such as "claims > 0".
     """
-    table, groups = rows_where(as_table(data), where), as_names("by", by)
+    source, groups = as_source(data), as_names("by", by)
     if not groups:
         raise RatefitError("by is empty. Name the factor whose levels are to be compared.")
     asked = {"exposure": exposure, "claims": claims, "amount": amount}
-    sources = {role: variable(table, text) for role, text in asked.items() if text is not None}
-    values = [_addable(series) for series in sources.values()]
-    keys, (n, *sums) = totals_by([group_key(table, name) for name in groups], values)
-    totals = dict(zip(sources, sums))
-    for role, series in sources.items():
-        if not np.isfinite(totals[role]).all():
-            _refuse_gaps(series)
-    if exposure is not None and table.height and values[0].min() < 0:  # type: ignore[operator]
-        as_weights(sources["exposure"])
+    texts = {role: text for role, text in asked.items() if text is not None}
+    parts = chosen_parts(source, [*groups, *texts.values()], where)
+    keys, (n, *sums) = totals_over(parts, partial(_experience, groups, texts))
+    check_unchanged(source)
+    totals = dict(zip(texts, sums))
     known: dict[str, Any] = {"exposure": n} | totals
     ratios = {name: _ratio(known[a], known[b]) for name, (a, b) in _RATIOS.items() if a in known and b in known}
     results = {"n": n} | totals | ratios
     check_headings([*groups, *results])
     return pl.DataFrame([*keys, *(pl.Series(name, result, nan_to_null=True) for name, result in results.items())])
+
+
+def _experience(groups: list[str], texts: dict[str, str], table: Table) -> Totals:
+    sources = [variable(table, text) for text in texts.values()]
+    values = [_addable(series) for series in sources]
+    keys, sums = totals_by([group_key(table, name) for name in groups], values)
+    for series, total in zip(sources, sums[1:]):
+        if not np.isfinite(total).all():
+            _refuse_gaps(series)
+    if "exposure" in texts and table.height and values[0].min() < 0:  # type: ignore[operator]
+        as_weights(sources[0])
+    return keys, sums
 
 
 def crosstab(
@@ -90,7 +99,7 @@ def crosstab(
     """Counts of rows by two factors, or the sum or mean of a column. A gap is a level of its own, the last.
 
     Args:
-        data: A table, or the path of a file.
+        data: A table, the path of a file, or data in partitions.
         rows: The factor down the side.
         columns: The factor across the top.
         sum: A column to add up in each cell.
@@ -104,14 +113,11 @@ def crosstab(
         check_choice("share", share, ("row", "column", "all"))
     if mean is not None and (sum is not None or share is not None):
         raise RatefitError("mean= goes with neither sum= nor share=. Make one table for each.")
-    table = rows_where(as_table(data), where)
-    counts = repeats_of(table, repeats)
-    measures = [np.ones(table.height) if counts is None else counts]
-    if (measured := mean if sum is None else sum) is not None:
-        series = variable(table, measured)
-        _refuse_gaps(series)
-        measures.append(measures[0] * finite_floats(series))
-    down, across, grids = _grids(table, rows, columns, measures)
+    source, measured = as_source(data), mean if sum is None else sum
+    parts = chosen_parts(source, [rows, columns, repeats, measured], where)
+    keys, (n, *sums) = totals_over(parts, partial(_cells, [rows, columns], repeats, measured))
+    check_unchanged(source)
+    down, across, grids = _grids(keys, [n, *sums] if repeats is None else sums)
     cells = grids[-1]
     if mean is not None:
         cells = _ratio(cells, grids[0])
@@ -127,26 +133,29 @@ def crosstab(
     return pl.DataFrame([down, *body])
 
 
-def _grids(table: Table, rows: str, columns: str, measures: list[Floats]) -> tuple[pl.Series, pl.Series, Floats]:
+def _cells(factors: list[str], repeats: str | None, measured: str | None, table: Table) -> Totals:
+    counts = repeats_of(table, repeats)
+    measures = [] if counts is None else [counts]
+    if measured is not None:
+        series = variable(table, measured)
+        _refuse_gaps(series)
+        measures.append(finite_floats(series) if counts is None else counts * finite_floats(series))
+    return totals_by([group_key(table, name) for name in factors], [pl.Series(measure) for measure in measures])
+
+
+def _grids(keys: list[pl.Series], sums: list[np.ndarray]) -> tuple[pl.Series, pl.Series, Floats]:
     """The levels down and across, and each measure's sums by both, with totals in the last row and column."""
-    values = [pl.Series(str(position), measure) for position, measure in enumerate(measures)]
-    keys = [group_key(table, rows).alias("down"), group_key(table, columns).alias("across")]
-    occupied, sums = aggregate(keys, values, [pl.col(series.name).sum() for series in values])
-    cells = pl.DataFrame(occupied)
-    down, across = levels_of(cells["down"]), levels_of(cells["across"])
+    down, across = map(levels_of, keys)
     if len(across) > _MOST_COLUMNS or len(down) * len(across) > _MOST_CELLS:
         raise RatefitError(
-            f"{rows!r} has {len(down):,} levels and {columns!r} has {len(across):,}; a table holds at most "
+            f"{down.name!r} has {len(down):,} levels and {across.name!r} has {len(across):,}; a table holds at most "
             f"{_MOST_COLUMNS:,} columns and {_MOST_CELLS:,} cells. Group the values with band(), or use one_way."
         )
-    for levels in (down, across):
-        numbered = levels.to_frame().with_row_index(f"{levels.name} at")
-        cells = cells.join(numbered, levels.name, "left", nulls_equal=True, maintain_order="left")
-    grids = np.zeros((len(measures), len(down) + 1, len(across) + 1))
-    grids[:, cells["down at"].to_numpy(), cells["across at"].to_numpy()] = [total.to_numpy() for total in sums.values()]
+    grids = np.zeros((len(sums), len(down) + 1, len(across) + 1))
+    grids[:, places_among(keys[:1], [down]), places_among(keys[1:], [across])] = sums
     grids[:, :, -1] = grids.sum(axis=2)
     grids[:, -1] = grids.sum(axis=1)
-    return down.alias(rows), across, grids
+    return down, across, grids
 
 
 def _addable(series: pl.Series) -> pl.Series:

@@ -1,16 +1,20 @@
 """Counts and sums by level. For one key of few levels, NumPy is quicker than polars' group_by."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 import numpy as np
 import polars as pl
 
 from ratefit.arrays import Ints
+from ratefit.errors import RatefitError, listed
 from ratefit.explore.variables import aggregate, level_ranks
 from ratefit.formula.keys import distinct_values
+from ratefit.formula.partitioned_scope import merged_levels
+from ratefit.partitions.parts import Other, Parts, Whole
 from ratefit.threads import thread_map
 
+MOST_GROUPS = 1_000_000
 _CHUNK = 1 << 18
 _MOST_CODES = 1 << 12
 _SAMPLE = 1 << 10
@@ -21,7 +25,9 @@ Totals: TypeAlias = tuple[list[pl.Series], list[np.ndarray]]
 
 
 def totals_by(keys: Sequence[pl.Series], values: Sequence[pl.Series]) -> Totals:
-    """`values` are Int64 or Float64, with no nulls."""
+    """`values` are Int64 or Float64, with no nulls. With no keys there is one group, and `values` must not be empty."""
+    if not keys:
+        return [], [np.array([len(values[0])]), *(np.array([series.sum()]) for series in values)]
     key = keys[0]
     if len(keys) > 1 or not len(key) or not _has_few_levels(key):
         return _grouped(keys, values, [pl.len().cast(pl.Int64)])
@@ -35,6 +41,74 @@ def totals_by(keys: Sequence[pl.Series], values: Sequence[pl.Series]) -> Totals:
         return parts[0]
     columns = [pl.Series(np.concatenate(column)) for column in zip(*(sums for _, sums in parts))]
     return _grouped([pl.concat([levels[0] for levels, _ in parts])], columns, [])
+
+
+def totals_over(parts: Parts[Other], own: Callable[[Other], Totals]) -> Totals:
+    """The totals of all rows, from each partition's `own`."""
+    if isinstance(parts, Whole):
+        return own(parts.value)
+    return in_order(parts.total(lambda part: _few(own(part)), lambda first, second: _few(joined(first, second))))
+
+
+def joined(first: Totals, second: Totals) -> Totals:
+    """In no particular order."""
+    if not first[0]:
+        return [], [own + other for own, other in zip(first[1], second[1])]
+    if not len(first[0][0]) or not len(second[0][0]):
+        return first if len(first[0][0]) else second
+    keys = {f"key {place}": _stacked(*pair) for place, pair in enumerate(zip(first[0], second[0]))}
+    sums = {str(place): np.concatenate(pair) for place, pair in enumerate(zip(first[1], second[1]))}
+    cells = pl.DataFrame(keys | sums).group_by(list(keys)).sum()
+    return [cells[label].alias(key.name) for label, key in keys.items()], [cells[label].to_numpy() for label in sums]
+
+
+def in_order(totals: Totals) -> Totals:
+    keys, sums = totals
+    if not keys:
+        return totals
+    order = np.lexsort([level_ranks(key) for key in reversed(keys)])
+    return [key[order] for key in keys], [each[order] for each in sums]
+
+
+def places_among(keys: Sequence[pl.Series], levels: Sequence[pl.Series]) -> Ints:
+    """Which of the groups that have these `levels` each row of the `keys` is in."""
+    known = pl.DataFrame({str(place): level for place, level in enumerate(levels)})
+    own = pl.DataFrame({label: _as_type(key, known[label].dtype) for label, key in zip(known.columns, keys)})
+    found = own.join(known.with_row_index(), known.columns, "left", nulls_equal=True, maintain_order="left")
+    return found["index"].to_numpy().astype(np.intp)
+
+
+def _few(totals: Totals) -> Totals:
+    if len(totals[1][0]) > MOST_GROUPS:
+        raise RatefitError(
+            f"There are more than {MOST_GROUPS:,} groups of {listed(repr(key.name) for key in totals[0])}, the limit "
+            "for data in partitions. Use fewer factors, or group their values with band()."
+        )
+    return totals
+
+
+def _stacked(first: pl.Series, second: pl.Series) -> pl.Series:
+    """Partitions of a Dask DataFrame may differ in type, and those of an expression in their levels."""
+    own, other = first.dtype, second.dtype
+    if own == other:
+        dtype = own
+    elif isinstance(own, pl.Enum) and isinstance(other, pl.Enum):
+        dtype = pl.Enum(merged_levels(tuple(own.categories), tuple(other.categories)))
+    elif not first.count() or not second.count():
+        dtype = own if first.count() else other
+    elif own.is_numeric() and other.is_numeric():
+        return pl.concat([first.to_frame(), second.to_frame()], how="vertical_relaxed").to_series()
+    else:
+        raise RatefitError(f"The column {first.name!r} differs in type between partitions. Give it one type.")
+    return pl.concat([_as_type(first, dtype), _as_type(second, dtype)])
+
+
+def _as_type(key: pl.Series, dtype: pl.DataType) -> pl.Series:
+    if key.dtype == dtype:
+        return key
+    if not key.count():
+        return pl.Series(key.name, dtype=dtype).extend_constant(None, len(key))
+    return (key.cast(pl.String) if isinstance(dtype, pl.Enum) else key).cast(dtype)
 
 
 def _grouped(keys: Sequence[pl.Series], values: Sequence[pl.Series], first: list[pl.Expr]) -> Totals:

@@ -9,6 +9,7 @@ import polars as pl
 
 from ratefit.arrays import Floats
 from ratefit.data.frames import Data
+from ratefit.data.sources import Source
 from ratefit.data.table import Table
 from ratefit.errors import RatefitError
 from ratefit.explore.samples import as_repeats, finite_floats, is_number
@@ -30,14 +31,19 @@ def as_names(option: str, names: Names | None) -> list[str]:
     return list(dict.fromkeys(texts))
 
 
-def variable(table: Table, text: str) -> pl.Series:
+def check_text(text: str) -> str:
     if not isinstance(text, str):
         raise RatefitError(f"A column is given by its name, as text, and not as a {type(text).__name__}.")
-    return table[text] if text in table.names else column(table, text).alias(text)
+    return text
 
 
-def numeric_names(data: Data, table: Table) -> list[str]:
+def variable(table: Table, text: str) -> pl.Series:
+    return table[text] if check_text(text) in table.names else column(table, text).alias(text)
+
+
+def numeric_names(data: Data, source: Source) -> list[str]:
     """The columns of numbers and of booleans."""
+    table = source if isinstance(source, Table) else source.empty
     if hasattr(data, "select_dtypes"):  # pandas: converting its text only to pass it over would take most of the time
         return [
             name for name, dtype in zip(table.names, data.dtypes) if dtype.kind in "biuf" or "decimal" in str(dtype)
@@ -115,5 +121,7 @@ def level_ranks(key: pl.Series) -> Floats:
         ranks = {label: rank for rank, label in enumerate(sort_levels(list(set(labels) - {None})))}
         return np.array([ranks.get(label, np.nan) for label in labels], dtype=np.float64)
     if isinstance(key.dtype, pl.Int64) and not key.has_nulls():
-        return key.to_numpy()  # long codes would lose digits as floats
+        return key.to_numpy()
+    if isinstance(key.dtype, pl.Int64 | pl.UInt64 | pl.Int128 | pl.Decimal | pl.Datetime):
+        key = key.rank("dense")  # long codes would lose digits as floats
     return key.to_physical().cast(pl.Float64).to_numpy()

@@ -3,9 +3,12 @@
 import polars as pl
 
 from ratefit.actuarial.experience.columns import numbers
-from ratefit.data.frames import Data, as_table
+from ratefit.data.frames import Data
+from ratefit.data.sources import as_source
 from ratefit.data.table import Table
 from ratefit.errors import RatefitError
+from ratefit.explore.rows import check_unchanged, chosen_parts
+from ratefit.explore.totals import Totals, totals_by, totals_over
 from ratefit.explore.variables import Names, aggregate, as_names, check_headings, group_key, variable
 
 
@@ -14,12 +17,18 @@ def group(data: Data, by: Names, sums: Names) -> pl.DataFrame:
 
     A gap in `by` makes a cell of its own, so no row is lost. To group cells again, list `n` among the sums.
     """
-    table, by, sums = as_table(data), as_names("by", by), as_names("sums", sums)
+    source, by, sums = as_source(data), as_names("by", by), as_names("sums", sums)
     if not by and not sums:
         raise RatefitError("Name the columns to group by, or those to sum.")
-    count = [] if "n" in sums else [pl.len().cast(pl.Int64).alias("n")]
-    check_headings([*by, *sums, *["n"] * len(count)])
-    return totals([group_key(table, name) for name in by], [_summable(table, name) for name in sums], count)
+    headings = [*sums, *([] if "n" in sums else ["n"])]
+    check_headings([*by, *headings])
+
+    def own(table: Table) -> Totals:
+        return totals_by([group_key(table, name) for name in by], [_summable(table, name) for name in sums])
+
+    keys, (n, *found) = totals_over(chosen_parts(source, [*by, *sums]), own)
+    check_unchanged(source)
+    return pl.DataFrame([*keys, *map(pl.Series, headings, [*found, n])])
 
 
 def totals(keys: list[pl.Series], values: list[pl.Series], more: list[pl.Expr] | None = None) -> pl.DataFrame:

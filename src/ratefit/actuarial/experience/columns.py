@@ -93,11 +93,15 @@ def claim_counts(table: Table, name: str) -> Floats:
     return counts
 
 
-def with_rows(data: Data) -> Table:
-    table = as_table(data)
-    if not table.height:
-        raise RatefitError("The data has no rows. Check the file, or the filter that made it.")
+def with_rows(data: Data, purpose: str = "This function") -> Table:
+    table = as_table(data, purpose)
+    check_has_rows(table.height)
     return table
+
+
+def check_has_rows(height: int) -> None:
+    if not height:
+        raise RatefitError("The data has no rows. Check the file, or the filter that made it.")
 
 
 def check_free(frame: pl.DataFrame, added: Iterable[str], way_out: str) -> None:
