@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 import polars as pl
 
+from ratefit.caching import cached_property
 from ratefit.data.table import Table, frame_table
 from ratefit.partitions.parts import Partitions
 

@@ -1,12 +1,12 @@
 """How a design's columns are stored, whatever its rows."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ratefit.arrays import Floats, Ints
+from ratefit.caching import cached_property
 from ratefit.design.gram import Gram
 
 

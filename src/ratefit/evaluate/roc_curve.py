@@ -1,12 +1,12 @@
 """The ROC curve, the area under it with DeLong's interval, and Youden's threshold."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from ratefit.arrays import Floats, Mask
+from ratefit.caching import cached_property
 from ratefit.display import as_html, number
 from ratefit.errors import check_share
 from ratefit.evaluate.inputs import Values, events_and_scores

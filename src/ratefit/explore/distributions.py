@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from ratefit.arrays import Floats
+from ratefit.caching import cached_property
 from ratefit.errors import RatefitError, check_choice, check_count, listed
 from ratefit.explore.laws import LAWS
 from ratefit.explore.samples import Sample, as_points, as_probabilities, as_sample, check_number, refuse_rows

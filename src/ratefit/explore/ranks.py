@@ -1,11 +1,11 @@
 """Each variable ranked once, as codes from which its ranks among any of the rows follow with no further sort."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from ratefit.arrays import Floats, Ints, Mask
+from ratefit.caching import cached_property
 from ratefit.evaluate.pooling import blurs, over_chunks, sampled
 from ratefit.evaluate.ranking import order_of
 from ratefit.formula.distinct import by_hashing, lookup

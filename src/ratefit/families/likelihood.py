@@ -1,11 +1,11 @@
 """Log-likelihoods. Each is that of the saturated model, less the deviance over twice the dispersion."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from ratefit.arrays import Floats
+from ratefit.caching import cached_property
 from ratefit.families import tweedie
 from ratefit.families.family import Family
 from ratefit.partitions.parts import Parts

@@ -1,12 +1,12 @@
 """Polynomial and spline bases, as R defines them. Each is plain data that maps x to columns."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from ratefit.arrays import Floats, Ints
+from ratefit.caching import cached_property
 
 
 @dataclass(frozen=True)

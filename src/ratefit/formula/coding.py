@@ -3,10 +3,10 @@
 import math
 from collections import Counter
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from itertools import product
 from typing import Any
 
+from ratefit.caching import cached_property
 from ratefit.errors import RatefitError
 from ratefit.formula.levels import MAX_CREDIBILITY_LEVELS
 from ratefit.formula.syntax import Node

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ratefit.arrays import Floats
+from ratefit.caching import cached_property
 from ratefit.formula import weighted
 from ratefit.formula.bases import Orthogonal
 from ratefit.partitions.parts import Partitions, Parts, Whole

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
+from ratefit.caching import cached_property
 from ratefit.errors import RatefitError, warn
 from ratefit.formula.parser import parse_expression, parse_formula
 from ratefit.formula.syntax import Node, column_node, printed

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -10,6 +9,7 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from ratefit.arrays import Floats, Ints, Mask
+from ratefit.caching import cached_property
 from ratefit.errors import RatefitError
 from ratefit.formula.bases import Basis
 from ratefit.formula.distinct import code_type, lookup, tally

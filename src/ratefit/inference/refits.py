@@ -1,11 +1,11 @@
 """Many fits to one sample, each encoded from the same values and started from its neighbour."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from ratefit.arrays import Floats, Mask
+from ratefit.caching import cached_property
 from ratefit.design.build import build_design
 from ratefit.design.design import Design
 from ratefit.families.family import Family, make_family

@@ -1,11 +1,11 @@
 """A solution together with the rows that it was fitted to, and the statistics that follow from the two."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
 
+from ratefit.caching import cached_property
 from ratefit.design.build import build_design
 from ratefit.families.family import Family
 from ratefit.families.means import Means

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ratefit.arrays import Floats
+from ratefit.caching import cached_property
 from ratefit.data.partitioned import PartitionedTable
 from ratefit.data.sources import Source
 from ratefit.data.table import Table

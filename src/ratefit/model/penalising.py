@@ -1,13 +1,13 @@
 """Fitting a model that has penalised terms or an elastic net."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import compress
 
 import numpy as np
 import polars as pl
 
 from ratefit.arrays import Floats, Mask
+from ratefit.caching import cached_property
 from ratefit.errors import RatefitError, listed
 from ratefit.families.family import Family
 from ratefit.families.means import Means

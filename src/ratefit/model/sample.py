@@ -3,12 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from ratefit.arrays import Floats, Ints, Mask
+from ratefit.caching import cached_property
 from ratefit.data.resampling import RESAMPLE_WEIGHT
 from ratefit.data.sources import Source
 from ratefit.data.table import Table

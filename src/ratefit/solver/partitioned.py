@@ -1,11 +1,11 @@
 """A problem whose rows are in partitions. Each is a problem in memory, and all share one working basis."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from ratefit.arrays import Floats
+from ratefit.caching import cached_property
 from ratefit.design.layout import Layout
 from ratefit.families.family import Family
 from ratefit.partitions.parts import Partitions, Parts

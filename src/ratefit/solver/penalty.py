@@ -5,11 +5,11 @@ No penalty touches the intercept, so each is the same in the model's basis and i
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from ratefit.arrays import Floats, Ints
+from ratefit.caching import cached_property
 from ratefit.design.gram import Gram
 from ratefit.solver.inverse import Inverse
 

@@ -3,12 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Literal, Self
 
 import numpy as np
 
 from ratefit.arrays import Floats, Ints, Mask
+from ratefit.caching import cached_property
 from ratefit.design.design import Design, even_slices
 from ratefit.design.gram import Gram
 from ratefit.design.layout import Change, Layout

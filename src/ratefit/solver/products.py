@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ratefit.arrays import Floats, Ints, Mask
+from ratefit.caching import cached_property
 from ratefit.design.gram import Gram
 from ratefit.solver.conditioning import Conditioned, condition, no_null_space
 from ratefit.solver.inverse import MOST_INFLATION, Inverse, invert

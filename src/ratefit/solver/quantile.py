@@ -6,7 +6,6 @@ and Koenker proposed, a sample's fit guesses those signs, the rest are solved fo
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ratefit.arrays import Floats, Mask
+from ratefit.caching import cached_property
 from ratefit.solver.conditioning import unrelated
 from ratefit.solver.interior import Programme, approach
 from ratefit.solver.newton import NotConvergedError

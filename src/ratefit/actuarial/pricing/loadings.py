@@ -8,7 +8,7 @@ The map is linear, so it serves for estimates, their variances, the probes, and 
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import reduce
 from itertools import product
 from typing import Any
 
@@ -19,6 +19,7 @@ from ratefit.actuarial.pricing.components import Component
 from ratefit.actuarial.pricing.scheme import Scheme, feature_in
 from ratefit.actuarial.pricing.tables import Layer, table_name
 from ratefit.arrays import Floats
+from ratefit.caching import cached_property
 from ratefit.errors import RatefitError, warn
 from ratefit.formula.levels import UNSEEN
 from ratefit.formula.variables import beyond_range, conform

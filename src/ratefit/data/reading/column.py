@@ -1,10 +1,10 @@
 """A column of text, by its distinct spellings, and the ways in which it can be read."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import polars as pl
 
+from ratefit.caching import cached_property
 from ratefit.data.reading.cells import GAP_WORDS, quoted, tidied
 from ratefit.data.reading.options import ReadOptions
 from ratefit.errors import counted

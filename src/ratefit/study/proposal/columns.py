@@ -2,12 +2,12 @@
 
 import re
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from ratefit.arrays import Floats
+from ratefit.caching import cached_property
 from ratefit.formula.syntax import name_text
 
 # Each is sought in a name's words, which are in lower case with a space on both sides.

@@ -1,7 +1,6 @@
 """A whole plan in the small language: each table's relativity, and the test that a policy has a price at all."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from itertools import product
 from typing import TYPE_CHECKING
 
@@ -16,6 +15,7 @@ from ratefit.actuarial.pricing.exports.reading import arguments
 from ratefit.actuarial.pricing.exports.translation import Translator
 from ratefit.actuarial.pricing.tables import NO_DATA, PROBE_TOLERANCE, RatingTable, is_flagged
 from ratefit.arrays import Floats
+from ratefit.caching import cached_property
 from ratefit.errors import RatefitError, listed
 
 if TYPE_CHECKING:
