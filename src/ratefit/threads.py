@@ -6,10 +6,12 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from contextvars import copy_context
 from functools import cache
 from typing import Any, TypeVar
 
 from ratefit.errors import RatefitError
+from ratefit.forks import Lock
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -17,9 +19,12 @@ Result = TypeVar("Result")
 # Below this many rows, handing work to another thread costs more than it saves.
 ROWS_WORTH_THREADS = 40_000
 
+# Held while a library's settings for the whole process are changed. Two threads would restore each other's.
+SETTINGS_LOCK = Lock()
+
 _thread = threading.local()
-_blas_lock = threading.Lock()
-_blas_users = 0
+_blas_lock = Lock()
+_blas_users: dict[object, int] = {}  # the thread of each
 _blas_limit: Any = None
 
 
@@ -43,7 +48,13 @@ def thread_map(function: Callable[[Item], Result], items: Sequence[Item], rows: 
     """`map`, in order, on every core. `rows` is the size of the job."""
     if len(items) < 2 or rows < ROWS_WORTH_THREADS or _is_serial():
         return map(function, items)
-    return _pool(thread_count()).map(function, items)
+    return _pool(thread_count()).map(_in_context(function), items)
+
+
+def _in_context(function: Callable[[Item], Result]) -> Callable[[Item], Result]:
+    """So that cautions from the pool go where the caller's own do."""
+    context = copy_context()
+    return lambda item: context.copy().run(function, item)
 
 
 def thread_stream(function: Callable[[Item], Result], items: Iterable[Item], most: int) -> Iterator[Result]:
@@ -54,7 +65,7 @@ def thread_stream(function: Callable[[Item], Result], items: Iterable[Item], mos
     pool, waiting = _pool(thread_count()), deque[Future[Result]]()
     try:
         for item in items:
-            waiting.append(pool.submit(function, item))
+            waiting.append(pool.submit(_in_context(function), item))
             if len(waiting) >= most:
                 yield waiting.popleft().result()
         while waiting:
@@ -88,20 +99,30 @@ def _blas() -> Any:
 @contextmanager
 def serial_blas() -> Iterator[None]:
     """Hold BLAS to one thread, since its own threads fight the pool's. The last user out restores it."""
-    global _blas_users, _blas_limit
-    with _blas_lock:
-        if not _blas_users:
-            _blas_limit = _blas().limit(limits=1)
-            _disown_blas()
-        _blas_users += 1
+    global _blas_limit
+    user = object()
     try:
+        with _blas_lock:
+            if not _blas_users:
+                # Noted before anything changes, so that Ctrl-C at any point leaves something to restore.
+                _blas_limit = _blas_limit or _blas().limit()
+                _blas().limit(limits=1)
+                _disown_blas()
+            _blas_users[user] = threading.get_ident()
         yield
     finally:
-        with _blas_lock:
-            _blas_users -= 1
-            if not _blas_users:
-                _blas_limit.restore_original_limits()
-                _disown_blas()
+        _release_blas([user])
+
+
+def _release_blas(users: list[object]) -> None:
+    global _blas_limit
+    for user in users:
+        _blas_users.pop(user, None)
+    with _blas_lock:
+        if _blas_limit and not _blas_users:
+            _blas_limit.restore_original_limits()
+            _disown_blas()
+            _blas_limit = None
 
 
 def _disown_blas() -> None:
@@ -111,10 +132,9 @@ def _disown_blas() -> None:
 
 
 def _after_fork() -> None:
-    """The child has none of the pool's threads, nor any thread that held the lock."""
-    global _blas_lock
+    """The child has none of the pool's threads, nor those that were in a fit."""
     _pool.cache_clear()
-    _blas_lock = threading.Lock()
+    _release_blas([user for user, thread in _blas_users.items() if thread != threading.get_ident()])
 
 
 if hasattr(os, "register_at_fork"):

@@ -15,6 +15,7 @@ from ratefit.data.scanning.lazy import running_query, scan_lazy
 from ratefit.data.scanning.parquet import ParquetFiles, is_parquet
 from ratefit.data.table import Table, frame_table
 from ratefit.errors import RatefitError, check_count
+from ratefit.forks import check_polars_threads
 from ratefit.partitions.budget import memory_budget, size_text
 from ratefit.partitions.local import THIS_MACHINE
 from ratefit.partitions.parts import Place
@@ -40,6 +41,7 @@ def scan(
         partition_rows: The most rows in a partition. A Dask DataFrame keeps its own partitions.
     """
     check_count("partition_rows", partition_rows)
+    check_polars_threads()
     _check_no_options(reading)
     if comes_from(data, "dask"):
         from ratefit.data.scanning.dask_frames import scan_dask

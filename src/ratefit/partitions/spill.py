@@ -4,7 +4,6 @@ import io
 import mmap
 import pickle
 import tempfile
-import threading
 import weakref
 from collections.abc import Callable
 from contextlib import suppress
@@ -13,13 +12,14 @@ from typing import IO, Any
 import numpy as np
 import polars as pl
 
+from ratefit.forks import Lock
 from ratefit.partitions.budget import memory_budget, size_text
 from ratefit.partitions.parts import SourceError
 
 _ALIGNMENT = 64
 _LARGE_BYTES = 1 << 16
 _stores: "weakref.WeakSet[Store]" = weakref.WeakSet()
-_stores_lock = threading.Lock()
+_stores_lock = Lock()
 
 
 class _Pickler(pickle.Pickler):
@@ -59,7 +59,7 @@ class Store:
         with _stores_lock:
             self._room = (memory_budget() // 2 - sum(store.held for store in _stores)) // 2
             _stores.add(self)
-        self._lock = threading.Lock()
+        self._lock = Lock()
         self._file: IO[bytes] | None = None
         self._end = 0
 
@@ -82,15 +82,17 @@ class Store:
 
     def _write(self, pieces: list[memoryview]) -> Callable[[], Any]:
         if self._file is None:
-            self._file = tempfile.TemporaryFile(prefix="ratefit-")  # noqa: SIM115
+            # Unbuffered, since a forked child would write what was left in the buffer over its parent's data.
+            self._file = tempfile.TemporaryFile(prefix="ratefit-", buffering=0)  # noqa: SIM115
             weakref.finalize(self, _close, self._file)
         start = _aligned(self._end, mmap.ALLOCATIONGRANULARITY)
         end, spans = start, []
         for piece in pieces:
             self._file.seek(place := _aligned(end, _ALIGNMENT) if len(piece) else end)
-            end = place + self._file.write(piece)
+            end = place
+            while end < place + len(piece):  # the system may take less than it is offered
+                end += self._file.write(piece[end - place :])
             spans.append(slice(place - start, end - start))
-        self._file.flush()
         self._end = end
         return lambda: self._read(start, spans)
 
@@ -116,5 +118,5 @@ def _aligned(place: int, unit: int) -> int:
 
 
 def _close(file: IO[bytes]) -> None:
-    with suppress(OSError):  # on a full disk, closing tries again to write
+    with suppress(OSError):  # a network disk may say only now that it was full
         file.close()

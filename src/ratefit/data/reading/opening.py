@@ -19,6 +19,7 @@ from ratefit.data.reading.source import GZIP, OLD_EXCEL, PARQUET, ZIP, file_byte
 from ratefit.data.reading.workbook import read_workbook
 from ratefit.data.table import Table
 from ratefit.errors import RatefitError, warn
+from ratefit.forks import check_polars_threads
 
 MOST_PARQUET_CELLS = 2_000_000_000
 
@@ -66,6 +67,7 @@ def _open(path: str | os.PathLike[str], options: ReadOptions | None, *, as_text:
         raise RatefitError(f"The path is a {type(path).__name__}. Give the name of a file.")
     file, options = Path(os.path.expanduser(path)), options or ReadOptions()
     notes: list[str] = []
+    check_polars_threads()
     with _naming(file):
         grid = _grid_or_table(file, options, notes, as_text)
         if isinstance(grid, Table):
