@@ -1,6 +1,5 @@
 """What the residuals say of a model: its assumptions, influence, collinearity, missed interactions and consistency."""
 
-import warnings
 from functools import partial
 
 import numpy as np
@@ -8,7 +7,7 @@ import polars as pl
 
 from ratefit import inference, plot
 from ratefit.actuarial.pricing import consistency
-from ratefit.errors import RatefitWarning, counted
+from ratefit.errors import cautions_held, counted
 from ratefit.evaluate import binned_residuals
 from ratefit.explore.explanation.explain import Explanation
 from ratefit.formula.terms import Term, label
@@ -104,7 +103,7 @@ def _assumptions(page: Document, model: Model, checks: pl.DataFrame) -> None:
         page.flag(f"The check of {assumption.lower()} could not be made.")
     untested = "not checked" in checks.filter(assumption="Variance")["verdict"]
     if untested and is_testable(model, shrunk=True) and not model.predictor.family.estimates_dispersion:
-        with warnings.catch_warnings(action="ignore", category=RatefitWarning):  # the table says that it is no test
+        with cautions_held():  # the table says that it is no test
             dispersion = inference.dispersion_test(model).dispersion if model.df_residual >= 1 else np.nan
         if dispersion > _DISPERSION:
             page.flag(

@@ -1,12 +1,11 @@
 """The page as plain data: chapters of sections of blocks. All its text is escaped by the template."""
 
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from ratefit.errors import RatefitWarning
+from ratefit.errors import cautions_held
 from ratefit.reporting.cells import NONE, Column, joined
 from ratefit.reporting.drawing import Drawing, drawing
 
@@ -171,19 +170,12 @@ class Document:
     @contextmanager
     def attempt(self, what: str) -> Iterator[None]:
         """A failure is said in its place and in the summary, which also gets any warning. The page goes on."""
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", RatefitWarning)
-            # The browser sets a figure's text, in any font that it has.
-            warnings.filterwarnings("ignore", r"Glyph \d+ .*missing from|Matplotlib currently does not support")
+        with cautions_held() as cautions:
             try:
                 yield
             except (ValueError, ArithmeticError) as error:
                 self.say(f"{what} could not be made. {error}", "caution")
                 self.flag(f"{what} could not be made, so this report lacks it.")
-        for warning in caught:
-            if issubclass(warning.category, RatefitWarning):
-                said = str(warning.message).removeprefix("Extrapolating:")
-                if not any(concern.text.endswith(said) for concern in self.concerns):
-                    self.flag(f"{what}: {warning.message}".replace(": Extrapolating:", " goes beyond the data:", 1))
-            else:
-                warnings.warn_explicit(warning.message, warning.category, warning.filename, warning.lineno)
+        for caution in cautions:
+            if not any(concern.text.endswith(caution.removeprefix("Extrapolating:")) for concern in self.concerns):
+                self.flag(f"{what}: {caution}".replace(": Extrapolating:", " goes beyond the data:", 1))

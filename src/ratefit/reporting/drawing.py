@@ -4,9 +4,13 @@ from __future__ import annotations
 
 import io
 import re
-from contextlib import AbstractContextManager
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
+
+from ratefit.threads import SETTINGS_LOCK
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -36,12 +40,16 @@ class Drawing:
         return self.width > _WIDEST_HALF
 
 
-def house_style() -> AbstractContextManager[None]:
+@contextmanager
+def house_style() -> Iterator[None]:
     """The user's own settings must not change the page."""
     import matplotlib.style
 
     svg = {"svg.fonttype": "none", "svg.hashsalt": "ratefit", "font.sans-serif": ["DejaVu Sans"]}
-    return matplotlib.style.context(["default", svg])
+    with SETTINGS_LOCK, matplotlib.style.context(["default", svg]), warnings.catch_warnings():
+        # The browser sets a figure's text, in any font that it has.
+        warnings.filterwarnings("ignore", r"Glyph \d+ .*missing from|Matplotlib currently does not support")
+        yield
 
 
 def drawing(figure: Figure, number: int, title: str, caption: str) -> Drawing:

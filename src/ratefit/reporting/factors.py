@@ -1,6 +1,5 @@
 """A model, factor by factor: observed against fitted, and the relativities."""
 
-import warnings
 from dataclasses import dataclass
 from functools import partial
 
@@ -10,7 +9,7 @@ import polars as pl
 from ratefit import evaluate, inference, plot
 from ratefit.arrays import Floats
 from ratefit.data.table import Table
-from ratefit.errors import RatefitWarning, counted
+from ratefit.errors import cautions_held, counted
 from ratefit.evaluate.by_factor import exposure_name, variable_of
 from ratefit.formula.columns import named_node
 from ratefit.formula.syntax import Node
@@ -91,7 +90,7 @@ def drawn_of(count: int) -> str:
 def observed(model: Model, predictor: Predictor, test: Table | None = None) -> pl.DataFrame:
     bands = int(np.clip(model.nobs // (2 * FEWEST_ROWS), 2, _BANDS))
     # Any warning is about predicting the held-out rows, and their own section gives it once.
-    with warnings.catch_warnings(action="ignore", category=RatefitWarning):
+    with cautions_held():
         table = evaluate.observed_fitted(model, predictor.by, test, bands=bands)
     return table.rename({table.columns[0]: "level"})
 

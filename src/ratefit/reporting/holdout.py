@@ -1,6 +1,5 @@
 """How predictions fare on rows that took no part in the fit."""
 
-import warnings
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -10,7 +9,7 @@ import polars as pl
 from ratefit import evaluate, plot
 from ratefit.arrays import Floats, Ints
 from ratefit.data.table import Table
-from ratefit.errors import RatefitError, RatefitWarning, counted, warn
+from ratefit.errors import RatefitError, cautions_held, counted, warn
 from ratefit.evaluate.by_factor import exposure_name, held_out_rows
 from ratefit.formula.columns import subset
 from ratefit.formula.scope import Scope
@@ -82,7 +81,7 @@ def ample(model: Model, test: Table | None) -> Table | None:
     if test is None or test.height < _AMPLE:
         return None
     # `write_holdout` meets the same warnings and faults, and reports them.
-    with warnings.catch_warnings(action="ignore", category=RatefitWarning), suppress(RatefitError):
+    with cautions_held(), suppress(RatefitError):
         rows = score(model, test).rows
         return subset(test, np.isin(np.arange(test.height), rows, kind="table")) if len(rows) >= _AMPLE else None
     return None

@@ -4,12 +4,11 @@ import ast
 import datetime
 import json
 import re
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from ratefit.errors import RatefitError, RatefitWarning
+from ratefit.errors import RatefitError, cautions_held
 
 _READER_OPTION = re.compile(r"rf\.read\(\.\.\., (\w+)=(.*?)\) or(?: --[\w-]+(?: '[^']*'| [^\s']*[^\s'.,;])?)+")
 _ATTRIBUTE = re.compile(r" \(see \.\w+\)")
@@ -55,13 +54,8 @@ def within(section: str, key: str = "") -> Iterator[None]:
 @contextmanager
 def recorded() -> Iterator[list[str]]:
     """A list that gains ratefit's cautions, each once, when the block ends. They are not shown."""
-    cautions: list[str] = []
-    try:
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", RatefitWarning)
+    with cautions_held() as cautions:
+        try:
             yield cautions
-    finally:
-        cautions.extend(dict.fromkeys(str(each.message) for each in caught if each.category is RatefitWarning))
-        for each in caught:
-            if each.category is not RatefitWarning:
-                warnings.warn_explicit(each.message, each.category, each.filename, each.lineno)
+        finally:
+            cautions[:] = dict.fromkeys(cautions)
