@@ -3,7 +3,6 @@
 import os
 from collections.abc import Sequence
 from importlib.util import find_spec
-from pathlib import Path
 from typing import Any, TypeAlias
 
 import polars as pl
@@ -14,6 +13,7 @@ from ratefit.data.reading import ReadOptions, open_table
 from ratefit.data.scanning.lazy import running_query, scan_lazy
 from ratefit.data.scanning.parquet import ParquetFiles, is_parquet
 from ratefit.data.table import Table, frame_table
+from ratefit.data.writing import as_path
 from ratefit.errors import RatefitError, check_count
 from ratefit.forks import check_polars_threads
 from ratefit.partitions.budget import memory_budget, size_text
@@ -49,7 +49,7 @@ def scan(
         return scan_dask(data, None if scheduler is None else _cluster(scheduler))
     paths = [data] if isinstance(data, str | os.PathLike) else data
     if isinstance(paths, Sequence) and paths and all(isinstance(path, str | os.PathLike) for path in paths):
-        files = ParquetFiles.open([Path(path).expanduser() for path in paths])
+        files = ParquetFiles.open([as_path(path) for path in paths])
         return files.partitioned(THIS_MACHINE if scheduler is None else _cluster(scheduler), partition_rows)
     if not isinstance(data, pl.LazyFrame | pl.DataFrame):
         raise RatefitError(f"scan() takes paths, a polars frame or a Dask DataFrame, not a {type(data).__name__}.")
@@ -90,7 +90,7 @@ def as_source(data: Data) -> Source:
 
 def path_source(name: str | os.PathLike[str], reading: ReadOptions | None = None) -> Source:
     """As `as_source` for a path, with the reader's options."""
-    path = Path(os.path.expanduser(name))
+    path = as_path(name)
     several = os.path.isdir(path) or (not os.path.exists(path) and any(sign in str(path) for sign in "*?["))
     most = memory_budget() * (1 if several else _FILE_ALLOWANCE)
     is_large = os.path.isfile(path) and path.stat().st_size * _MOST_GROWTH > most

@@ -13,7 +13,9 @@ from ratefit.errors import RatefitError
 def as_path(path: object) -> Path:
     if not isinstance(path, str | os.PathLike):
         raise RatefitError(f'The path is a {type(path).__name__}. Give the name of a file, such as "model.json".')
-    return Path(os.path.expanduser(path))
+    if "\0" in (name := os.path.expanduser(os.fsdecode(path))):
+        raise RatefitError(f"The path {name!r} holds a NUL character. In Python, write a Windows path as r'C:\\0'.")
+    return Path(name)
 
 
 def check_output(path: str | os.PathLike[str], inputs: Iterable[Path | None]) -> None:
@@ -26,7 +28,7 @@ def check_output(path: str | os.PathLike[str], inputs: Iterable[Path | None]) ->
 def replacing(path: str | os.PathLike[str], inputs: Iterable[Path | None] = ()) -> Iterator[Path]:
     """Yield a temporary path that takes the place of `path` once it is written whole."""
     check_output(path, inputs)
-    target = Path(path).expanduser().resolve()
+    target = as_path(path).resolve()
     if target.exists() and not target.is_file():
         raise RatefitError(f"Cannot write {path}: it is not an ordinary file. Give a file's name.")
     draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
@@ -40,4 +42,6 @@ def replacing(path: str | os.PathLike[str], inputs: Iterable[Path | None] = ()) 
         raise RatefitError(f"Cannot write {path}: {error.strerror or error}.") from error
     finally:
         if draft.exists():
+            if not os.access(draft, os.W_OK):
+                draft.chmod(0o600)  # Windows will not delete a read-only file
             draft.unlink()

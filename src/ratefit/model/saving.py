@@ -37,7 +37,7 @@ def save(model: Model, path: str | os.PathLike[str]) -> None:
     file, text = as_path(path), as_text(_document(model), model_from)
     with replacing(file, [model.fit.sample.table.path] if model.fit else []) as draft:
         _check_replaceable(file)
-        draft.write_text(text, encoding="utf-8")
+        draft.write_text(text, encoding="utf-8", newline="\n")
 
 
 def _check_replaceable(file: Path) -> None:

@@ -12,7 +12,7 @@ from ratefit.actuarial.pricing import RatingPlan
 from ratefit.actuarial.reserving.reserves import Reserve
 from ratefit.data.frames import Data, as_table
 from ratefit.data.table import Table
-from ratefit.data.writing import check_output, replacing
+from ratefit.data.writing import as_path, check_output, replacing
 from ratefit.errors import RatefitError, check_count, listed
 from ratefit.explore.variables import as_names
 from ratefit.formula.columns import named_node
@@ -61,7 +61,7 @@ def report(
     subject, held_out = _opened(subject), None if test is None else as_table(test)
     models = _models(subject)
     _check_columns(models, held_out, consistency)
-    target, inputs = Path(path).expanduser(), _inputs(subject, models, held_out, provenance)
+    target, inputs = as_path(path), _inputs(subject, models, held_out, provenance)
     check_output(target, inputs)
     if target.suffix.lower() not in (".html", ".htm"):
         raise RatefitError(f"The report is a web page, and {target} would not open as one. End its name in .html.")
@@ -148,7 +148,7 @@ def _inputs(
     subject: Subject, models: Mapping[str, Model], test: Table | None, provenance: Provenance
 ) -> list[Path | None]:
     tables = [test, *(model.fit.sample.table for model in models.values() if model.fit)]
-    paths: list[Path | None] = [Path(file.path).expanduser() for file in provenance.files]
+    paths: list[Path | None] = [as_path(file.path) for file in provenance.files]
     if isinstance(subject, Tariff):
         tables.append(subject.policies)
         paths += subject.plan.sources

@@ -4,12 +4,12 @@ import hashlib
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from pathlib import Path
 
 from ratefit.actuarial.experience import RateTable
 from ratefit.actuarial.pricing import RatingPlan
 from ratefit.actuarial.reserving.reserves import Reserve
 from ratefit.data.frames import Data
+from ratefit.data.writing import as_path
 from ratefit.errors import RatefitError
 from ratefit.model.model import Model
 
@@ -76,7 +76,7 @@ class InputFile:
     def of(cls, path: str | os.PathLike[str], *, rows: int | None = None, role: str = "") -> "InputFile":
         """Hash the file as it is now."""
         try:
-            with Path(path).expanduser().open("rb") as file:
+            with as_path(path).open("rb") as file:
                 return cls(path, hashlib.file_digest(file, "sha256").hexdigest(), rows, role)
         except OSError as error:
             raise RatefitError(f"Cannot read {path}: {error.strerror or error}.") from error

@@ -18,6 +18,7 @@ from ratefit.data.reading.original import Original
 from ratefit.data.reading.source import GZIP, OLD_EXCEL, PARQUET, ZIP, file_bytes, start_of_large_file
 from ratefit.data.reading.workbook import read_workbook
 from ratefit.data.table import Table
+from ratefit.data.writing import as_path
 from ratefit.errors import RatefitError, warn
 from ratefit.forks import check_polars_threads
 
@@ -65,7 +66,7 @@ def open_original(path: str | os.PathLike[str], options: ReadOptions | None = No
 def _open(path: str | os.PathLike[str], options: ReadOptions | None, *, as_text: bool) -> Original:
     if not isinstance(path, str | os.PathLike):
         raise RatefitError(f"The path is a {type(path).__name__}. Give the name of a file.")
-    file, options = Path(os.path.expanduser(path)), options or ReadOptions()
+    file, options = as_path(path), options or ReadOptions()
     notes: list[str] = []
     check_polars_threads()
     with _naming(file):
