@@ -17,7 +17,7 @@ def test_the_users_own_file_is_replaced_only_by_force(ratefit, refusal):
     assert "--force" in refusal("example galton -o book.csv")
     ratefit("example galton -o book.csv --force")
     ratefit("example galton -o book.csv")
-    assert Path("book.csv").read_text().startswith("parent,child,count")
+    assert Path("book.csv").read_text("utf-8").startswith("parent,child,count")
 
 
 def test_refusals(refusal):

@@ -29,7 +29,7 @@ def test_cells_are_kept_letter_for_letter(ratefit):
 def test_semicolons_and_decimal_commas_are_kept(ratefit):
     Path("new.csv").write_text("area;years\nB;0,6\n")
     ratefit("predict model.json new.csv -o out.csv")
-    _, (_, years, prediction) = rows(Path("out.csv").read_text(), ";")
+    _, (_, years, prediction) = rows(Path("out.csv").read_text("utf-8"), ";")
     assert (years, "." in prediction, float(prediction.replace(",", "."))) == ("0,6", False, approx(1.2))
 
 
@@ -57,7 +57,7 @@ def test_formulas_stay_text(ratefit):
     cells = ["=1+1", "@SUM(A1)", "+cmd|x", " -1+A1", "-5", "a=b"]
     Path("new.csv").write_text("area,years,=note\n" + "".join(f"A,1,{cell}\n" for cell in cells))
     result = ratefit("predict model.json new.csv -o out.tsv")
-    found = [row[2] for row in rows(Path("out.tsv").read_text(), "\t")]
+    found = [row[2] for row in rows(Path("out.tsv").read_text("utf-8"), "\t")]
     assert found == ["'=note", "'=1+1", "'@SUM(A1)", "'+cmd|x", "' -1+A1", "-5", "a=b"]
     assert "5 cells" in result.err
 

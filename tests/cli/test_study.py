@@ -20,7 +20,7 @@ def test_init_and_run_and_predict(ratefit):
 def test_init_keeps_the_readers_options_and_finds_the_data_from_another_folder(ratefit):
     Path("studies").mkdir()
     ratefit("init book.csv -o studies/s.toml --names 1=zone --gaps 70")
-    text = Path("studies/s.toml").read_text()
+    text = Path("studies/s.toml").read_text("utf-8")
     assert '"../book.csv"\n\n[data.read]\nnames = { 1 = "zone" }\ngaps = ["70"]' in text
     ratefit("run studies/s.toml")
 

@@ -8,8 +8,8 @@ def test_a_file_changes_only_once_it_is_written_whole(tmp_path):
     (path := tmp_path / "out.txt").write_text("old")
     with replacing(path) as draft:
         draft.write_text("new")
-        assert path.read_text() == "old"
-    assert path.read_text() == "new"
+        assert path.read_text("utf-8") == "old"
+    assert path.read_text("utf-8") == "new"
 
 
 def test_a_failure_keeps_the_old_file_and_leaves_no_draft(tmp_path):
@@ -17,7 +17,7 @@ def test_a_failure_keeps_the_old_file_and_leaves_no_draft(tmp_path):
     with pytest.raises(KeyboardInterrupt), replacing(path) as draft:
         draft.write_text("half")
         raise KeyboardInterrupt
-    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+    assert [file.read_text("utf-8") for file in tmp_path.iterdir()] == ["old"]
 
 
 def test_an_input_is_known_under_another_name(tmp_path):

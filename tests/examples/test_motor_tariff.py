@@ -44,7 +44,10 @@ def test_the_exported_tariff_collects_the_trended_losses(tmp_path, monkeypatch):
         runpy.run_path(str(EXAMPLE), run_name="__main__")
     assert any("but the severity model saw" in str(caution.message) for caution in cautions)
     priced = (
-        duckdb.connect().register("policies", policies.to_arrow()).sql((tmp_path / "out/tariff.sql").read_text()).pl()
+        duckdb.connect()
+        .register("policies", policies.to_arrow())
+        .sql((tmp_path / "out/tariff.sql").read_text("utf-8"))
+        .pl()
     )
     assert priced["premium"].dot(priced["Exposure"]) == pytest.approx(claims["ClaimAmount"].sum() * 1.03**2, rel=1e-9)
     assert rf.load(tmp_path / "out/tariff.json").tables["VehGas"]["relativity"].to_list() == [1.1, 1]

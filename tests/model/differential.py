@@ -173,7 +173,7 @@ def ask_r(seeds):
             )
         (folder / "cases.json").write_text(json.dumps(asked))
         subprocess.run(["Rscript", Path(__file__).with_suffix(".R"), folder], check=True)
-        return dict(zip(seeds, map(json.loads, (folder / "answers.jsonl").read_text().splitlines())))
+        return dict(zip(seeds, map(json.loads, (folder / "answers.jsonl").read_text("utf-8").splitlines())))
 
 
 def report(record):

@@ -201,7 +201,7 @@ def test_an_input_is_never_overwritten_and_a_failure_leaves_the_old_page(tmp_pat
     monkeypatch.setattr("ratefit.reporting.page.write_models", interrupt)
     with pytest.raises(KeyboardInterrupt):
         rf.report(model, old)
-    assert old.read_text() == "kept" and len(list(tmp_path.iterdir())) == 2
+    assert old.read_text("utf-8") == "kept" and len(list(tmp_path.iterdir())) == 2
 
 
 @pytest.mark.parametrize(

@@ -72,7 +72,7 @@ def edited(folder):
 
     def edit(kind, old, new):
         path = folder / f"{kind}.toml"
-        text = path.read_text()
+        text = path.read_text("utf-8")
         assert old in text
         path.write_text(text.replace(old, new, 1), encoding="utf-8")
         return path

@@ -80,7 +80,7 @@ def test_all_wrong_keys_are_named_at_once():
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_a_file_from_notepad(folder, reported, encoding):
-    text = 'title = "Réserve à fin d’année"\n' + (folder / "reserve.toml").read_text()
+    text = 'title = "Réserve à fin d’année"\n' + (folder / "reserve.toml").read_text("utf-8")
     (folder / "reserve.toml").write_text(
         text.replace('"triangle', "'.\\triangle").replace('csv"', "csv'"), encoding, newline="\r\n"
     )
@@ -126,7 +126,7 @@ FUZZING = settings(
 @given(st.data())
 def test_any_change_to_a_study_gives_a_result_or_our_error(sources, folder, reported, data):
     kind = data.draw(st.sampled_from(["regression", "tariff", "experience", "reserve"]))
-    document = section = copy.deepcopy(tomllib.loads((sources / f"{kind}.toml").read_text()))
+    document = section = copy.deepcopy(tomllib.loads((sources / f"{kind}.toml").read_text("utf-8")))
     *parents, key = data.draw(st.sampled_from(list(places(document))))
     for parent in parents:
         section = section[parent]

@@ -22,7 +22,7 @@ def run(tmp_path, monkeypatch, reported):
 
 
 def contents():
-    return {file.name: file.read_text() for file in Path("s-results").iterdir() if file.name != ".ratefit.json"}
+    return {file.name: file.read_text("utf-8") for file in Path("s-results").iterdir() if file.name != ".ratefit.json"}
 
 
 def test_a_run_replaces_and_removes_only_its_own_files(run):
@@ -64,7 +64,7 @@ def test_an_output_under_a_file_is_refused(run):
 
 def test_the_record_cannot_name_a_file_outside_the_folder(run):
     run("a")
-    record = json.loads(Path("s-results/.ratefit.json").read_text())
+    record = json.loads(Path("s-results/.ratefit.json").read_text("utf-8"))
     Path("kept.html").write_text("report 1")
     record["files"]["../kept.html"] = record["files"]["report.html"]
     Path("s-results/.ratefit.json").write_text(json.dumps(record))

@@ -29,7 +29,7 @@ def propose(tmp_path, reported):
         try:
             rf.run_study(tmp_path / "s.toml", progress=False)
         except rf.RatefitError as error:
-            pytest.fail(f"{error}\n{(tmp_path / 's.toml').read_text()}")
+            pytest.fail(f"{error}\n{(tmp_path / 's.toml').read_text('utf-8')}")
         left_out = dict(note.split(" ", 3)[2:] for note in notes if note.startswith("Left out"))
         return tomllib.loads((tmp_path / "s.toml").read_text(encoding="utf-8")), left_out
 

@@ -57,7 +57,7 @@ def test_tariff(folder, reported):
     assert rf.load(folder / "results/plan.json").predict(book) == pytest.approx(plan.predict(book))
     exports = ["tariff.csv", "tariff.sql", "tariff.xlsx"]
     assert names(result) == ["frequency.json", "plan.json", "report.html", "severity.json", *exports]
-    assert '"pricing"."policies"' in (folder / "results/tariff.sql").read_text()
+    assert '"pricing"."policies"' in (folder / "results/tariff.sql").read_text("utf-8")
     losses = [step.totals["losses"] for step in reported[0]["provenance"].steps]
     assert losses == pytest.approx([claims["paid"].sum()] * 3 + [book["losses"].sum(), train["losses"].sum()])
 

@@ -228,7 +228,7 @@ def test_only_a_plans_own_files_are_replaced(method, cases, tmp_path):
     (tmp_path / "data").write_text("a,b\n1,2\n")
     with pytest.raises(rf.RatefitError, match="would be overwritten"):
         write(tmp_path / "data")
-    assert (tmp_path / "data").read_text() == "a,b\n1,2\n"
+    assert (tmp_path / "data").read_text("utf-8") == "a,b\n1,2\n"
 
 
 def test_long_expressions_and_many_knots(book, strangers, database):
