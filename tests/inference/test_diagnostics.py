@@ -98,3 +98,11 @@ def test_checks_that_do_not_apply_are_refused(fit, data):
         rf.breusch_pagan(fit("poisson"))
     with pytest.raises(rf.RatefitError, match="twice cannot be estimated"):
         rf.vif(rf.lm("y ~ age + twice", data.with_columns(twice=2 * pl.col("age"))))
+
+
+def test_weighted_breusch_pagan_regresses_the_weighted_squares_whatever_their_unit(data):
+    m = rf.lm("y ~ age", data, weights="w")
+    squares = data["w"].to_numpy() * m.residuals("response") ** 2
+    expected = data.height * np.corrcoef(squares, data["age"])[0, 1] ** 2
+    for weights in ("w", "10 * w"):
+        assert rf.breusch_pagan(rf.lm("y ~ age", data, weights=weights)).statistic == pytest.approx(expected)

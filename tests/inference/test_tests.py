@@ -53,3 +53,10 @@ def test_negative_binomial_models_each_keep_their_theta(r, data):
 def test_bad_hypotheses(fit, call, message):
     with pytest.raises(rf.RatefitError, match=message):
         call(fit("poisson"))
+
+
+def test_only_terms_that_are_not_spanned_are_blamed(data):
+    small = rf.lm("y ~ age + w", data)
+    for formula in ("y ~ poly(age, 3) + area", "y ~ 0 + I(2 * age) + I(age^2) + I(age^3) + log(age)"):
+        with pytest.raises(rf.RatefitError, match="cannot stand in for w in the smaller"):
+            rf.lr_test(small, rf.lm(formula, data))

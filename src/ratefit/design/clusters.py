@@ -1,5 +1,7 @@
 """The middle of a clustered covariance."""
 
+from typing import Any
+
 import numpy as np
 
 from ratefit.arrays import Floats, Ints
@@ -39,3 +41,32 @@ def cluster_products(design: Design, scores: Floats, clusters: Ints) -> Floats:
 
     half = sum(thread_map(products, even_slices(0, len(ends) - 1, 8 if width < 1000 else 1), len(design)), np.zeros(1))
     return half + half.T - np.diag(half.diagonal())
+
+
+def cluster_sums(design: Design, scores: Floats, clusters: Ints, count: int) -> Any:
+    """A sparse matrix with a row for each cluster: the sum of score · x over its rows."""
+    from scipy.sparse import csr_array, hstack
+
+    layout = design.layout
+    dense = np.array([np.bincount(clusters, scores * values, count) for values in design.dense], float)
+    blocks = [csr_array(dense.reshape(len(design.dense), count).T)]
+    for slot in layout.slots:
+        values = scores if slot.scale < 0 else scores * design.scales[slot.scale]
+        places = clusters.astype(np.int32), design.codes[slot.code].astype(np.int32)
+        blocks.append(csr_array((values, places), (count, slot.cells)) @ csr_array(slot.table, dtype=float))
+    sums = hstack(blocks, "csr")
+    columns = np.concatenate([layout.dense, *(slot.columns for slot in layout.slots)]).astype(sums.indices.dtype)
+    return csr_array((sums.data, columns[sums.indices], sums.indptr), (count, layout.width))
+
+
+def merged_products(pieces: list[Any], clusters: Ints, count: int) -> Floats:
+    """As `cluster_products`, from several `cluster_sums` whose rows, taken in turn, belong to these clusters."""
+    from scipy.sparse import csr_array, vstack
+
+    members = csr_array((np.ones(len(clusters)), (clusters, np.arange(len(clusters)))), (count, len(clusters)))
+    sums = members @ vstack(pieces, "csr")
+    width = sums.shape[1]
+    if 20 * sums.nnz < count * width:
+        return (sums.T @ sums).toarray()
+    blocks = (sums[rows].toarray() for rows in even_slices(0, count, count * width // 2**20 + 1))
+    return sum((block.T @ block for block in blocks), np.zeros((width, width)))

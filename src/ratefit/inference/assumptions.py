@@ -11,19 +11,20 @@ from ratefit.formula.coding import Coding, Variable
 from ratefit.formula.syntax import column_node
 from ratefit.formula.values import Numbers
 from ratefit.inference.collinearity import full_root
-from ratefit.inference.diagnostics import fit_of
+from ratefit.inference.diagnostics import any_fit_of, fit_of
 from ratefit.inference.refits import regress, regression
-from ratefit.model.fit import Fit
+from ratefit.model.fit import AnyFit, Fit
 from ratefit.model.model import Model
 from ratefit.model.residuals import residuals
 from ratefit.significance import Test, chi_square_test, f_test
+from ratefit.solver.problem import Problem
 
 # Below this many rows, Durbin and Watson's p-value is exact.
 _EXACT_ROWS = 100
 
 
-def _least_squares(model: Model, function: str) -> tuple[Fit, Floats]:
-    fit = fit_of(model, function)
+def _least_squares(model: Model, function: str) -> AnyFit:
+    fit = any_fit_of(model, function)
     if not fit.family.is_least_squares:
         raise RatefitError(
             f"{function}() is for least squares. For a GLM, see dispersion_test(), binned_residuals() and "
@@ -31,40 +32,65 @@ def _least_squares(model: Model, function: str) -> tuple[Fit, Floats]:
         )
     if model.df_residual < 2 or model.deviance <= 1e-24 * model.null_deviance:
         raise RatefitError(f"The model fits exactly, or has too few rows, so {function}() has no residuals to test.")
-    return fit, residuals("pearson", fit.means, fit.sample.response)
+    return fit
+
+
+def pearson_residuals(fit: Fit) -> Floats:
+    return residuals("pearson", fit.means, fit.sample.response)
+
+
+def _regress(fit: AnyFit, auxiliary: Callable[[Fit], Problem]) -> tuple[float, float, int]:
+    return regress(fit.problem.with_parts(fit.parts.map(auxiliary).kept()))
 
 
 def breusch_pagan(model: Model) -> Test:
     """Whether the variance depends on the predictors: Koenker's n·R², from the squared residuals regressed on them."""
-    fit, errors = _least_squares(model, "breusch_pagan")
-    sample, terms = fit.sample, fit.sample.coding.terms
-    design = sample.design if terms.intercept else sample.with_terms(replace(terms, intercept=True)).design
-    explained, total, rank = regress(
-        regression(design, errors * errors - model.deviance / model.nobs, sample.response.repeats)
-    )
+    fit, variance = _least_squares(model, "breusch_pagan"), model.deviance / model.nobs
+
+    def auxiliary(part: Fit) -> Problem:
+        sample, terms = part.sample, part.sample.coding.terms
+        design = sample.design if terms.intercept else sample.with_terms(replace(terms, intercept=True)).design
+        return regression(design, pearson_residuals(part) ** 2 - variance, sample.response.repeats)
+
+    explained, total, rank = _regress(fit, auxiliary)
     if rank < 2:
         raise RatefitError("breusch_pagan() needs a model with at least one predictor.")
     return chi_square_test("Breusch-Pagan test", model.nobs * explained / total if total else 0, rank - 1)
 
 
-def missed_curve(fit: Fit) -> tuple[float, float, int]:
+def missed_curve(fit: AnyFit) -> tuple[float, float, int]:
     """As `regress`, for the working residuals on the model's columns and the square and cube of its own η."""
-    sample, coding, means = fit.sample, fit.sample.coding, fit.means
-    eta = means.eta if sample.response.offset is None else means.eta - sample.response.offset
-    eta = eta - eta.mean() if coding.terms.intercept else eta
-    eta = eta / (np.abs(eta).max() or 1)
-    powers = {column_node(f"(fitted)^{power}"): Numbers(eta**power) for power in (2, 3)}
+    coding = fit.sample.coding
+    sums, lows, highs = np.array(fit.parts.map(_own_eta).each(_sum_and_ends)).T
+    centre = sums.sum() / fit.sample.size if coding.terms.intercept else 0.0
+    scale = max(highs.max() - centre, centre - lows.min()) or 1
+    powers = {column_node(f"(fitted)^{power}"): power for power in (2, 3)}
     terms = coding.terms.with_terms([*coding.terms.terms, *((node,) for node in powers)])
-    variables = coding.variables | {node: Variable(range=value.range) for node, value in powers.items()}
-    wider = replace(sample, coding=Coding(terms, variables), values=sample.values | powers)
-    weights = np.array(means.information(means.gain(sample.response.total_weights)))
-    return regress(regression(wider.design, residuals("working", means, sample.response), weights))
+    wider = Coding(terms, coding.variables | dict.fromkeys(powers, Variable(range=(-1.0, 1.0))))
+
+    def auxiliary(part: Fit) -> Problem:
+        sample, means, eta = part.sample, part.means, (_own_eta(part) - centre) / scale
+        values = sample.values | {node: Numbers(eta**power) for node, power in powers.items()}
+        typical = None if sample.typical is None else sample.typical | dict.fromkeys(powers, 0.0)
+        design = replace(sample, coding=wider, values=values, typical=typical).design
+        weights = np.array(means.information(means.gain(sample.response.total_weights)))
+        return regression(design, residuals("working", means, sample.response), weights)
+
+    return _regress(fit, auxiliary)
+
+
+def _own_eta(fit: Fit) -> Floats:
+    offset = fit.sample.response.offset
+    return fit.means.eta if offset is None else fit.means.eta - offset
+
+
+def _sum_and_ends(values: Floats) -> tuple[float, float, float]:
+    return values.sum(), values.min(initial=np.inf), values.max(initial=-np.inf)
 
 
 def reset_test(model: Model) -> Test:
     """Ramsey's test for a missed curve: whether the square and the cube of the fitted values add anything."""
-    fit, _ = _least_squares(model, "reset_test")
-    explained, total, rank = missed_curve(fit)
+    explained, total, rank = missed_curve(_least_squares(model, "reset_test"))
     df, df_residual = rank - model.rank, model.nobs - rank
     if df < 1 or df_residual < 1:
         raise RatefitError(
@@ -79,7 +105,9 @@ def durbin_watson(model: Model, *, alternative: str = "greater") -> Test:
     `alternative` is the correlation's sign: "greater", "less" or "two-sided".
     """
     check_choice("alternative", alternative, ("greater", "less", "two-sided"))
-    fit, errors = _least_squares(model, "durbin_watson")
+    _least_squares(model, "durbin_watson")
+    fit = fit_of(model, "durbin_watson")
+    errors = pearson_residuals(fit)
     if fit.sample.response.repeats is not None:
         raise RatefitError("Rows with repeats= have no order, so durbin_watson() does not apply.")
     statistic = float(np.sum(np.diff(errors) ** 2) / np.sum(errors * errors))

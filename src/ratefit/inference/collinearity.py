@@ -7,8 +7,9 @@ from ratefit.arrays import Floats
 from ratefit.design.build import build_design
 from ratefit.errors import RatefitError, listed
 from ratefit.formula.terms import check_unpenalised
-from ratefit.inference.diagnostics import fit_of
+from ratefit.inference.diagnostics import any_fit_of
 from ratefit.model.covariance import own_covariance
+from ratefit.model.fit import Fit
 from ratefit.model.model import Model, check_model
 from ratefit.solver.inverse import Inverse
 
@@ -62,13 +63,16 @@ def condition_number(model: Model, *, scale: bool = True) -> float:
     With `scale`, each column first has length 1, as Belsley's rule of thumb (trouble above 30) assumes. Without, it
     is R's `kappa(exact = TRUE)`, which depends on the columns' units.
     """
-    fit = fit_of(model, "condition_number")
+    fit = any_fit_of(model, "condition_number")
     if not np.isfinite(model.predictor.estimates).all():
         return np.inf
-    sample, root = fit.sample, full_root(fit.solution.inverse)
+    root = full_root(fit.solution.inverse)
     if scale:
-        problem = sample.problem(fit.family).with_design(
-            build_design(sample.coding, sample.values, sample.size, centre=False)
-        )
-        root = root * np.sqrt(problem.gram(fit.means.information(fit.means.gain(problem.weights))).squares())[:, None]
+        root = root * np.sqrt(fit.parts.total(_squared_lengths))[:, None]
     return float(np.linalg.cond(root)) if len(root) else 1.0
+
+
+def _squared_lengths(fit: Fit) -> Floats:
+    sample = fit.sample
+    problem = fit.problem.with_design(build_design(sample.coding, sample.values, sample.size, centre=False))
+    return problem.gram(fit.means.information(fit.means.gain(problem.weights))).squares()

@@ -4,7 +4,7 @@ import operator
 
 import numpy as np
 
-from ratefit.arrays import Floats
+from ratefit.arrays import Floats, Mask
 from ratefit.errors import RatefitError
 from ratefit.inference.refits import regress, regression
 from ratefit.model.fit import AnyFit
@@ -48,7 +48,7 @@ def check_same_data(first: AnyFit, second: AnyFit) -> None:
             f"{s.size:,} rows" + (f" (left out: {'; '.join(r)})" if (r := s.account.reasons()) else "") for s in (a, b)
         ]
         raise RatefitError(
-            f"The models {names} were fitted to different rows: {counts[0]} and {counts[1]}. AnyFit both to the same "
+            f"The models {names} were fitted to different rows: {counts[0]} and {counts[1]}. Fit both to the same "
             "rows, with where= or by dropping the gaps first."
         )
     if "responses" in differences:
@@ -64,20 +64,35 @@ def why_not_nested(small: Model, large: Model) -> str | None:
     estimated = small.options.estimates_shape and large.options.estimates_shape
     if (small.family, small.link) != (large.family, large.link) or not (estimated or inner.family == outer.family):
         return "not nested: the families, links, theta or power differ"
-    # One arbitrary combination of the smaller model's columns lies among the larger's only if they all do.
+    everything = np.ones(inner.sample.coding.width, bool)
+    if _is_spanned(inner, outer, everything, offsets=True):
+        return None
+    blocks, places = inner.sample.coding.blocks, np.arange(len(everything))
+    absent = [
+        block.label
+        for block in blocks
+        if block.term and not _is_spanned(inner, outer, np.isin(places, block.columns), offsets=False)
+    ]
+    cause = f"{', '.join(absent)} in the smaller" if absent else "the smaller's offset or intercept"
+    return f"not nested: the larger model cannot stand in for {cause}"
+
+
+def _is_spanned(inner: AnyFit, outer: AnyFit, columns: Mask, *, offsets: bool) -> bool:
+    """Whether those of the inner fit's columns, with any difference in the offsets, lie among the outer's.
+
+    One arbitrary combination of them does only if they all do.
+    """
     smaller, larger = inner.problem, outer.problem
     extent = smaller.layout.extent
-    combination = unrelated(len(extent)) / np.where(extent > 0, extent, 1) * ~inner.solution.null.aliased
+    combination = unrelated(len(extent)) / np.where(extent > 0, extent, 1) * (columns & ~inner.solution.null.aliased)
+    if not offsets and not larger.layout.intercept:  # which could not make up for the centring
+        combination = smaller.layout.to_working(combination)
 
     def on_larger(own: Problem, other: Problem) -> Problem:
         target = own.design.times(combination)
-        for sign, offset in ((1, own.offset), (-1, other.offset)):
+        for sign, offset in ((1, own.offset), (-1, other.offset)) if offsets else ():
             target = target if offset is None else target + sign * offset
         return regression(other.design, target, None)
 
     explained, total, _ = regress(larger.with_parts(smaller.parts.paired(larger.parts, on_larger).kept()))
-    if total - explained <= 1e-14 * total:
-        return None
-    absent = [term for term in small.terms if term not in large.terms]
-    cause = f"{', '.join(absent)} in the smaller" if absent else "the smaller's offset, intercept or values"
-    return f"not nested: the larger model cannot stand in for {cause}"
+    return total - explained <= 1e-14 * total

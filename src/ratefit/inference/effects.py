@@ -1,5 +1,6 @@
 """What one term does to the mean: a factor's relativities, or a number's curve."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,11 +16,14 @@ from ratefit.formula.levels import level_label
 from ratefit.formula.parser import parse_expression
 from ratefit.formula.scope import Scope
 from ratefit.formula.syntax import Node, column_node
-from ratefit.formula.values import Column, Curve, Factor, Numbers, from_series, to_series
+from ratefit.formula.values import Column, Curve, Factor, Kind, Numbers, from_series, to_series
 from ratefit.formula.variables import conform
 from ratefit.inference.contrasts import contrasts
 from ratefit.model.model import Model, check_model
 from ratefit.model.predictor import Rows
+from ratefit.model.sample import AnySample, Sample
+from ratefit.model.sample_columns import fitted_column, outline, part_sizes
+from ratefit.partitions.parts import starts
 from ratefit.significance import critical_value
 from ratefit.threads import thread_map
 
@@ -32,25 +36,28 @@ _CHUNK = 1 << 17
 _MOST_CELLS = 100_000
 _HEADINGS = ("relativity", "effect", "lower", "upper", "exposure", "note", "held")
 
+# From some fitted rows to one predictor's values in them.
+_Reader = Callable[[Sample], Numbers | Factor]
+
 
 @dataclass(frozen=True)
 class _Axis:
-    """The `points` that one predictor runs through, the `values` that its variables take there, and its fitted rows."""
+    """The `points` that one predictor runs through, the `values` that its variables take there, and its `rows`."""
 
     name: str
     points: Numbers | Factor
     values: dict[Node, Column]
-    rows: Numbers | Factor | None
+    rows: _Reader
 
     def __len__(self) -> int:
         return len(self.points.levels if isinstance(self.points, Factor) else self.points.values)
 
-    def nearest(self, chunk: slice) -> Ints:
+    def nearest(self, rows: Numbers | Factor, chunk: slice) -> Ints:
         """The point that each of these fitted rows counts towards."""
-        if isinstance(self.rows, Factor):
-            return self.rows.codes[chunk]
-        assert isinstance(self.points, Numbers) and self.rows is not None
-        points, numbers = self.points.values, self.rows.values[chunk]
+        if isinstance(rows, Factor):
+            return rows.codes[chunk]
+        assert isinstance(self.points, Numbers)
+        points, numbers = self.points.values, rows.values[chunk]
         steps = np.diff(points)
         if len(steps) and np.allclose(steps, steps[0], atol=0):
             return ((numbers - points[0]) / steps[0] + 0.5).clip(0, len(steps)).astype(np.intp)
@@ -157,10 +164,13 @@ def base_level(coding: Coding, node: Node) -> int:
 
 
 def _axis(model: Model, node: Node, at: object) -> _Axis:
-    coding, sample = model.predictor.coding, model.fit and model.fit.sample
+    coding, sample = model.predictor.coding, model.any_fit.sample if model.any_fit else None
     name, variable = node.value if node.kind == "name" else coding.shortened(node.text), coding.variables[node]
-    own = sample.values[node] if sample else None
-    own = own.x if isinstance(own, Curve) else own
+
+    def own(part: Sample) -> Numbers | Factor:
+        value = part.values[node]
+        return value.x if isinstance(value, Curve) else value
+
     if variable.levels:
         levels = Factor(np.arange(len(variable.levels)), variable.levels)
         return _Axis(name, levels, {node: levels}, own)
@@ -168,12 +178,10 @@ def _axis(model: Model, node: Node, at: object) -> _Axis:
     if source is None:  # such as I(a / b), which is varied as a whole
         if variable.width > 1:
             raise RatefitError(f"{name} is a curve in an expression. Make that a column, and refit.")
-        points = _points(name, own, variable.range, at)
+        points = _points(name, sample, own, variable.range, at)
         return _Axis(name, points, {node: points}, own)
-    column = column_node(source)
-    rows = own if column == node or not sample else from_series(sample.table[source])
-    rows = rows.take(sample.rows) if rows and rows is not own and sample and sample.rows is not None else rows
-    points = _points(source, rows, span, at)
+    rows = own if column_node(source) == node else _column_reader(sample, source)
+    points = _points(source, sample, rows, span, at)
     # All the variables made from the column move together, as age and I(age^2) must.
     nodes = [other for other in coding.terms.variables if other.columns == [source]]
     values = Scope(as_table({source: to_series(points)}), coding.learnt, frozen=True).columns(nodes)
@@ -182,13 +190,23 @@ def _axis(model: Model, node: Node, at: object) -> _Axis:
     return _Axis(source, points, {n: conform(n, coding.variables[n], value) for n, value in values.items()}, rows)
 
 
+def _column_reader(sample: AnySample | None, name: str) -> _Reader:
+    def read(part: Sample) -> Numbers | Factor:
+        return from_series(fitted_column(part, name))
+
+    if isinstance(sample, Sample):
+        values = read(sample)
+        return lambda _: values
+    return read
+
+
 def _source(model: Model, node: Node) -> tuple[str | None, tuple[float, float] | None]:
     """The one column of numbers behind a variable, and its range if the model stores that."""
     if len(node.columns) != 1:
         return None, None
     (name,), coding = node.columns, model.predictor.coding
-    if model.fit:
-        dtype = model.fit.sample.table[name].dtype
+    if model.any_fit:
+        dtype = outline(model.any_fit.sample.source)[name].dtype
         return name if dtype.is_numeric() or dtype.is_temporal() else None, None
     for other, variable in coding.variables.items():
         if column_node(name) == (other.args[0] if variable.width > 1 else other):
@@ -196,36 +214,65 @@ def _source(model: Model, node: Node) -> tuple[str | None, tuple[float, float] |
     return name, None
 
 
-def _points(name: str, rows: Numbers | Factor | None, span: tuple[float, float] | None, at: object) -> Numbers:
+def _points(
+    name: str, sample: AnySample | None, rows: _Reader, span: tuple[float, float] | None, at: object
+) -> Numbers:
     """Every whole number in the range if the values are few and whole, and else even steps."""
     if at is not None:
         given = from_series(as_series(list(at) if isinstance(at, range) else at, "at"))
         if isinstance(given, Factor) or not len(given.values) or not np.isfinite(given.values).all():
             raise RatefitError(f"at= takes values of {name}, with no gaps.")
         return Numbers(np.unique(given.values), given.kind)
-    span = rows.range if isinstance(rows, Numbers) else span
+    whole = True
+    kind: Kind = "number"
+    if sample is not None:
+        span, whole, kind = _fitted_span(sample, rows)
     if span is None or not np.isfinite(span).all():
         raise RatefitError(f"The model does not hold the range of {name}. Give the points with at=.")
-    some = rows.values[:: len(rows.values) // 5_000 | 1] if isinstance(rows, Numbers) else np.zeros(1)
-    whole = span[1] - span[0] <= 120 and all((np.floor(values) == values).all() for values in (some, np.array(span)))
-    whole = whole and (rows is not None or span[1] - span[0] >= 10)
+    whole = whole and span[1] - span[0] <= 120 and _are_whole(np.array(span))
+    whole = whole and (sample is not None or span[1] - span[0] >= 10)
     points = np.arange(span[0], span[1] + 1) if whole else np.unique(np.linspace(*span, _POINTS))
-    return Numbers(points.astype(float), rows.kind if isinstance(rows, Numbers) else "number")
+    return Numbers(points.astype(float), kind)
+
+
+def _are_whole(values: Floats) -> bool:
+    return bool((np.floor(values) == values).all())
+
+
+def _fitted_span(sample: AnySample, rows: _Reader) -> tuple[tuple[float, float], bool, Kind]:
+    """The range, whether some thousands of evenly spaced rows hold whole numbers, and their kind."""
+    stride = sample.size // 5_000 | 1
+
+    def seen(part: Sample, start: int) -> tuple[tuple[float, float], bool, Kind] | None:
+        if not part.size:
+            return None
+        numbers = rows(part)
+        assert isinstance(numbers, Numbers)
+        return numbers.range, _are_whole(numbers.values[-start % stride :: stride]), numbers.kind
+
+    found = sample.parts.paired(starts(part_sizes(sample)), seen).each(lambda own: own)
+    ends, whole, kinds = zip(*filter(None, found))
+    return (float(np.min(ends)), float(np.max(ends))), all(whole), kinds[0]
 
 
 def _exposure(model: Model, axes: list[_Axis]) -> Floats | None:
     """Exposure times prior weights in each cell."""
-    if model.fit is None:
+    if model.any_fit is None:
         return None
-    sample, shape = model.fit.sample, [len(axis) for axis in axes]
+    shape = [len(axis) for axis in axes]
 
-    def add(chunk: slice) -> Floats:
-        cells = axes[0].nearest(chunk).astype(np.intp)
-        cells = cells * shape[1] + axes[1].nearest(chunk) if len(axes) == 2 else cells
-        return np.bincount(cells, sample.exposures(chunk), np.prod(shape)).astype(float)
+    def by_cell(part: Sample) -> Floats:
+        rows = [axis.rows(part) for axis in axes]
 
-    chunks = even_slices(0, sample.size, sample.size // _CHUNK + 1)
-    return sum(thread_map(add, chunks, sample.size), np.zeros(np.prod(shape))).reshape(shape)
+        def add(chunk: slice) -> Floats:
+            cells = axes[0].nearest(rows[0], chunk).astype(np.intp)
+            cells = cells * shape[1] + axes[1].nearest(rows[1], chunk) if len(axes) == 2 else cells
+            return np.bincount(cells, part.exposures(chunk), np.prod(shape)).astype(float)
+
+        chunks = even_slices(0, part.size, part.size // _CHUNK + 1)
+        return sum(thread_map(add, chunks, part.size), np.zeros(np.prod(shape)))
+
+    return model.any_fit.sample.parts.total(by_cell).reshape(shape)
 
 
 def _base(model: Model, axis: _Axis, exposure: Floats | None, position: int) -> int:

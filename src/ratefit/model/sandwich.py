@@ -4,15 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from ratefit.arrays import Floats, Ints
-from ratefit.data.sources import needs_memory
-from ratefit.design.clusters import cluster_products
+from ratefit.arrays import Floats
 from ratefit.design.design import Design
 from ratefit.design.gram import Gram
 from ratefit.errors import RatefitError, counted
 from ratefit.families.means import Means
-from ratefit.formula.columns import column
-from ratefit.formula.keys import distinct_values
+from ratefit.model.clustering import cluster_meat
 from ratefit.model.fit import AnyFit, Fit
 from ratefit.model.response import product
 from ratefit.model.sample import Sample
@@ -41,10 +38,7 @@ def sandwich(fit: AnyFit, kind: str, cluster: str | None) -> Floats:
     else:
         if kind in ("HC2", "HC3"):
             raise RatefitError(f'{kind} is not offered with cluster=. Use "HC0" or "HC1".')
-        if not isinstance(fit, Fit):
-            raise needs_memory("cluster=", fit.sample.source)
-        codes, count = _clusters(fit.sample, cluster)
-        meat = cluster_products(_design(fit), _scores(fit) * _repeats(fit), codes)
+        meat, count = cluster_meat(fit, cluster, lambda part: (_design(part), _scores(part) * _repeats(part)))
         meat *= count / (count - 1) * ((rows - 1) / spare if kind == "HC1" else 1)
     layout = replace(fit.problem.layout, change=fit.solution.change)
     bread = fit.solution.inverse.to_working(layout)
@@ -83,20 +77,3 @@ def _unexplained(sample: Sample, solution: Solution, means: Means, kind: str) ->
             'with a single row. Use "HC1", or merge such levels.'
         )
     return rest
-
-
-def _clusters(sample: Sample, cluster: str) -> tuple[Ints, int]:
-    labels = column(sample.table, cluster)
-    labels = labels if sample.rows is None else labels.gather(sample.rows)
-    labels = labels.fill_nan(None) if labels.dtype.is_float() else labels
-    if labels.null_count():
-        raise RatefitError(f"cluster={cluster!r} has gaps in {counted(labels.null_count())}. Give every row a cluster.")
-    if labels.dtype.is_integer() and int(labels.max()) - int(labels.min()) < 4 * len(labels):  # type: ignore[arg-type]
-        codes = labels.to_numpy().astype(np.int64) - labels.min()  # type: ignore[operator]
-        count = int(np.count_nonzero(np.bincount(codes)))
-    else:
-        codes, firsts = distinct_values(labels)
-        count = len(firsts)
-    if count < 2:
-        raise RatefitError(f"cluster={cluster!r} has one value, and clustered errors need at least two clusters.")
-    return codes, count

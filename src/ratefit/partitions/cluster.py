@@ -50,6 +50,14 @@ def _cautions(*kept: _Packed) -> tuple[str, ...]:
     return tuple(caution for packed in kept for caution in packed.cautions)
 
 
+def _count(kept: _Packed) -> int:
+    return len(kept.value)
+
+
+def _piece(kept: _Packed, place: int) -> _Packed:
+    return _Packed(kept.value[place], size=len(kept.value[place]))
+
+
 def _combine(combine: bytes, *outcomes: Outcome) -> Outcome:
     return reduce(cloudpickle.loads(combine), outcomes)
 
@@ -106,6 +114,16 @@ class Cluster:
             self._wait(notes)
             cautions = tuple(caution for own in self.client.gather(notes) for caution in own)
         return [Partition(partition.label, (future,)) for partition, future in zip(partitions, futures)], cautions
+
+    def exchange(self, work: Work, partitions: Iterable[Partition]) -> tuple[list[Partition], tuple[str, ...]]:
+        """Each piece is cut where its partition is, and goes from there to the worker that needs it."""
+        split, cautions = self.keep(work, partitions)
+        futures = [partition.handles[0] for partition in split]
+        with self._watching():
+            self._wait([count := self.client.submit(_count, futures[0], pure=False)])
+            buckets = [self.client.map(_piece, futures, place=place, pure=False) for place in range(count.result())]
+            self._wait([piece for bucket in buckets for piece in bucket])
+        return [Partition("", tuple(bucket)) for bucket in buckets], cautions
 
     def _start(self, run: Callable[..., Any], work: Work, partitions: Iterable[Partition]) -> list[Future]:
         sent = cloudpickle.dumps(work)

@@ -35,11 +35,20 @@ class ThisMachine:
         return reduce(combine, self.each(work, partitions))
 
     def keep(self, work: Work, partitions: Iterable[Partition]) -> tuple[list[Partition], tuple[str, ...]]:
+        return self._stored(work, partitions, lambda value: [value])
+
+    def exchange(self, work: Work, partitions: Iterable[Partition]) -> tuple[list[Partition], tuple[str, ...]]:
+        split, cautions = self._stored(work, partitions, list)
+        return [Partition("", handles) for handles in zip(*(own.handles for own in split), strict=True)], cautions
+
+    def _stored(
+        self, work: Work, partitions: Iterable[Partition], pieces: Callable[[Any], list[Any]]
+    ) -> tuple[list[Partition], tuple[str, ...]]:
         store = Store()
 
         def put(label: str, *values: Any) -> Outcome:
             value, cautions = work(label, *values)
-            return Partition(label, (store.put(value),)), cautions
+            return Partition(label, tuple(map(store.put, pieces(value)))), cautions
 
         outcomes = list(self.each(put, partitions))
         return [kept for kept, _ in outcomes], tuple(caution for _, cautions in outcomes for caution in cautions)

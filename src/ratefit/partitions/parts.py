@@ -1,5 +1,6 @@
 """Partitions, and the few things that can be done with them wherever they are."""
 
+import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
@@ -55,6 +56,9 @@ class Place(Protocol):
     def keep(self, work: Work, partitions: Iterable[Partition]) -> tuple[list[Partition], tuple[str, ...]]:
         """Partitions with one handle each, to what the work gave; and the cautions."""
 
+    def exchange(self, work: Work, partitions: Iterable[Partition]) -> tuple[list[Partition], tuple[str, ...]]:
+        """The work gives as many pieces of bytes for each partition. The k-th new one has a handle to every k-th."""
+
 
 @dataclass(frozen=True)
 class Partitions(Generic[Part]):
@@ -93,6 +97,13 @@ class Partitions(Generic[Part]):
         partitions, cautions = self.place.keep(_labelled(self.make), self.partitions)
         _give(cautions)
         return Partitions(self.place, partitions, _same)
+
+    def exchanged(self, split: Callable[[Part], Iterable[Result]]) -> "Partitions[list[Result]]":
+        """`split` cuts each partition into the same number of pieces. The k-th new partition lists all the k-th."""
+        pieces = self.map(lambda part: [pickle.dumps(piece, 5) for piece in split(part)])
+        partitions, cautions = self.place.exchange(_labelled(pieces.make), self.partitions)
+        _give(cautions)
+        return Partitions(self.place, partitions, lambda *sent: [pickle.loads(piece) for piece in sent])
 
     def each(self, function: Callable[[Part], Result]) -> list[Result]:
         outcomes = list(self.place.each(_labelled(self.map(function).make), self.partitions))

@@ -15,6 +15,8 @@ from ratefit.arrays import Floats
 from ratefit.data.frames import as_series
 from ratefit.errors import RatefitError, check_choice, check_count
 from ratefit.model.model import Model, check_model
+from ratefit.model.sample import Sample
+from ratefit.model.sample_columns import check_unchanged, files_of, parts_with
 
 _LEAST_MULTIPLE = 0.25
 
@@ -61,8 +63,8 @@ def adjusted_table(
     _check_multiples(ratios, str(model.options.exposure))
     adjusted = np.where(qx < 1, probability(claim_rate(qx, kind) * ratios, kind), 1)
     rates = rates.with_columns(qx=adjusted)[[*keys, "age", "policy_year", "qx"]]
-    studied = model.fit.sample.table.path if model.fit is not None else None
-    return replace(table, rates=rates, keys=tuple(keys), sources=(*table.sources, *filter(None, [studied])))
+    studied = files_of(model.any_fit.sample.source) if model.any_fit is not None else ()
+    return replace(table, rates=rates, keys=tuple(keys), sources=(*table.sources, *studied))
 
 
 def _check_against_table(model: Model) -> None:
@@ -87,12 +89,22 @@ def _check_multiples(ratios: Floats, exposure: str) -> None:
 
 def _check_age(model: Model) -> None:
     """The table's `age` is the attained one, but a census often has the age at entry under that name."""
-    if model.fit is None or not any("age" in node.columns for node in model.predictor.coding.terms.variables):
+    if model.any_fit is None or not any("age" in node.columns for node in model.predictor.coding.terms.variables):
         return
-    data = model.fit.sample.table
-    attained = [name for name in AGE_COLUMNS.values() if name in data.names]
-    ages = [numbers(data, name, gaps=True) for name in ("age", *attained)]
-    if attained and not any(np.array_equal(ages[0], other, equal_nan=True) for other in ages[1:]):
+    sample = model.any_fit.sample
+    attained = [name for name in AGE_COLUMNS.values() if name in sample.source.names]
+    if not attained:
+        return
+
+    def agree(part: Sample) -> list[bool]:
+        if not part.table.height:
+            return [True] * len(attained)
+        age = numbers(part.table, "age", gaps=True)
+        return [np.array_equal(age, numbers(part.table, name, gaps=True), equal_nan=True) for name in attained]
+
+    agreement = np.all(parts_with(sample, attained).each(agree), axis=0)
+    check_unchanged(sample.source)
+    if not agreement.any():
         raise RatefitError(
             f"The model's 'age' is not the attained age, {attained[0]!r}, which the table is by. Fit the model with "
             "that column, or with the age at issue that rf.expose names."
@@ -100,7 +112,7 @@ def _check_age(model: Model) -> None:
 
 
 def _kind(model: Model, kind: str | None) -> str:
-    names = model.fit.sample.table.names if model.fit is not None else []
+    names = model.any_fit.sample.source.names if model.any_fit is not None else []
     found = [candidate for candidate, column in EXPOSURE_COLUMNS.items() if column in names]
     if kind is None and len(found) != 1:
         raise RatefitError(

@@ -13,6 +13,7 @@ from ratefit.data.table import Table
 from ratefit.formula.bases import Basis
 from ratefit.formula.coding import Variable
 from ratefit.formula.scope import Scope
+from ratefit.formula.staging import StagedTable
 from ratefit.formula.syntax import Node
 from ratefit.formula.values import Column, Curve, Factor, Numbers
 
@@ -152,7 +153,12 @@ def with_held(table: Table, held: Mapping[str, Any]) -> Table:
         table.columns(name for name in names if name not in held)
         return [pl.Series(n, [held[n]]).new_from_index(0, table.height) if n in held else table[n] for n in names]
 
-    return Table(list(dict.fromkeys([*table.names, *held])), table.height, load, table.path) if held else table
+    if not held:
+        return table
+    names = list(dict.fromkeys([*table.names, *held]))
+    if isinstance(table, StagedTable):  # which keeps the order of its factors' levels
+        return StagedTable(names, table.height, table.stored | dict(zip(held, load(list(held)))))
+    return Table(names, table.height, load, table.path)
 
 
 def evaluate(expressions: Iterable[Expression], table: Table) -> tuple[dict[Expression, Column], Mask]:

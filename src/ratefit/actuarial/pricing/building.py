@@ -9,20 +9,24 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ratefit.actuarial.pricing.components import Component, Experience, components
-from ratefit.actuarial.pricing.exhibits import Cells, exhibit
+from ratefit.actuarial.pricing.components import Component, components
+from ratefit.actuarial.pricing.exhibits import Cells, Priced, exhibit
 from ratefit.actuarial.pricing.inputs import plan_inputs
 from ratefit.actuarial.pricing.loadings import Loadings, combined, table_keys
 from ratefit.actuarial.pricing.plan import RatingPlan
+from ratefit.actuarial.pricing.portfolio import Experience, Policies, Portfolio, total_over
 from ratefit.actuarial.pricing.reconciliation import Reconciliation, reconcile
 from ratefit.actuarial.pricing.scheme import Scheme, make_scheme
 from ratefit.actuarial.pricing.selection import Selected, Selection, by_table, read_selections, refitted
 from ratefit.actuarial.pricing.tables import LAYERS, RatingTable, is_flagged, layer_sum
 from ratefit.arrays import Floats
-from ratefit.data.frames import Data, as_table
+from ratefit.data.frames import Data
+from ratefit.data.sources import as_source
 from ratefit.data.splitting import column_names, complete_column
 from ratefit.errors import RatefitError, check_share, counted, listed, suggestion, warn
 from ratefit.model.model import Model
+from ratefit.model.sample_columns import check_unchanged, files_of, outline
+from ratefit.partitions.parts import Parts
 
 
 def rating_plan(
@@ -58,7 +62,7 @@ def rating_plan(
     named = None if exposure is None else column_names("exposure", exposure)
     parts = components(model, severity, named, "rating_plan()")
     held, growth = _held(hold, parts), _trend(trend, trend_years)
-    portfolio = parts[0].experience if data is None else parts[0].exposed(as_table(data))
+    portfolio = parts[0].portfolio if data is None else parts[0].exposed(as_source(data))
     scheme = make_scheme(parts, portfolio, held, _by_name("base", base))
     indicated = [Loadings(part, scheme) for part in parts]
     selections = read_selections({} if selected is None else selected, scheme, table_keys(indicated))
@@ -74,26 +78,29 @@ def rating_plan(
         steps["selections"] /= _total(scheme, after)
     steps |= _loadings(reconciliation, portfolio, balance, excess) | growth
 
-    priced = _priced(scheme, before), _priced(scheme, after)
+    priced = _priced(scheme, before, after)
     tables = []
     for table in after:
         cells = Cells(scheme, table.axes, list(by_table(selections, table.axes)))
         shown = exhibit(cells, table, indicated, level, priced)
         tables.append(replace(table, exhibit=shown, log=table.log if table.axes else np.zeros((1, 1))))
-    cautions = (*reconciliation.cautions(), *_cautions(scheme, tables, priced[1]))
+    cautions = (*reconciliation.cautions(), *_cautions(scheme, tables, priced))
+    inputs = plan_inputs(scheme, outline(portfolio.source) if portfolio else None, held)
+    sources = [each.source for each in (portfolio, *(part.portfolio for part in parts)) if each]
+    for source in sources:
+        check_unchanged(source)
     for caution in cautions:
         warn(caution)
-    sources = [each.table.path for each in (portfolio, *(part.experience for part in parts)) if each]
     return RatingPlan(
         steps,
         tuple(tables),
-        plan_inputs(scheme, portfolio.table if portfolio else None, held),
+        inputs,
         held,
         {part.role: part.predictor.coding.terms.text for part in parts},
         reconciliation,
         level,
         cautions,
-        tuple(filter(None, sources)),
+        tuple(dict.fromkeys(file for source in sources for file in files_of(source))),
     )
 
 
@@ -146,36 +153,43 @@ def _tables(loadings: Sequence[Loadings], selections: Sequence[Selection] = ()) 
 
 
 def _total(scheme: Scheme, tables: Sequence[RatingTable]) -> float:
-    assert scheme.exposure is not None
-    return float(np.exp(layer_sum(tables, "log", scheme.values, len(scheme.exposure))) @ scheme.exposure)
+    assert scheme.policies is not None
+
+    def own(part: Policies) -> float:
+        return float(np.exp(layer_sum(tables, "log", part.values, len(part.exposure))) @ part.exposure)
+
+    return float(total_over(scheme.policies, own))
 
 
-def _priced(scheme: Scheme, tables: Sequence[RatingTable]) -> Floats | None:
-    if scheme.exposure is None:
+def _priced(scheme: Scheme, before: Sequence[RatingTable], after: Sequence[RatingTable]) -> Parts[Priced] | None:
+    def priced(part: Policies, tables: Sequence[RatingTable]) -> Floats:
+        return part.exposure * ~is_flagged(layer_sum(tables, "aliased", part.values, len(part.exposure)))
+
+    if scheme.policies is None:
         return None
-    return scheme.exposure * ~is_flagged(layer_sum(tables, "aliased", scheme.values, len(scheme.exposure)))
+    return scheme.policies.map(lambda part: (part, priced(part, before), priced(part, after)))
 
 
 def _modelled(
     parts: Sequence[Component],
-    portfolio: Experience | None,
+    portfolio: Portfolio | None,
     held: dict[str, Any],
     scheme: Scheme,
     tables: list[RatingTable],
 ) -> float | None:
     """Losses on the policies as they were, provided that those are the ones fitted."""
-    fitted = parts[0].experience
-    if portfolio is None or fitted is None or not np.isclose(portfolio.exposure.sum(), fitted.exposure.sum(), 1e-9, 0):
+    fitted = parts[0].portfolio
+    if portfolio is None or fitted is None or not np.isclose(portfolio.totals[0], fitted.totals[0], 1e-9, 0):
         return None
-    absent = {name: value for name, value in held.items() if name not in portfolio.table.names}
+    absent = {name: value for name, value in held.items() if name not in portfolio.source.names}
     if absent != held:
         scheme = make_scheme(parts, portfolio, absent, {})
         tables = _tables([Loadings(part, scheme) for part in parts])
-    return _total(scheme, tables) if np.all(scheme.complete) else None
+    return None if scheme.gaps else _total(scheme, tables)
 
 
 def _loadings(
-    totals: Reconciliation, portfolio: Experience | None, balance: bool, excess: str | float | None
+    totals: Reconciliation, portfolio: Portfolio | None, balance: bool, excess: str | float | None
 ) -> dict[str, float]:
     if not isinstance(balance, bool):
         raise RatefitError(f"balance={balance!r} must be True or False.")
@@ -188,31 +202,35 @@ def _loadings(
         )
     steps = {"balance": totals.actual / totals.modelled} if balance else {}
     if excess is not None:
-        total: Any = excess
-        if isinstance(excess, str):
-            column = complete_column(portfolio.table, excess)
-            total = column.cast(pl.Float64).sum() if column.dtype.is_numeric() else None
+        total: Any = _column_total(portfolio, excess) if isinstance(excess, str) else excess
         if not _is_number(total) or total < 0:
             raise RatefitError(f"excess={excess!r} must be a column of amounts above the cap, or their total.")
         steps["excess"] = 1 + float(total) / (totals.actual if balance else totals.modelled)
     return steps
 
 
-def _cautions(scheme: Scheme, tables: Sequence[RatingTable], priced: Floats | None) -> list[str]:
+def _column_total(portfolio: Portfolio, name: str) -> float | None:
+    def own(part: Experience) -> float:
+        return float(complete_column(part.table, name).cast(pl.Float64).sum())
+
+    return portfolio.read([name]).total(own) if outline(portfolio.source)[name].dtype.is_numeric() else None
+
+
+def _cautions(scheme: Scheme, tables: Sequence[RatingTable], priced: Parts[Priced] | None) -> list[str]:
     cautions = []
     if lacking := [cell for table in tables for cell in table.without_estimate()]:
         cautions.append(
             f"No finite estimate for {listed(lacking)}. The plan cannot be exported until each is grouped with "
             "group_levels() or given a value with selected=."
         )
-    elif priced is not None and (open_rows := int((priced != scheme.exposure).sum())):
+    elif priced is not None and (open_rows := priced.total(lambda p: int((p[2] != p[0].exposure).sum()))):
         cautions.append(
             f"The plan has no price for {counted(open_rows)} of the policies: a model saw no such combination of "
             "values. Drop or merge the aliased terms."
         )
-    if scheme.complete is not None and (gaps := int((~scheme.complete).sum())):
+    if scheme.gaps:
         cautions.append(
-            f"A rating variable has a gap in {counted(gaps)} of the policies. They are left out of the exposure "
+            f"A rating variable has a gap in {counted(scheme.gaps)} of the policies. They are left out of the exposure "
             "shown, and losses are not reconciled."
         )
     return cautions

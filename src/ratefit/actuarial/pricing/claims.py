@@ -6,7 +6,7 @@ from numbers import Real
 
 import polars as pl
 
-from ratefit.data.frames import Data, as_frame, as_table
+from ratefit.data.frames import Data, as_table
 from ratefit.data.splitting import Columns, column_names, complete_column
 from ratefit.errors import RatefitError, counted, listed, warn
 
@@ -52,7 +52,8 @@ def attach_claims(
         count: The policies' own count of claims, to be checked against the amounts.
         prefix: Put before the names of the new columns.
     """
-    keys, book, records = column_names("on", on), as_frame(policies), as_frame(claims)
+    keys = column_names("on", on)
+    book, records = (as_table(data, "attach_claims()").frame() for data in (policies, claims))
     if not keys:
         raise RatefitError("on= needs the column that identifies a policy in both files.")
     if cap is not None and (isinstance(cap, bool) or not isinstance(cap, Real) or not cap > 0):

@@ -3,33 +3,32 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from ratefit.actuarial.pricing.axes import Expression
+from ratefit.actuarial.pricing.portfolio import Experience, Portfolio
 from ratefit.arrays import Floats
 from ratefit.data.resampling import RESAMPLE_WEIGHT
+from ratefit.data.sources import Source
 from ratefit.data.table import Table
 from ratefit.errors import RatefitError, suggestion
 from ratefit.formula.coding import Variable
 from ratefit.formula.columns import named_node, subset
 from ratefit.formula.scope import Scope
 from ratefit.formula.syntax import Node
-from ratefit.model.fit import Fit
+from ratefit.model.fit import AnyFit
 from ratefit.model.model import Model, check_model
 from ratefit.model.options import Options, exposure_is_offset
 from ratefit.model.predictor import Predictor
 from ratefit.model.response import numbers, product
+from ratefit.model.sample import Sample
+from ratefit.model.sample_columns import outline, parts_with
+from ratefit.partitions.parts import Whole
 from ratefit.solver.solve import Solution
 
-
-@dataclass(frozen=True, eq=False)
-class Experience:
-    """Policies, with each one's exposure and, where known, its claims or losses."""
-
-    table: Table
-    exposure: Floats
-    actual: Floats | None
+_BAD_EXPOSURE = "The exposure in data= is negative, missing or nil. Correct or filter those rows."
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +38,7 @@ class Component:
     role: str
     options: Options
     predictor: Predictor
-    fit: Fit | None
+    fit: AnyFit | None
     offset_exposure: Node | None
     penalised: bool
 
@@ -59,33 +58,62 @@ class Component:
         return [tuple(map(self.expression, term)) for term in terms]
 
     @cached_property
-    def experience(self) -> Experience | None:
-        """The rows fitted. With no exposure, the response is an average over the weights."""
+    def portfolio(self) -> Portfolio | None:
+        """The rows fitted."""
         if self.fit is None:
             return None
-        sample, response = self.fit.sample, self.fit.sample.response
-        table = subset(sample.table, ~np.isnan(sample.spread(np.zeros(sample.size))))
-        exposure = response.exposure if self.offset_exposure is None else self._read(table, self.offset_exposure)
-        if exposure is None:
-            weights = np.ones(sample.size) if response.total_weights is None else response.total_weights
-            return Experience(table, weights, response.y * weights)
-        resampled = table[RESAMPLE_WEIGHT].to_numpy() if sample.account.resampled else None
-        copies = product(np.ones(sample.size), response.repeats, response.trials, resampled)
-        assert copies is not None
-        return Experience(table, exposure * copies, product(response.y, response.scale, copies))
+        sample, offset, learnt = self.fit.sample, self.offset_exposure, self.predictor.coding.learnt
+        if isinstance(sample, Sample):
+            whole = Whole(_fitted(sample, offset, learnt))
+            return Portfolio(sample.table, lambda _: whole)
+        return Portfolio(
+            sample.source, lambda names: parts_with(sample, names).map(lambda part: _fitted(part, offset, learnt))
+        )
 
-    def exposed(self, table: Table) -> Experience:
+    def exposed(self, source: Source) -> Portfolio:
         """Other policies than those fitted."""
-        stated = self.options.exposure or self.options.weights
-        nodes = [self.offset_exposure or (named_node(table, stated) if stated else None)]
-        nodes.append(named_node(table, self.options.repeats) if self.options.repeats else None)
-        exposure = product(np.ones(table.height), *(self._read(table, node) for node in nodes if node))
-        if exposure is None or not ((exposure >= 0) & np.isfinite(exposure)).all() or not exposure.sum():
-            raise RatefitError("The exposure in data= is negative, missing or nil. Correct or filter those rows.")
-        return Experience(table, exposure, None)
+        stated, names = self.options.exposure or self.options.weights, outline(source)
+        exposure = self.offset_exposure or (named_node(names, stated) if stated else None)
+        nodes = list(
+            filter(None, [exposure, named_node(names, self.options.repeats) if self.options.repeats else None])
+        )
+        learnt = self.predictor.coding.learnt
+        if isinstance(source, Table):
+            whole = Whole(_exposed(source, nodes, learnt))
+            portfolio = Portfolio(source, lambda _: whole)
+        else:
+            own = Scope(names, learnt, frozen=True).names(nodes)
+            portfolio = Portfolio(
+                source, lambda more: source.partitions([*own, *more]).map(lambda part: _exposed(part, nodes, learnt))
+            )
+        if not portfolio.totals[0]:
+            raise RatefitError(_BAD_EXPOSURE)
+        return portfolio
 
-    def _read(self, table: Table, node: Node) -> Floats:
-        return numbers(node, Scope(table, self.predictor.coding.learnt, frozen=True).columns([node])).values
+
+def _fitted(sample: Sample, offset_exposure: Node | None, learnt: dict[str, Any]) -> Experience:
+    """With no exposure, the response is an average over the weights."""
+    response = sample.response
+    table = subset(sample.table, ~np.isnan(sample.spread(np.zeros(sample.size))))
+    exposure = response.exposure if offset_exposure is None else _read(table, offset_exposure, learnt)
+    if exposure is None:
+        weights = np.ones(sample.size) if response.total_weights is None else response.total_weights
+        return Experience(table, weights, response.y * weights)
+    resampled = table[RESAMPLE_WEIGHT].to_numpy() if sample.account.resampled else None
+    copies = product(np.ones(sample.size), response.repeats, response.trials, resampled)
+    assert copies is not None
+    return Experience(table, exposure * copies, product(response.y, response.scale, copies))
+
+
+def _exposed(table: Table, nodes: list[Node], learnt: dict[str, Any]) -> Experience:
+    exposure = product(np.ones(table.height), *(_read(table, node, learnt) for node in nodes))
+    if exposure is None or not ((exposure >= 0) & np.isfinite(exposure)).all():
+        raise RatefitError(_BAD_EXPOSURE)
+    return Experience(table, exposure, None)
+
+
+def _read(table: Table, node: Node, learnt: dict[str, Any]) -> Floats:
+    return numbers(node, Scope(table, learnt, frozen=True).columns([node])).values if table.height else np.zeros(0)
 
 
 def components(model: Model, severity: Model | None, exposure: Sequence[str] | None, purpose: str) -> list[Component]:
@@ -109,7 +137,7 @@ def components(model: Model, severity: Model | None, exposure: Sequence[str] | N
             role,
             each.options,
             each.predictor,
-            each.fit,
+            each.any_fit,
             _offset_exposure(each, exposure, response),
             each.penalised is not None,
         )

@@ -1,6 +1,6 @@
 """A table as the user sees it: relativities, intervals and exposure, at each level or at points along a number."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,16 +10,21 @@ import polars as pl
 
 from ratefit.actuarial.pricing.axes import Axis, FactorAxis, NumberAxis, level_codes
 from ratefit.actuarial.pricing.loadings import Key, Loadings, check_cells, combined, kron, picks
+from ratefit.actuarial.pricing.portfolio import Policies
 from ratefit.actuarial.pricing.scheme import Scheme
 from ratefit.actuarial.pricing.selection import Selection
 from ratefit.actuarial.pricing.tables import ALIASED, NO_DATA, NO_ESTIMATE, RatingTable, is_flagged
 from ratefit.arrays import Floats, Ints, Mask
 from ratefit.formula.values import Numbers, to_series
+from ratefit.partitions.parts import Parts
 from ratefit.significance import critical_value
 
 _COLUMNS = ("relativity", "indicated", "lower", "upper", "selected", "frequency", "severity", "exposure", "note")
 # Where numbers cross, each is shown at about this many points.
 _CROSSED_POINTS = 10
+
+# Policies, and their exposure or zero where they have no price: as indicated, and in the final plan.
+Priced = tuple[Policies, Floats, Floats]
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,24 +65,37 @@ class Cells:
     def _along(self, axis: NumberAxis, points: Floats) -> Floats:
         return self.scheme.columns_at(axis, points) * (points != self.scheme.grids[axis].base)[:, None]
 
-    @cached_property
-    def _rows(self) -> tuple[Ints, Mask]:
-        """Each policy's row, a number going to its nearest point; and whether it has one."""
-        assert self.scheme.exposure is not None
-        rows, placed = np.zeros(len(self.scheme.exposure), np.intp), np.ones(len(self.scheme.exposure), bool)
-        for axis, points in zip(self.key, self.points):
-            if isinstance(axis, FactorAxis):
-                codes = level_codes(axis, self.scheme.values)
-            else:
-                numbers = np.asarray(self.scheme.grids[axis].by_policy)
-                codes, placed = np.searchsorted((points[1:] + points[:-1]) / 2, numbers), placed & ~np.isnan(numbers)
-            rows = rows * len(points) + codes
-        return rows, placed
+    @property
+    def placer(self) -> Callable[[Policies], tuple[Ints, Mask]]:
+        """It gives each policy's row, a number going to its nearest point; and whether it has one."""
+        axes = [(axis, points, self.scheme.grids.get(axis)) for axis, points in zip(self.key, self.points)]
 
-    def total(self, values: Floats | None) -> Floats:
-        if values is None:
-            return np.full(self.matrix.shape[0], np.nan)
-        return np.bincount(self._rows[0], values * self._rows[1], self.matrix.shape[0]).astype(float)
+        def place(policies: Policies) -> tuple[Ints, Mask]:
+            rows, placed = np.zeros(len(policies.exposure), np.intp), np.ones(len(policies.exposure), bool)
+            for axis, points, grid in axes if len(rows) else ():
+                if isinstance(axis, FactorAxis):
+                    codes = level_codes(axis, policies.values)
+                else:
+                    assert grid is not None
+                    numbers = grid.by_policy(axis.expressions[0], policies)
+                    codes, placed = (
+                        np.searchsorted((points[1:] + points[:-1]) / 2, numbers),
+                        placed & ~np.isnan(numbers),
+                    )
+                rows = rows * len(points) + codes
+            return rows, placed
+
+        return place
+
+    def exposures(self, priced: Parts[Priced] | None) -> Floats:
+        """In each row: all of it, that with an indicated price, and that with a final one."""
+        place, count = self.placer, self.matrix.shape[0]
+
+        def own(part: Priced) -> Floats:
+            rows, placed = place(part[0])
+            return np.array([np.bincount(rows, each * placed, count) for each in (part[0].exposure, *part[1:])], float)
+
+        return np.full((3, count), np.nan) if priced is None else priced.total(own)
 
     def labels(self, taken: Sequence[str] = _COLUMNS) -> list[pl.Series]:
         places = np.indices(self.shape).reshape(len(self.key), self.matrix.shape[0])
@@ -109,10 +127,10 @@ class Cells:
 
 
 def exhibit(
-    cells: Cells, table: RatingTable, loadings: Sequence[Loadings], level: float, priced: tuple[Floats | None, ...]
+    cells: Cells, table: RatingTable, loadings: Sequence[Loadings], level: float, priced: Parts[Priced] | None
 ) -> pl.DataFrame:
-    """`priced` is each policy's exposure, or zero where it has no price: as indicated, and in the final plan."""
-    exposure, (before, after) = cells.total(cells.scheme.exposure), (cells.total(each) == 0 for each in priced)
+    exposure, *with_price = cells.exposures(priced)
+    before, after = (each == 0 for each in with_price)
     log, aliased, unbounded = (cells.matrix @ layer.ravel() for layer in (table.log, table.aliased, table.unbounded))
     open_cell = is_flagged(aliased) & after & (not table.numbers)
     empty = open_cell & (exposure == 0)

@@ -9,9 +9,11 @@ import numpy as np
 import polars as pl
 
 from ratefit.actuarial.pricing.axes import Axis, FactorAxis, level_codes
+from ratefit.actuarial.pricing.portfolio import LevelSums, Policies, Sizes, most_exposed, sizes_of, total_over
 from ratefit.actuarial.pricing.scheme import Scheme
+from ratefit.arrays import Floats
 from ratefit.data.table import Table
-from ratefit.formula.values import Factor, from_series
+from ratefit.formula.values import Factor, Numbers, from_series
 
 Kind = Literal["text", "number", "condition", "date", "duration", "unknown"]
 _WHOLE = re.compile(r"0|-?[1-9]\d*")
@@ -41,23 +43,34 @@ def plan_inputs(scheme: Scheme, table: Table | None, held: Mapping[str, Any]) ->
 
 def _observed(scheme: Scheme, series: pl.Series, axes: list[Axis]) -> Input:
     """The base is that of the column's own table, or else its most exposed value among the base levels."""
-    assert scheme.exposure is not None and scheme.complete is not None
-    value = from_series(series).take(scheme.complete)
-    weights = scheme.exposure
-    for axis in axes:
-        if isinstance(axis, FactorAxis):
-            weights = weights * (level_codes(axis, scheme.values) == axis.base)
+    assert scheme.policies is not None
+    name, value = series.name, from_series(series.clear())
+    factors = [axis for axis in axes if isinstance(axis, FactorAxis)]
+
+    def at_base(part: Policies) -> Floats:
+        weights = part.exposure
+        for axis in factors:
+            weights = weights * (level_codes(axis, part.values) == axis.base)
+        return weights
+
+    def by_level(part: Policies) -> LevelSums | None:
+        column = part.columns[name]
+        return LevelSums.of(name, column, [at_base(part)]) if isinstance(column, Factor) else None
+
+    def by_value(part: Policies) -> Sizes:
+        if not isinstance(column := part.columns.get(name), Numbers):
+            return np.zeros(0), np.zeros(0)
+        chosen = (weights := at_base(part)) > 0
+        return sizes_of(column.values[chosen], weights[chosen])
+
     if isinstance(value, Factor):
-        counts = value.counts(weights)
-        return Input("text", value.levels[int(counts.argmax())] if counts.any() else None)
+        found = total_over(scheme.policies, by_level)
+        return Input("text", found.levels[int(found.sums[0].argmax())] if found and found.sums.any() else None)
     kind: Kind = "duration" if series.dtype == pl.Duration else value.kind
     for axis in axes:
         if axis in scheme.grids and scheme.grids[axis].column == series.name:
             return Input(kind, scheme.grids[axis].base, value.single)
-    chosen = np.isfinite(value.values) & (weights > 0)
-    points, places = np.unique(value.values[chosen], return_inverse=True)
-    base = float(points[np.bincount(places, weights[chosen]).argmax()]) if len(points) else None
-    return Input(kind, base, value.single)
+    return Input(kind, most_exposed(scheme.policies.map(by_value), name), value.single)
 
 
 def _inferred(scheme: Scheme, name: str, axes: list[Axis]) -> Input:

@@ -53,7 +53,7 @@ def dislocation(
         breaks: The changes at which bands meet. A change on a break goes to the band nearer to no change.
         rebalance: Whether to scale the new premiums to the old total first, which leaves only the change in shape.
     """
-    table, edges = as_table(data), _edges(breaks)
+    table, edges = as_table(data, "dislocation()"), _edges(breaks)
     weights = np.ones(table.height) if exposure is None else _numbers(table, exposure)
     before, after = _rates(old, table, "old"), _rates(new, table, "new")
     complete = ~np.isnan(weights + before + after)

@@ -96,7 +96,7 @@ class RatingPlan:
 
     def predict(self, data: Data) -> Floats:
         """Each row's premium per unit of exposure; NaN where it has a gap, or a level with no finite estimate."""
-        values, complete = evaluate(self.expressions, with_held(as_table(data), self.held))
+        values, complete = evaluate(self.expressions, with_held(as_table(data, "A rating plan's predict()"), self.held))
         values = {each: conform(each.node, each.variable, value) for each, value in values.items()}
         beyond = (beyond_range(each.node, each.variable, value) for each, value in values.items())
         if found := list(dict.fromkeys(filter(None, beyond))):

@@ -34,9 +34,6 @@ class Reconciliation:
 
 def reconcile(parts: Sequence[Component], modelled: float | None) -> Reconciliation:
     """A severity model's exposure is its number of claims."""
-    exposures, actuals = [], []
-    for experience in (part.experience for part in parts):
-        exposures.append(None if experience is None else float(experience.exposure.sum()))
-        actuals.append(None if experience is None or experience.actual is None else float(experience.actual.sum()))
+    exposures, actuals = zip(*((None, None) if part.portfolio is None else part.portfolio.totals for part in parts))
     claims = (actuals[0], exposures[1]) if len(parts) > 1 else ()
     return Reconciliation(exposures[0], actuals[-1], modelled, *claims)

@@ -1,8 +1,9 @@
 """Choosing a plan's axes and their bases from the models and the exposure."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -20,15 +21,27 @@ from ratefit.actuarial.pricing.axes import (
     feature_columns,
     with_held,
 )
-from ratefit.actuarial.pricing.components import Component, Experience
+from ratefit.actuarial.pricing.components import Component
 from ratefit.actuarial.pricing.names import axis_names, find_axis, level_place
-from ratefit.arrays import Floats, Mask
+from ratefit.actuarial.pricing.portfolio import (
+    Experience,
+    LevelSums,
+    Policies,
+    Portfolio,
+    Sizes,
+    exposure_quantiles,
+    few_sizes,
+    sizes_of,
+)
+from ratefit.arrays import Floats
 from ratefit.data.frames import as_table
 from ratefit.data.table import Table
 from ratefit.errors import RatefitError, listed
 from ratefit.formula.levels import UNSEEN
-from ratefit.formula.values import Column, Curve, Numbers, as_factor, from_series, to_series
+from ratefit.formula.values import Column, Curve, Factor, Numbers, as_factor, from_series, to_series
 from ratefit.formula.variables import conform
+from ratefit.model.sample_columns import outline
+from ratefit.partitions.parts import Parts, SourceError
 
 # A number with more distinct values than this is shown at quantiles of the exposure.
 _MOST_POINTS = 120
@@ -43,7 +56,12 @@ class Grid:
     points: Floats
     base: float
     kind: Any = "number"
-    by_policy: Floats | None = None
+
+    def by_policy(self, expression: Expression, policies: Policies) -> Floats:
+        """`expression` is the first of the axis."""
+        value = policies.values[expression] if self.column is None else policies.columns[self.column]
+        # A column of nothing but gaps has no real type.
+        return np.full(len(policies.exposure), np.nan) if isinstance(value, Factor) else argument(value).values
 
     def values(self, expressions: Sequence[Expression], points: Floats) -> Values:
         numbers = Numbers(points, self.kind)
@@ -62,15 +80,14 @@ class Grid:
 class Scheme:
     """`held` has the one-row values of the expressions that only read held columns.
 
-    `values` and `exposure` are for the portfolio's `complete` rows; with no portfolio there are none.
+    With no portfolio there are no `policies`. `gaps` counts those left out for a gap in a rating variable.
     """
 
     axes: list[Axis]
     grids: dict[Axis, Grid]
     held: Values
-    values: Values
-    exposure: Floats | None
-    complete: Mask | None
+    policies: Parts[Policies] | None
+    gaps: int
 
     @cached_property
     def axis_of(self) -> dict[Expression, Axis]:
@@ -84,21 +101,19 @@ class Scheme:
 
 
 def make_scheme(
-    parts: Sequence[Component], portfolio: Experience | None, hold: Mapping[str, Any], base: Mapping[str, Any]
+    parts: Sequence[Component], portfolio: Portfolio | None, hold: Mapping[str, Any], base: Mapping[str, Any]
 ) -> Scheme:
     terms = [term for part in parts for term in part.terms]
     expressions = list(dict.fromkeys(expression for term in terms for expression in term))
     fixed = [each for each in expressions if set(each.columns) <= set(hold)]
     held = evaluate(fixed, with_held(Table([], 1, lambda _: []), hold))[0]
     free = [each for each in expressions if each not in held]
-    table = None if portfolio is None else with_held(portfolio.table, hold)
-    values, complete = ({}, None) if table is None else _on_portfolio(free, table)
-    exposure = None if portfolio is None else portfolio.exposure[complete]
-    actual = None if portfolio is None or portfolio.actual is None else portfolio.actual[complete]
+    policies = None if portfolio is None else _on_portfolio(free, portfolio, dict(hold))
+    survey = _Survey() if portfolio is None or policies is None else _Survey.of(policies, outline(portfolio.source))
 
     groups: dict[str | Expression, list[Expression]] = {}
     for each in free:
-        groups.setdefault(_number_column(each, table) or each, []).append(each)
+        groups.setdefault(_number_column(each, None if policies is None else survey.numeric) or each, []).append(each)
     names = axis_names(groups)
     stated = {find_axis("base", key, dict(zip(names, groups.values()))): value for key, value in base.items()}
     axes: list[Axis] = []
@@ -107,67 +122,106 @@ def make_scheme(
         first = members[0]
         if first.variable.levels:
             fitted = [each.variable.levels for term in terms for each in term if each == first]
-            axis, value = _factor_axis(name, first, fitted, values.get(first), exposure, actual, stated.get(name))
-            values |= {} if value is None else {first: value}
-            axes.append(axis)
+            axes.append(_factor_axis(name, first, fitted, survey.levels.get(first), stated.get(name)))
             continue
-        numbers = None if table is None else argument(values[first])
-        if isinstance(key, str) and table is not None and complete is not None:
-            numbers = argument(from_series(table[key])).take(complete)
-        grid = _bare_grid(first) if numbers is None or exposure is None else _grid(numbers, exposure)
-        grid = replace(grid, column=key if isinstance(key, str) else None)
+        grid = replace(_bare_grid(first), column=key if isinstance(key, str) else None)
+        grid = grid if policies is None else _grid(grid, first, policies)
         if name in stated:
             grid = replace(grid, base=grid.number(name, stated[name]))
         features = tuple(dict.fromkeys(filter(None, (feature_in(term, members) for term in terms))))
         origin = feature_columns(features, grid.values(members, np.array([grid.base])))[0]
         axes.append(NumberAxis(name, features, origin))
         grids[axes[-1]] = replace(grid, points=np.union1d(grid.points, [grid.base]))
-    return Scheme(axes, grids, held, values, exposure, complete)
+    levels = {axis.expression: axis.levels for axis in axes if isinstance(axis, FactorAxis)}
+    return Scheme(axes, grids, held, policies and policies.map(lambda part: _on_levels(part, levels)), survey.gaps)
 
 
 def feature_in(term: Sequence[Expression], members: Sequence[Expression]) -> Feature:
     return tuple(each for each in term if each in members)
 
 
-def _on_portfolio(expressions: list[Expression], table: Table) -> tuple[dict[Expression, Column], Mask]:
+def _on_portfolio(expressions: list[Expression], portfolio: Portfolio, hold: dict[str, Any]) -> Parts[Policies]:
+    names = list(dict.fromkeys(name for each in expressions for name in each.columns if name not in hold))
+
+    def policies(part: Experience) -> Policies:
+        table = with_held(part.table, hold)
+        values, complete = evaluate(expressions, table) if table.height else ({}, np.zeros(0, bool))
+        gaps = int((~complete).sum())
+        if gaps == table.height:
+            return Policies({}, {}, np.zeros(0), None, gaps)
+        values = {each: _as_rated(each, value) for each, value in values.items()}
+        read = {each.node.value: value for each, value in values.items() if _is_text(each, value)}
+        rows = complete if gaps else slice(None)
+        columns = {name: read.get(name) or from_series(table[name]).take(rows) for name in names}  # type: ignore[arg-type]
+        actual = None if part.actual is None else part.actual[rows]
+        return Policies(values, columns, part.exposure[rows], actual, gaps)  # type: ignore[arg-type]
+
     try:
-        values, complete = evaluate(expressions, table)
+        outline(portfolio.source).require(names)
+        return portfolio.read(names).map(policies).kept()
+    except SourceError:
+        raise
     except RatefitError as error:
         raise RatefitError(
             f"Every rating variable is read from the policies, to find its exposure. {error}\nFix a control variable "
             "with hold=, or pass the policies as data=."
         ) from None
-    if not complete.any():
-        raise RatefitError("Every policy has a gap in some rating variable. Fill the gaps, or use addNA().")
-    numbers = {each: conform(each.node, each.variable, v) for each, v in values.items() if not each.variable.levels}
-    return values | numbers, complete
 
 
-def _number_column(expression: Expression, table: Table | None) -> str | None:
+def _is_text(expression: Expression, value: Column) -> bool:
+    return expression.node.kind == "name" and isinstance(value, Factor) and not value.declared
+
+
+def _as_rated(expression: Expression, value: Column) -> Column:
+    if expression.variable.levels and not isinstance(value, Curve):
+        return as_factor(value)
+    return conform(expression.node, expression.variable, value)
+
+
+def _on_levels(part: Policies, levels: dict[Expression, tuple[str, ...]]) -> Policies:
+    recoded = {each: v.recoded(levels[each]) for each, v in part.values.items() if isinstance(v, Factor)}
+    return replace(part, values={**part.values, **recoded})
+
+
+@dataclass(frozen=True)
+class _Survey:
+    """For each factor, the policies, exposure and any claims at its `levels`; and the columns that hold numbers."""
+
+    levels: dict[Expression, LevelSums] = field(default_factory=dict)
+    numeric: frozenset[str] = frozenset()
+    gaps: int = 0
+
+    @classmethod
+    def of(cls, policies: Parts[Policies], types: Table) -> "_Survey":
+        def own(part: Policies) -> tuple[dict[Expression, LevelSums], dict[str, int], int, int]:
+            weights = [None, part.exposure] + [part.actual] * (part.actual is not None)
+            factors = {each: value for each, value in part.values.items() if isinstance(value, Factor)}
+            levels = {each: LevelSums.of(each.node.text, value, weights) for each, value in factors.items()}
+            finite = {n: 1 for n, v in part.columns.items() if isinstance(v, Numbers) and np.isfinite(v.values).any()}
+            return levels, finite, part.gaps, len(part.exposure)
+
+        levels, finite, gaps, complete = policies.total(own)
+        if not complete:
+            raise RatefitError("Every policy has a gap in some rating variable. Fill the gaps, or use addNA().")
+        dtypes = {name: types[name].dtype for name in finite}
+        numeric = (name for name, dtype in dtypes.items() if dtype.is_numeric() or dtype in (pl.Date, pl.Datetime))
+        return cls(levels, frozenset(numeric), gaps)
+
+
+def _number_column(expression: Expression, numeric: frozenset[str] | None) -> str | None:
     """The one numeric column that a curve or slope depends on, if it is known to."""
     columns = expression.columns
     if expression.variable.levels or len(columns) != 1:
         return None
-    if table is None:
-        return columns[0] if expression.node.kind == "name" else None
-    series = table[columns[0]]
-    is_number = series.dtype.is_numeric() or series.dtype in (pl.Date, pl.Datetime)
-    return columns[0] if is_number and series.cast(pl.Float64).is_finite().any() else None
+    known = expression.node.kind == "name" if numeric is None else columns[0] in numeric
+    return columns[0] if known else None
 
 
 def _factor_axis(
-    name: str,
-    expression: Expression,
-    fitted: list[tuple[str, ...]],
-    value: Column | None,
-    exposure: Floats | None,
-    actual: Floats | None,
-    stated: Any,
-) -> tuple[FactorAxis, Column | None]:
+    name: str, expression: Expression, fitted: list[tuple[str, ...]], found: LevelSums | None, stated: Any
+) -> FactorAxis:
     """The base is the most exposed of the levels that every model saw and that have claims."""
-    assert not isinstance(value, Curve)
-    factor = None if value is None else as_factor(value).without_unused()
-    present = () if factor is None else factor.levels
+    present = () if found is None else tuple(compress(found.levels, found.sums[0]))
     own = expression.variable.levels
     leading = present if set(own) < set(present) else own
     levels = tuple(dict.fromkeys([*leading, *present, *(level for each in fitted for level in each)]))
@@ -178,27 +232,33 @@ def _factor_axis(
         raise RatefitError(f"The two models share no level of {name}. One has {listed(map(repr, own), 4)}.")
     usable = np.array([level in common for level in levels])
     sizes = np.array([level == own[expression.variable.base] for level in levels]) * 1.0
-    if factor is not None:
-        factor = factor.recoded(levels)
-        sizes = factor.counts(exposure) * (1 if actual is None else factor.counts(actual) != 0)
+    if found is not None:
+        _, exposure, *actual = found.on(levels)
+        sizes = exposure * (actual[0] != 0 if actual else 1)
     base = int(np.where(usable, sizes, -1).argmax()) if stated is None else level_place("base", name, levels, stated)
     if not usable[base]:
         raise RatefitError(f"base: one of the models never saw {name} at {levels[base]!r}. Choose another level.")
     variable = replace(expression.variable, levels=levels, base=base)
-    return FactorAxis(name, replace(expression, variable=variable)), factor
+    return FactorAxis(name, replace(expression, variable=variable))
 
 
-def _grid(numbers: Numbers, exposure: Floats) -> Grid:
+def _grid(bare: Grid, first: Expression, policies: Parts[Policies]) -> Grid:
     """Based on the value with most exposure or, among many values, on the median."""
-    cells = pl.DataFrame({"x": numbers.values, "exposure": exposure}).filter(pl.col("x").is_finite())
-    points, sizes = cells.group_by("x").sum().sort("x").to_numpy().T
+
+    def own(part: Policies) -> tuple[Sizes, bool]:
+        if not len(part.exposure):
+            return (part.exposure, part.exposure), False
+        value = part.values[first] if bare.column is None else part.columns[bare.column]
+        dated = not isinstance(value, Factor) and argument(value).kind == "date"
+        return sizes_of(bare.by_policy(first, part), part.exposure), dated
+
+    found = policies.map(own).kept()
+    sizes, kind = found.map(lambda part: part[0]), "date" if any(found.each(lambda part: part[1])) else "number"
+    if (few := few_sizes(sizes, _MOST_POINTS)) is None:
+        points = exposure_quantiles(sizes, np.linspace(0, 1, _QUANTILES))
+        return Grid(bare.column, points, float(points[_QUANTILES // 2]), kind)
     # Rounded, so that the order in which threads added cannot break a tie.
-    base = points[np.round(sizes / sizes.sum(), 12).argmax()]
-    if len(points) > _MOST_POINTS:
-        shares = np.round(sizes.cumsum() / sizes.sum(), 12)
-        points = points[np.searchsorted(shares, np.linspace(0, 1, _QUANTILES)).clip(max=len(points) - 1)]
-        base = points[_QUANTILES // 2]
-    return Grid(None, points, float(base), "date" if numbers.kind == "date" else "number", numbers.values)
+    return Grid(bare.column, few[0], float(few[0][np.round(few[1] / few[1].sum(), 12).argmax()]), kind)
 
 
 def _bare_grid(expression: Expression) -> Grid:

@@ -18,6 +18,7 @@ from ratefit.design.build import build_design
 from ratefit.design.design import Design
 from ratefit.design.layout import Change
 from ratefit.errors import RatefitError
+from ratefit.model.sample import Sample
 from ratefit.solver.problem import Problem
 from ratefit.solver.solve import solve
 
@@ -140,7 +141,7 @@ def _echelon(contrasts: Floats, targets: Floats) -> tuple[Ints, Floats, Floats]:
 def _constrained(part: Component, pivots: Ints, reduced: Floats, targets: Floats) -> Component:
     """The fit with reduced · β = targets: the pivots move into the offset, and into the columns tied to them."""
     assert part.fit is not None
-    sample, width = part.fit.sample, reduced.shape[1]
+    family, width = part.fit.family, reduced.shape[1]
     free = ~np.isin(np.arange(width), pivots)
 
     def completed(vector: Floats, goal: Floats | float = 0.0) -> Floats:
@@ -148,14 +149,19 @@ def _constrained(part: Component, pivots: Ints, reduced: Floats, targets: Floats
         vector[pivots] = goal - reduced @ vector
         return vector
 
-    design = build_design(sample.coding, sample.values, sample.size, centre=False)
-    offset = design.times(completed(np.zeros(width), targets))
-    offset += 0 if sample.response.offset is None else sample.response.offset
-    if len(tied := np.flatnonzero(reduced.any(axis=0) & free)):
-        design = _with_columns(design, tied, np.column_stack([completed(1.0 * (np.arange(width) == k)) for k in tied]))
-    problem = Problem(design, part.fit.family, sample.response.y, sample.response.total_weights, offset)
+    tied = np.flatnonzero(reduced.any(axis=0) & free)
+    vectors = [completed(1.0 * (np.arange(width) == k)) for k in tied]
+
+    def constrained(sample: Sample) -> Problem:
+        design = build_design(sample.coding, sample.values, sample.size, centre=False, typical=sample.typical)
+        offset = design.times(completed(np.zeros(width), targets))
+        offset += 0 if sample.response.offset is None else sample.response.offset
+        design = _with_columns(design, tied, np.column_stack(vectors)) if vectors else design
+        return Problem(design, family, sample.response.y, sample.response.total_weights, offset)
+
+    problem = part.fit.problem.with_parts(part.fit.sample.parts.map(constrained).kept())
     solution = solve(problem, active=free)
-    aliasing, separation = probes(solution, design.layout.extent)
+    aliasing, separation = probes(solution, problem.layout.extent)
     predictor = replace(
         part.predictor,
         beta=completed(solution.beta, targets),

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ratefit.actuarial.pricing.components import Component, Experience, components, probes
+from ratefit.actuarial.pricing.components import Component, components, probes
 from ratefit.actuarial.pricing.exhibits import Cells
 from ratefit.actuarial.pricing.loadings import Key, Loadings, table_keys
 from ratefit.actuarial.pricing.names import find_table
+from ratefit.actuarial.pricing.portfolio import Experience
 from ratefit.actuarial.pricing.scheme import Scheme, make_scheme
 from ratefit.actuarial.pricing.tables import table_name
 from ratefit.data.splitting import Columns, column_names, fold_numbers
@@ -24,6 +25,7 @@ from ratefit.inference.single_terms import deviance_test
 from ratefit.model.fit import Fit
 from ratefit.model.model import Model
 from ratefit.model.predictor import Predictor
+from ratefit.partitions.parts import Whole
 from ratefit.solver.inverse import Inverse
 from ratefit.solver.solve import solve
 
@@ -67,10 +69,12 @@ def consistency(
     """
     check_share("level", level)
     (part,) = components(model, None, [], "consistency()")
-    fit, experience = model.fitted("consistency()", likelihood=True), part.experience
-    assert experience is not None
+    fit, portfolio = model.fitted("consistency()", likelihood=True), part.portfolio
+    whole = portfolio and portfolio.read([])
+    assert isinstance(whole, Whole)
+    experience = whole.value
     periods = _periods(experience, by, group, seed)
-    scheme = make_scheme([part], experience, {}, {})
+    scheme = make_scheme([part], portfolio, {}, {})
     keys = [key for key in table_keys([Loadings(part, scheme)]) if _terms_within(part, scheme, key, whole=True)]
     if terms is None:
         timed = set() if by is None else set(named_node(experience.table, by).columns)
@@ -144,11 +148,13 @@ def _as_component(part: Component, fit: Fit) -> Component:
 
 def _by_period(part: Component, scheme: Scheme, key: Key, periods: Factor, level: float) -> pl.DataFrame:
     cells, frames = Cells(scheme, key), []
-    assert scheme.exposure is not None
+    assert isinstance(scheme.policies, Whole)
+    rows, placed = cells.placer(scheme.policies.value)
+    exposure = scheme.policies.value.exposure * placed
     for code, period in enumerate(periods.levels):
         held = {**scheme.held, part.expression(_PERIOD): Factor(np.array([code]), periods.levels)}
         relativity, lower, upper = cells.indicated([Loadings(part, replace(scheme, held=held))], level).values()
-        values = (relativity, lower, upper, cells.total(scheme.exposure * (periods.codes == code)))
+        values = (relativity, lower, upper, np.bincount(rows, exposure * (periods.codes == code), len(lower)))
         numbers = [pl.Series(name, each, nan_to_null=True) for name, each in zip(_COLUMNS[1:], values)]
         frames.append(pl.DataFrame([*cells.labels(_COLUMNS), pl.Series("period", [period] * len(lower)), *numbers]))
     return pl.concat(frames)

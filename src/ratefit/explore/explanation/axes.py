@@ -13,12 +13,13 @@ import polars as pl
 from ratefit.arrays import Floats
 from ratefit.data.frames import as_table
 from ratefit.errors import RatefitError
+from ratefit.explore.explanation.fitted import column_levels, column_spread, column_type, variable_spread
 from ratefit.explore.explanation.points import Spread, is_straight
-from ratefit.explore.variables import level_labels, levels_of
+from ratefit.explore.variables import level_labels
 from ratefit.formula.bases import Powers, Spline
 from ratefit.formula.scope import Scope
 from ratefit.formula.syntax import Node
-from ratefit.formula.values import Column, Curve, Factor, Numbers, from_series, to_series
+from ratefit.formula.values import Column, Curve, Factor, Numbers, to_series
 from ratefit.formula.variables import conform
 from ratefit.inference.effects import base_level
 from ratefit.model.given import FACTOR_MAKERS
@@ -72,7 +73,7 @@ def axes_of(model: Model, at: Mapping[str, Floats]) -> list[Axis]:
 
 def _columns(model: Model, node: Node) -> list[str]:
     """Without pi, T and F, where the data shows them to be constants."""
-    return [name for name in node.columns if model.fit is None or name in model.fit.sample.table.names]
+    return [name for name in node.columns if model.any_fit is None or name in model.any_fit.sample.source.names]
 
 
 def _axis(model: Model, node: Node, group: list[Node], column: str | None, at: Mapping[str, Floats]) -> Axis:
@@ -95,18 +96,9 @@ def _bends(model: Model, node: Node) -> bool:
     return not plain and not model.predictor.coding.variables[node].levels
 
 
-def _fitted_column(model: Model, column: str) -> pl.Series | None:
-    if model.fit is None:
-        return None
-    sample = model.fit.sample
-    return sample.table[column] if sample.rows is None else sample.table[column].gather(sample.rows)
-
-
 def _column_spread(model: Model, column: str, group: list[Node]) -> Spread | None:
-    series = _fitted_column(model, column)
-    if series is not None and model.fit is not None:
-        value = from_series(series)
-        return Spread.of(value, model.fit.sample.response.repeats) if isinstance(value, Numbers) else None
+    if model.any_fit is not None:
+        return column_spread(model.any_fit.sample, column)
     for node in group:
         inner = node.args[0] if node.calls(*_CURVES, *_LOG_BASES) else node
         if inner.kind == "name" and not model.predictor.coding.variables[node].levels:
@@ -119,9 +111,7 @@ def _column_spread(model: Model, column: str, group: list[Node]) -> Spread | Non
 def _over_column(model: Model, column: str, group: list[Node]) -> Axis | None:
     if any(part.calls("is.na", "addNA") for node in group for part in node.walk()):
         return None  # a gap has an effect of its own, which no point on the column would show
-    series = _fitted_column(model, column)
-    if series is not None and series.dtype in (pl.String, pl.Categorical, pl.Enum, pl.Boolean):
-        levels = levels_of(series.drop_nulls())
+    if model.any_fit is not None and (levels := column_levels(model.any_fit.sample, column)) is not None:
         return _listed(column, "levels", _evaluated(model, group, levels), list(map(str, level_labels(levels))), 0)
     if (spread := _column_spread(model, column, group)) is None:
         return None
@@ -191,11 +181,8 @@ def name_of(node: Node) -> str:
 
 def _spread(model: Model, node: Node, undo: Callable[[Floats], Floats] = np.asarray) -> Spread | None:
     """Of the variable's own values, or a curve's argument, after `undo`."""
-    if model.fit is not None:
-        value = model.fit.sample.values[node]
-        numbers = value.x if isinstance(value, Curve) else value
-        assert isinstance(numbers, Numbers)
-        return Spread.of(Numbers(undo(numbers.values), numbers.kind), model.fit.sample.response.repeats)
+    if model.any_fit is not None:
+        return variable_spread(model.any_fit.sample, node, undo)
     ends = model.predictor.coding.variables[node].range
     return None if ends is None else Spread.between(*sorted(undo(np.array(ends))))
 
@@ -236,10 +223,9 @@ def _slope(model: Model, node: Node, shared: bool) -> Axis:
 
 def _line(model: Model, node: Node) -> tuple[str, float, float] | None:
     """The column, shift and scale of a variable such as I(policies / 100)."""
-    series = _fitted_column(model, node.columns[0]) if len(_columns(model, node)) == len(node.columns) == 1 else None
     if node.kind == "name" or len(node.columns) != 1 or not is_straight(node):
         return None
-    if series is not None and not series.dtype.is_numeric():
+    if model.any_fit and _columns(model, node) and not column_type(model.any_fit.sample, node.columns[0]).is_numeric():
         return None
     try:
         ends = _evaluated(model, [node], pl.Series(node.columns[0], [0.0, 2.0**40]))[node]

@@ -12,11 +12,12 @@ from ratefit.explore.moments import sample_moments
 from ratefit.explore.normality import normality_test
 from ratefit.explore.samples import as_sample
 from ratefit.inference import breusch_pagan, dispersion_test, durbin_watson, reset_test
-from ratefit.inference.assumptions import missed_curve
-from ratefit.model.fit import Fit
+from ratefit.inference.assumptions import missed_curve, pearson_residuals
+from ratefit.model.fit import AnyFit, Fit
 from ratefit.model.model import Model
-from ratefit.model.residuals import residuals
+from ratefit.model.sample import Sample
 from ratefit.significance import Test, chi_square_test, f_test
+from ratefit.solver.problem import weighted_sum
 
 THRESHOLD = 0.05
 _ROWS_FOR_NORMAL_ESTIMATES = 50  # to each coefficient
@@ -36,10 +37,10 @@ class Check:
 
 
 def checks_of(model: Model) -> list[Check]:
-    fit, squares = model.fit, model.predictor.family.is_least_squares
+    fit, squares = model.any_fit, model.predictor.family.is_least_squares
     if fit is None or model.options.method not in ("lm", "glm") or model.account.resampled or _selects(model):
         return _unchecked(model)
-    checks: dict[str, Callable[[Model, Fit], Check]] = {
+    checks: dict[str, Callable[[Model, AnyFit], Check]] = {
         "Linearity": _linearity,
         "Variance": _constant_variance if squares else _family_variance,
         "Independence": _serial_correlation if squares else _independence,
@@ -76,7 +77,7 @@ def _with_advice(check: Check, advice: str) -> Check:
     return replace(check, text=f"{check.text} {advice}") if check.verdict == "doubtful" else check
 
 
-def _independence(model: Model, fit: Fit) -> Check:
+def _independence(model: Model, fit: AnyFit) -> Check:
     text = "The intervals assume independent rows, which was not checked: it rests on how the rows were collected."
     return _untested("Independence", text if model.penalised else f"{text} {_CLUSTERS}")
 
@@ -110,12 +111,17 @@ def _unchecked(model: Model) -> list[Check]:
     )
 
 
-def _pearson(model: Model, fit: Fit) -> Floats:
+def _in_memory(fit: AnyFit) -> Fit:
+    if not isinstance(fit, Fit):
+        raise RatefitError("The test needs all the rows in memory, and these are read in partitions.")
+    return fit
+
+
+def _require_residuals(model: Model, fit: AnyFit) -> None:
     if model.df_residual < 3 or model.deviance <= 1e-24 * model.null_deviance:
         raise RatefitError("The model fits exactly, or has too few rows.")
     if fit.solution.unbounded is not None:
         raise RatefitError("Some coefficients have no finite estimate.")
-    return residuals("pearson", fit.means, fit.sample.response)
 
 
 def _require_unpenalised(model: Model) -> None:
@@ -123,7 +129,7 @@ def _require_unpenalised(model: Model) -> None:
         raise RatefitError("The test does not hold with s() or cred(), so look at plot.residuals() instead.")
 
 
-def _linearity(model: Model, fit: Fit) -> Check:
+def _linearity(model: Model, fit: AnyFit) -> Check:
     coding = fit.sample.coding
     if (
         len(coding.terms.variables) < 2
@@ -142,25 +148,32 @@ def _linearity(model: Model, fit: Fit) -> Check:
     return _with_advice(check, "The effects above may then be off in places. Try a spline, a log or an interaction.")
 
 
-def _link_test(model: Model, fit: Fit) -> Test:
+def _link_test(model: Model, fit: AnyFit) -> Test:
     """RESET for a GLM: the score test of the linear predictor's square and cube, allowing for overdispersion."""
-    pearson, sample = _pearson(model, fit), fit.sample
+    _require_residuals(model, fit)
     explained, _, rank = missed_curve(fit)
     if (df := rank - model.rank) < 1:
         raise RatefitError("The model already fits any curve through its fitted values.")
-    dispersion = np.average(pearson**2, weights=sample.response.repeats) * model.nobs / model.df_residual
+    dispersion = fit.parts.total(_pearson_statistic) / model.df_residual
     if fit.family.estimates_dispersion or (dispersion > 1 and not _is_binary(fit)):
         return f_test("link test", explained / df / dispersion, df, model.df_residual)
     return chi_square_test("link test", explained, df)
 
 
-def _is_binary(fit: Fit) -> bool:
-    response = fit.sample.response
-    single = response.trials is None or bool((response.trials <= 1).all())
-    return fit.family.is_binomial and single and bool(((response.y == 0) | (response.y == 1)).all())
+def _pearson_statistic(part: Fit) -> float:
+    return weighted_sum(pearson_residuals(part) ** 2, part.sample.response.repeats)
 
 
-def _constant_variance(model: Model, fit: Fit) -> Check:
+def _is_binary(fit: AnyFit) -> bool:
+    def is_binary(part: Sample) -> bool:
+        response = part.response
+        single = response.trials is None or bool((response.trials <= 1).all())
+        return single and bool(((response.y == 0) | (response.y == 1)).all())
+
+    return fit.family.is_binomial and all(fit.sample.parts.each(is_binary))
+
+
+def _constant_variance(model: Model, fit: AnyFit) -> Check:
     _require_unpenalised(model)
     check = _tested(
         "Variance",
@@ -172,7 +185,7 @@ def _constant_variance(model: Model, fit: Fit) -> Check:
     return _with_advice(check, f'That biases no effect, but the intervals can mislead: see tidy(vcov="HC3").{smearing}')
 
 
-def _family_variance(model: Model, fit: Fit) -> Check:
+def _family_variance(model: Model, fit: AnyFit) -> Check:
     if _is_binary(fit):
         return _untested("Variance", "The variance of a yes or no follows from its probability.", "not assumed")
     if fit.family.estimates_dispersion:
@@ -192,12 +205,15 @@ def _family_variance(model: Model, fit: Fit) -> Check:
     return _with_advice(_tested("Variance", test, size, f"{size}, which is no clear excess"), advice)
 
 
-def _variance_trend(model: Model, fit: Fit) -> Check:
+def _variance_trend(model: Model, fit: AnyFit) -> Check:
     """Koenker's n·R², with the fitted mean's logarithm, or the mean itself if it can be negative, as regressor."""
-    squares, mu = _pearson(model, fit) ** 2, fit.means.mu
-    if np.ptp(mu) <= 1e-12 * np.abs(mu).max():
+    _require_residuals(model, fit)
+    parts = [part for part in fit.parts.each(_trend_moments) if part is not None]
+    counts, centres, products, ends = map(np.array, zip(*parts))
+    if np.ptp(ends) <= 1e-12 * np.abs(ends).max():
         raise RatefitError("Every row has the same fitted value.")
-    moments = np.cov(squares, np.log(mu) if fit.family.power else mu, aweights=fit.sample.response.repeats)
+    centres -= np.average(centres, axis=0, weights=counts)
+    moments = products.sum(axis=0) + (centres.T * counts) @ centres
     with np.errstate(all="ignore"):
         test = chi_square_test("variance trend test", model.nobs * moments[0, 1] ** 2 / moments.diagonal().prod(), 1)
     check = _tested(
@@ -210,8 +226,20 @@ def _variance_trend(model: Model, fit: Fit) -> Check:
     return _with_advice(check, f"The intervals can then mislead: {robust}try another family.")
 
 
-def _serial_correlation(model: Model, fit: Fit) -> Check:
+def _trend_moments(part: Fit) -> tuple[int, Floats, Floats, tuple[float, float]] | None:
+    """The count, the two variables' means and products about them, and the range of the fitted values."""
+    if not part.sample.size:
+        return None
+    mu, repeats = part.means.mu, part.sample.response.repeats
+    pair = np.array([pearson_residuals(part) ** 2, np.log(mu) if part.family.power else mu])
+    centres = np.average(pair, axis=1, weights=repeats)
+    pair -= centres[:, None]
+    return part.sample.nobs, centres, (pair if repeats is None else pair * repeats) @ pair.T, (mu.min(), mu.max())
+
+
+def _serial_correlation(model: Model, fit: AnyFit) -> Check:
     _require_unpenalised(model)
+    _in_memory(fit)
     test = durbin_watson(model, alternative="two-sided")
     check = _tested(
         "Independence",
@@ -223,8 +251,10 @@ def _serial_correlation(model: Model, fit: Fit) -> Check:
     return replace(check, text=f"{check.text} {_CLUSTERS}")
 
 
-def _normality(model: Model, fit: Fit) -> Check:
-    errors, repeats = _pearson(model, fit), fit.sample.response.repeats
+def _normality(model: Model, fit: AnyFit) -> Check:
+    _require_residuals(model, fit)
+    fit = _in_memory(fit)
+    errors, repeats = pearson_residuals(fit), fit.sample.response.repeats
     if repeats is not None and model.nobs > _MOST_REPEATED_ROWS:
         raise RatefitError(f"The test takes at most {_MOST_REPEATED_ROWS:,} rows, counting repeats.")
     shape = sample_moments(as_sample(errors, repeats))

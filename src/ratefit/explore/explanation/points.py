@@ -1,14 +1,15 @@
 """Round values that stand for a numeric predictor."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
 from ratefit.arrays import Floats
 from ratefit.formula.levels import level_label
+from ratefit.formula.observed import Observed
 from ratefit.formula.syntax import Node
-from ratefit.formula.values import Numbers, to_series
+from ratefit.formula.values import Kind, Numbers, to_series
+from ratefit.partitions.parts import Whole
 
 _SHARES = (0.05, 0.25, 0.5, 0.75, 0.95)
 
@@ -21,19 +22,21 @@ class Spread:
     high: float
     points: Floats
     middle: int
-    kind: Literal["number", "condition", "date"] = "number"
+    kind: Kind = "number"
     two_valued: bool = False
 
     @classmethod
-    def of(cls, numbers: Numbers, repeats: Floats | None) -> "Spread":
+    def of(cls, observed: Observed, kind: Kind) -> "Spread":
         """At values that occur, near the median, the quartiles and the 5th and 95th percentiles."""
-        known = ~np.isnan(numbers.values)
-        values, weights = numbers.values[known], None if repeats is None else repeats[known]
-        low, high = float(values.min()), float(values.max())
-        found = np.quantile(values, _SHARES, method="inverted_cdf", weights=weights)
+        low, high = observed.range
+        if isinstance(observed.parts, Whole):
+            values, weights = observed.parts.value
+            found = np.quantile(values, _SHARES, method="inverted_cdf", weights=weights)
+        else:
+            found = observed.ranked(np.ceil(observed.count * np.array(_SHARES)) - 1)
         points = _rounded(np.unique(found if len(set(found)) > 2 else [low, *found, high]), low, high)
-        two_valued = low < high and bool(((values == low) | (values == high)).all())
-        return cls(low, high, points, int(np.abs(points - found[2]).argmin()), numbers.kind, two_valued)
+        two_valued = low < high and not observed.total(lambda values, _: int(((values > low) & (values < high)).any()))
+        return cls(low, high, points, int(np.abs(points - found[2]).argmin()), kind, two_valued)
 
     @classmethod
     def between(cls, low: float, high: float) -> "Spread":

@@ -182,7 +182,7 @@ def _joined(items: list[str]) -> str:
 def assumptions(model: Model, checks: list[Check]) -> Iterator[str]:
     if model.options.method == "given":
         yield "With no data, none of these was checked. deviations() compares the model with observed values."
-    elif model.fit is None:
+    elif model.any_fit is None:
         yield "A saved model holds no rows, so none of these was checked. update(data=...) refits it."
     elif model.options.method in ("rlm", "rq"):
         yield "None of these was checked, since the tests are made for lm() and glm()."

@@ -52,7 +52,7 @@ _NOTES = (
 
 
 def to_excel(plan: "RatingPlan", path: str | os.PathLike[str], policies: Data) -> None:
-    premium, table = Premium(plan), None if policies is None else as_table(policies)
+    premium, table = Premium(plan), None if policies is None else as_table(policies, "to_excel() with policies=")
     sheets = _sheet_names(plan.rating_tables[1:])
     entries = {each.name: _relativity_range(each, sheets[each.name]) for each in plan.rating_tables[1:]}
     formulas = Formulas(plan.inputs, entries, len(plan.inputs) + 1 + len(sheets))
