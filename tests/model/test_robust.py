@@ -1,4 +1,5 @@
 import json
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -239,3 +240,25 @@ def test_a_quantile_inside_a_mass_of_zeros_has_no_errors():
         model = rf.rq("pmax(y - 9, 0) ~ x + a", DATA)
     assert not coef(model).any()
     assert np.isnan(errors(model)).all()
+
+
+@pytest.mark.usefixtures("storage")
+@pytest.mark.filterwarnings("ignore:The solution is not unique")
+@pytest.mark.parametrize("formula", ["y ~ x + a", "y ~ 0 + x + a", "y ~ 0 + x + I(2 * x) + a"])
+@each_fit
+def test_a_response_far_from_zero_loses_no_digits(fit, formula):
+    far = DATA.with_columns(pl.col("y") + 1e12)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*alias")
+        model, near = fit(formula, far), fit(formula, far.with_columns(pl.col("y") - 1e12))
+    assert model.coef["x"] == pytest.approx(near.coef["x"], rel=1e-6)
+    assert_allclose(errors(model), errors(near), rtol=1e-5)
+    assert_allclose(model.predict() - 1e12, near.predict(), atol=1e-3)
+
+
+def test_the_rounding_of_a_far_response_is_not_taken_for_noise():
+    exact = DATA.with_columns(y=1e9 + 0.3 * pl.col("x"))
+    with pytest.raises(rf.RatefitError, match="fitted exactly"):
+        rf.rlm("y ~ x", exact)
+    with pytest.warns(rf.RatefitWarning, match="No standard error"):
+        assert np.isnan(errors(rf.rq("y ~ x", exact))).all()

@@ -8,6 +8,7 @@ from ratefit.arrays import Floats, Mask
 from ratefit.data.frames import Data
 from ratefit.errors import RatefitError, check_choice, check_share, counted, listed, warn
 from ratefit.formula.variables import Base
+from ratefit.model.centring import Centred, centred
 from ratefit.model.fit import Fit
 from ratefit.model.fitting import as_model, fit_formula
 from ratefit.model.model import Model
@@ -94,10 +95,11 @@ def _fit_rlm(
     assert options.psi is not None
     products, response = products_of(problem, conditioned, inverse), sample.response
     roots = None if response.weights is None else np.sqrt(response.weights)
-    rows = Observations(_less_offset(problem), roots, response.repeats, problem.weights)
+    target = _target(sample, problem, conditioned)
+    rows = Observations(target.y, roots, response.repeats, problem.weights, target.grain)
     estimate = m_estimate(products, rows, PSI[options.psi])
     inverse = inverse.to_model(conditioned.problem.layout)
-    solution = _solution(conditioned, products.to_working(estimate.beta), inverse, estimate.iterations)
+    solution = _solution(conditioned, target, products.to_working(estimate.beta), inverse, estimate.iterations)
     return as_model(Fit(sample, problem.family, solution), options, estimate.dispersion, {"sigma": estimate.scale})
 
 
@@ -105,11 +107,12 @@ def _fit_rq(
     sample: Sample, options: Options, problem: Problem, conditioned: Conditioned[Problem], inverse: Inverse
 ) -> Model:
     assert options.tau is not None
-    products, y, tau = products_of(problem, conditioned, inverse), _less_offset(problem), options.tau
+    target = _target(sample, problem, conditioned)
+    products, y, tau = products_of(problem, conditioned, inverse), target.y, options.tau
     weights = np.ones(len(y)) if problem.weights is None else problem.weights
     quantiles = Quantiles.of(products, y, weights)
     vertex = quantiles.fit(tau, products.least_squares(weights * y))
-    densities = _densities(products, quantiles, vertex.beta, tau, sample.nobs)
+    densities = _densities(products, quantiles, vertex.beta, tau, sample.nobs, target.grain)
     variances = tau * (1 - tau) * weights * (1 if sample.response.weights is None else sample.response.weights)
     partial, null = sandwich(problem, conditioned, products, densities, variances)
     unknown = null.involved
@@ -117,42 +120,48 @@ def _fit_rq(
 
     residuals = y - products.times(vertex.beta)
     loss = weighted_sum(residuals * (tau - (residuals < 0)), problem.weights)
-    solution = _solution(conditioned, products.to_working(vertex.beta), covariance, vertex.pivots)
+    solution = _solution(conditioned, target, products.to_working(vertex.beta), covariance, vertex.pivots)
     model = as_model(Fit(sample, problem.family, solution), options, 1.0, {"loss": loss})
     if unknown.any():
         layout = problem.design.layout
         probe = null.probe(layout.extent + np.abs(layout.centres))
         model = replace(model, predictor=replace(model.predictor, partial=(partial, probe)))
-    cautions = [] if vertex.highest is None else [_not_unique(products.times(vertex.highest - vertex.beta))]
+    leeway = 0.0 if vertex.highest is None else float(np.abs(products.times(vertex.highest - vertex.beta)).max())
+    cautions = [_not_unique(leeway)] if leeway > target.grain else []
     cautions += _density_cautions(sample, densities, unknown)
     for caution in cautions:
         warn(caution)
     return replace(model, cautions=(*model.cautions, *cautions)) if cautions else model
 
 
-def _less_offset(problem: Problem) -> Floats:
-    return problem.y if problem.offset is None else problem.y - problem.offset
+def _target(sample: Sample, problem: Problem, conditioned: Conditioned[Problem]) -> Centred:
+    """What is left for the coefficients to fit."""
+    y = problem.y if problem.offset is None else problem.y - problem.offset
+    return centred(y, sample.coding, conditioned.null)
 
 
-def _solution(conditioned: Conditioned[Problem], beta: Floats, inverse: Inverse, iterations: int) -> Solution:
+def _solution(
+    conditioned: Conditioned[Problem], target: Centred, beta: Floats, inverse: Inverse, iterations: int
+) -> Solution:
     """With no likelihood there is no deviance."""
     layout = conditioned.problem.layout
-    return Solution(layout.to_model(beta), inverse, np.nan, np.nan, iterations, conditioned.null, layout.change)
+    beta = layout.to_model(beta) + target.shift
+    return Solution(beta, inverse, np.nan, np.nan, iterations, conditioned.null, layout.change)
 
 
-def _densities(products: Products, quantiles: Quantiles, beta: Floats, tau: float, rows: int) -> Floats:
+def _densities(products: Products, quantiles: Quantiles, beta: Floats, tau: float, rows: int, grain: float) -> Floats:
     """Each row's chance of lying between two nearby quantiles, over their distance; zero where they meet or cross."""
     half = bandwidth(tau, rows)
     lower, upper = (quantiles.fit(tau + shift, beta).beta for shift in (-half, half))
     distances = products.times(upper - lower)
     rounding = 1e3 * max(map(quantiles.rows.rounding, (lower, upper)))
-    return 2 * half / np.where(distances > rounding, distances, np.inf)
+    return 2 * half / np.where(distances > max(rounding, grain), distances, np.inf)
 
 
-def _not_unique(differences: Floats) -> str:
+def _not_unique(leeway: float) -> str:
     return (
         "The solution is not unique, as the median of an even number of rows is not. This is the one with the lowest "
-        f"fitted values; those of another that fits equally well differ by up to {np.abs(differences).max():.3g}."
+        f"fitted values; those of another that fits equally well differ by up to {leeway:.3g}."
     )
 
 

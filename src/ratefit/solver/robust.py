@@ -57,12 +57,16 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Observations:
-    """`roots` are the square roots of the prior weights, and `weights` are those weights times the `repeats`."""
+    """`roots` are the square roots of the prior weights, and `weights` are those weights times the `repeats`.
+
+    Residuals below `grain` count as zero, however small `y` is.
+    """
 
     y: Floats
     roots: Floats | None
     repeats: Floats | None
     weights: Floats | None
+    grain: float = 0.0
 
     def weighted(self, values: Floats) -> Floats:
         return values if self.weights is None else values * self.weights
@@ -88,7 +92,7 @@ def _iterate(products: Products, rows: Observations, psi: Psi, beta: Floats) -> 
         residuals = rows.y - products.times(beta)
         sizes, rounding = rows.sizes(residuals), _ROUNDING * unit * max(fitted_size(products, beta), response_size)
         scale = _median(sizes, rows.repeats) / _NORMAL_MAD
-        _check_scale(scale, rounding)
+        _check_scale(scale, max(1e3 * rounding, unit * rows.grain))
         weights, slopes = psi(sizes, scale)
         if moved <= _TOLERANCE + rounding / scale:
             return Estimate(beta, scale, _dispersion(sizes * weights, slopes, rows.repeats, len(beta)), iteration)
@@ -130,8 +134,8 @@ def _median(sizes: Floats, repeats: Floats | None) -> float:
     return float(parted[middle] if len(sizes) % 2 else (parted[middle] + parted[:middle].max()) / 2)
 
 
-def _check_scale(scale: float, rounding: float) -> None:
-    if not scale > 1e3 * rounding:
+def _check_scale(scale: float, least: float) -> None:
+    if not scale > least:
         raise RatefitError(
             "At least half the rows are fitted exactly, so the robust scale is zero and every other row would count "
             'as an outlier. Use rq(), or leave tied rows out, as with where="claims > 0".'
