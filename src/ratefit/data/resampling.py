@@ -6,8 +6,9 @@ import numpy as np
 import polars as pl
 
 from ratefit.arrays import Floats, Ints
+from ratefit.data.columns import column_names, complete_column, value_codes
 from ratefit.data.frames import Data, as_table
-from ratefit.data.splitting import column_names, complete_column, generator, value_codes
+from ratefit.data.splitting import generator
 from ratefit.errors import RatefitError, check_choice, check_count, counted, listed
 
 RESAMPLE_WEIGHT = "resample_weight"
@@ -41,7 +42,7 @@ def resample(
     """
     check_choice("method", method, ("down", "up", "hybrid"))
     rng = generator(seed)
-    table = as_table(data)
+    table = as_table(data, "resample()")
     if RESAMPLE_WEIGHT in table.names:
         raise RatefitError(f"The data has a column {RESAMPLE_WEIGHT!r} already. Resample the original rows instead.")
     classes = _classes(complete_column(table, by))

@@ -1,18 +1,19 @@
 """Training and test sets, and folds: at random, stratified, by group or by time."""
 
-from collections.abc import Sequence
 from datetime import date
-from typing import TypeAlias
 
 import numpy as np
 import polars as pl
 
 from ratefit.arrays import Ints, Mask
+from ratefit.data.columns import Columns as Columns
+from ratefit.data.columns import column_names as column_names
+from ratefit.data.columns import complete_column as complete_column
+from ratefit.data.columns import value_codes
 from ratefit.data.frames import Data, as_table
 from ratefit.data.table import Table
 from ratefit.errors import RatefitError, check_count, check_share, counted
 
-Columns: TypeAlias = str | Sequence[str] | None
 _BLOCK_ROWS = 1 << 20
 
 
@@ -38,7 +39,7 @@ def split(
         raise RatefitError("time= alone decides each row's side. Leave out stratify= and group=, or else time=.")
     share = 0.75 if train is None else train
     check_share("train", share)
-    table = as_table(data)
+    table = as_table(data, "split()")
     if time is None:
         training = _drawn(table, share, generator(seed), stratify, group)
     else:
@@ -75,37 +76,6 @@ def generator(seed: int) -> np.random.Generator:
     """None is refused: NumPy would take it as a wish for different numbers on each run."""
     check_count("seed", seed, least=0)
     return np.random.default_rng(seed)
-
-
-def column_names(option: str, columns: Columns) -> list[str]:
-    if columns is None or isinstance(columns, str):
-        return [] if columns is None else [columns]
-    if not isinstance(columns, list | tuple) or not all(isinstance(name, str) for name in columns):
-        raise RatefitError(f"{option}= takes a column's name, or a list of names. Add the values to the data first.")
-    return list(dict.fromkeys(columns))
-
-
-def complete_column(table: Table, name: str) -> pl.Series:
-    if not isinstance(name, str):
-        raise RatefitError(f"Expected one column's name, not a {type(name).__name__}.")
-    column = _nan_as_gap(table[name])
-    if gaps := column.null_count():
-        raise RatefitError(f"{name!r} has a gap in {counted(gaps)}. Fill the gaps, or leave those rows out first.")
-    return column
-
-
-def value_codes(column: pl.Series) -> Ints:
-    """0, 1, 2, ... in the order of the values, so the same in any order of rows. Gaps come first."""
-    if column.dtype.is_nested() or column.dtype == pl.Object:
-        raise RatefitError(f"{column.name!r} holds {column.dtype} values. Use a column of numbers, text or dates.")
-    if column.null_count() == len(column):
-        return np.zeros(len(column), np.int64)
-    ranks = _nan_as_gap(column).rank("dense").fill_null(0).to_numpy().astype(np.int64)
-    return ranks - ranks.min()
-
-
-def _nan_as_gap(column: pl.Series) -> pl.Series:
-    return column.fill_nan(None) if column.dtype.is_float() else column
 
 
 def _drawn(table: Table, share: float, rng: np.random.Generator, stratify: Columns, group: Columns) -> Mask:

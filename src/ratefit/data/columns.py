@@ -1,0 +1,44 @@
+"""Columns that say which rows belong together: their names, their gaps, and their values as codes."""
+
+from collections.abc import Sequence
+from typing import TypeAlias
+
+import numpy as np
+import polars as pl
+
+from ratefit.arrays import Ints
+from ratefit.data.table import Table
+from ratefit.errors import RatefitError, counted
+
+Columns: TypeAlias = str | Sequence[str] | None
+
+
+def column_names(option: str, columns: Columns) -> list[str]:
+    if columns is None or isinstance(columns, str):
+        return [] if columns is None else [columns]
+    if not isinstance(columns, list | tuple) or not all(isinstance(name, str) for name in columns):
+        raise RatefitError(f"{option}= takes a column's name, or a list of names. Add the values to the data first.")
+    return list(dict.fromkeys(columns))
+
+
+def complete_column(table: Table, name: str) -> pl.Series:
+    if not isinstance(name, str):
+        raise RatefitError(f"Expected one column's name, not a {type(name).__name__}.")
+    column = nan_as_gap(table[name])
+    if gaps := column.null_count():
+        raise RatefitError(f"{name!r} has a gap in {counted(gaps)}. Fill the gaps, or leave those rows out first.")
+    return column
+
+
+def value_codes(column: pl.Series) -> Ints:
+    """0, 1, 2, ... in the order of the values, so the same in any order of rows. Gaps come first."""
+    if column.dtype.is_nested() or column.dtype == pl.Object:
+        raise RatefitError(f"{column.name!r} holds {column.dtype} values. Use a column of numbers, text or dates.")
+    if column.null_count() == len(column):
+        return np.zeros(len(column), np.int64)
+    ranks = nan_as_gap(column).rank("dense").fill_null(0).to_numpy().astype(np.int64)
+    return ranks - ranks.min()
+
+
+def nan_as_gap(column: pl.Series) -> pl.Series:
+    return column.fill_nan(None) if column.dtype.is_float() else column
