@@ -50,7 +50,6 @@ INTERNAL = {
     },
     "RatingPlan": {"rating_tables", "inputs", "expressions"},
     "PartitionedTable": {"schema", "read", "description", "files", "check", "empty", "partitions", "names"},
-    "RateTable": {"find"},
     "ImprovementScale": {"factors"},
     "Reconciliation": {"cautions"},
     "Summary": {"of"},

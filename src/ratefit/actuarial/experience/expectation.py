@@ -23,7 +23,7 @@ from ratefit.actuarial.experience.columns import (
 )
 from ratefit.actuarial.experience.improvement import MOST_IMPROVEMENT, ImprovementScale
 from ratefit.actuarial.experience.lookup import refuse_cells
-from ratefit.actuarial.experience.table import RateTable, check_table
+from ratefit.actuarial.experience.table import RateTable, check_table, find_rates
 from ratefit.arrays import Floats, Ints
 from ratefit.data.frames import Data
 from ratefit.data.table import Table
@@ -54,7 +54,7 @@ def expected(
     `base_year` to `year`, which is a column or one year for all rows.
     """
     check_table(table)
-    rows, renamed = with_rows(data), dict(keys or {})
+    rows, renamed = with_rows(data, "expected()"), dict(keys or {})
     frame = rows.frame()
     check_free(frame, [name], "Give the new column another name with name=.")
     known = [*table.keys, *(improvement.keys if isinstance(improvement, ImprovementScale) else ())]
@@ -64,7 +64,7 @@ def expected(
     levels = {key: _key(rows, key, renamed.get(key, key)) for key in known}
     ages, years = _ages(rows, table, age, age_basis), _policy_years(rows, table, policy_year)
     own_keys = {key: levels[key] for key in table.keys}
-    qx = table.find(own_keys, ages, years)
+    qx = find_rates(table, own_keys, ages, years)
     cell = own_keys | {label: values for label, values in (("age", ages), ("policy year", years)) if values[0] >= 0}
     refuse_cells(np.isnan(qx), cell, "The table has no rate for", "Leave those rows out, or extend the table.")
     if improvement is not None or base_year is not None:

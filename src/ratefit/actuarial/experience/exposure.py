@@ -87,7 +87,7 @@ def expose(
     keep: the columns to carry over; by default all but `status`, `exit` and `duration`.
     """
     check_choice("kind", kind, ("central", "initial"))
-    table, months = with_rows(data), _months(period)
+    table, months = with_rows(data, "expose()"), _months(period)
     if (exit is None) == (duration is None):
         raise RatefitError("Give either exit=, a column of dates, or duration=, a column of times to exit.")
     statuses = group_key(table, status)

@@ -62,7 +62,7 @@ def graduation_tests(
     if parameters < 0:
         raise RatefitError(f"parameters={parameters!r} must be 0 or more.")
     check_number("least_expected", least_expected)
-    table = as_table(data)
+    table = as_table(data, "graduation_tests()")
     if initial_exposure is None and EXPOSURE_COLUMNS["initial"] in table.names:
         initial_exposure = EXPOSURE_COLUMNS["initial"]
     columns = {"actual": claim_counts(table, actual), "expected": quantities(table, expected)}

@@ -1,10 +1,6 @@
 """Standard tables and improvement scales, from files or frames."""
 
-import os
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import polars as pl
@@ -12,77 +8,18 @@ import polars as pl
 from ratefit.actuarial.experience.clocks import FIRST_YEAR, LAST_YEAR
 from ratefit.actuarial.experience.columns import AGE_COLUMNS, AGE_SHIFTS, OLDEST, numbers, whole_numbers
 from ratefit.actuarial.experience.improvement import ImprovementScale
-from ratefit.actuarial.experience.layouts import Layout, Values, by_level, key_columns, table_cells, with_levels
+from ratefit.actuarial.experience.layouts import Layout, Values, key_columns, table_cells
 from ratefit.actuarial.experience.lookup import check_distinct, refuse_cells
+from ratefit.actuarial.experience.sources import RESERVED, Source, as_sources, joined
 from ratefit.actuarial.experience.table import RateTable
 from ratefit.actuarial.experience.xtbml import is_xml, read_xtbml
-from ratefit.data.frames import Data, as_table
-from ratefit.data.reading import ReadOptions, open_table
+from ratefit.data.frames import Data
 from ratefit.data.table import Table
 from ratefit.errors import RatefitError, check_choice, listed
 from ratefit.explore.samples import check_number
 from ratefit.explore.variables import Names, as_names
-from ratefit.formula.columns import rows_where
 
-_RESERVED = ("age", "policy_year", "year", "qx", "rate", "value", "row")
 _TELL_APART = "Name what tells them apart, such as sex with keys= or a duration with policy_year=, or give where=."
-
-
-@dataclass(frozen=True)
-class _Source:
-    """One file or frame: the `levels` that it stands for, and the `keys` that are its own columns."""
-
-    data: Data
-    levels: dict[str, Any]
-    keys: list[str]
-    sheet: str | int | None
-    part: int | None
-    where: str | None
-
-    @property
-    def path(self) -> Path | None:
-        return Path(os.path.expanduser(self.data)).absolute() if isinstance(self.data, str | os.PathLike) else None
-
-    def table(self) -> Table:
-        if self.part is not None or (self.sheet is not None and self.path is None):
-            raise RatefitError("part= is for XTbML and sheet= is for a workbook. Leave it out.")
-        table = as_table(self.data) if self.path is None else open_table(self.data, ReadOptions(sheet=self.sheet))
-        return rows_where(table, self.where)
-
-    def check_no_columns(self, *options: object) -> None:
-        if self.keys or any(option is not None for option in (*options, self.sheet, self.where)):
-            raise RatefitError("XTbML has no columns, rows or sheets to name. For keys, pass a dict of files.")
-
-    @contextmanager
-    def named(self) -> Iterator[None]:
-        try:
-            yield
-        except RatefitError as error:
-            if self.path is None or str(error).startswith("Cannot read"):
-                raise
-            raise RatefitError(f"Cannot read {self.data}. {error}") from error.__cause__
-
-
-def _sources(source: Data, keys: list[str], sheet: Any, part: int | None, where: str | None) -> list[_Source]:
-    if taken := [key for key in keys if key in _RESERVED]:
-        raise RatefitError(f"{taken[0]!r} cannot be one of keys=, which are such columns as sex. Rename it.")
-    if isinstance(sheet, Mapping):
-        pairs = by_level(sheet, keys, "sheet=")
-        return [_Source(source, levels, keys[: -len(levels)], name, part, where) for levels, name in pairs]
-    if isinstance(source, Mapping) and all(map(_is_source, source.values())):
-        pairs = by_level(source, keys, "The source")
-        return [_Source(data, levels, keys[: -len(levels)], sheet, part, where) for levels, data in pairs]
-    return [_Source(source, {}, keys, sheet, part, where)]
-
-
-def _is_source(value: object) -> bool:
-    return isinstance(value, str | os.PathLike | Mapping) or hasattr(type(value), "columns")
-
-
-def _joined(sources: list[_Source], parts: list[pl.DataFrame]) -> pl.DataFrame:
-    if len({frozenset(part.columns) for part in parts}) > 1:
-        raise RatefitError("Some of the tables are generational and some are not. Read them apart.")
-    return pl.concat([with_levels(part, s.levels) for s, part in zip(sources, parts)], how="diagonal_relaxed")
 
 
 def read_table(
@@ -118,7 +55,7 @@ def read_table(
     _check_per(per)
     layout = Layout(qx if lx is None else lx, lx is not None, age, issue_age, policy_year, ultimate)
     names = as_names("keys", keys)
-    sources, parts, bases = _sources(source, names, sheet, part, where), [], set()
+    sources, parts, bases = as_sources(source, names, sheet, part, where), [], set()
     for one in sources:
         with one.named():
             rates, stated = _rates(one, layout, per)
@@ -128,8 +65,8 @@ def read_table(
         raise RatefitError(
             f"The tables are on different age bases: {listed(sorted(map(str, bases)))}. Read them apart."
         )
-    rates = _joined(sources, parts)
-    names += [name for name in rates.columns if name not in (*names, *_RESERVED)]
+    rates = joined(sources, parts)
+    names += [name for name in rates.columns if name not in (*names, *RESERVED)]
     rates = rates[[*names, "age", "policy_year", "qx"]].sort(*names, "policy_year", "age", nulls_last=True)
     return RateTable(rates, tuple(names), bases.pop(), tuple(s.path for s in sources if s.path is not None))
 
@@ -140,7 +77,7 @@ def _check_per(per: float) -> None:
         raise RatefitError(f"per={per!r} must be 1 or more: 100 for per cent, or 1000 for per mille.")
 
 
-def _rates(source: _Source, layout: Layout, per: float) -> tuple[pl.DataFrame, str | None]:
+def _rates(source: Source, layout: Layout, per: float) -> tuple[pl.DataFrame, str | None]:
     """One source's rates, and the age basis that it states."""
     if source.path is not None and is_xml(source.path):
         source.check_no_columns(layout.values, layout.age, layout.issue_age, layout.policy_year, layout.ultimate)
@@ -148,7 +85,7 @@ def _rates(source: _Source, layout: Layout, per: float) -> tuple[pl.DataFrame, s
         cells, stated = file.rate_cells(), file.age_basis
         survivors = file.content == "Life Table" and bool((cells["value"] > 1).any())
     else:
-        table = source.table()
+        table = source.table("read_table()")
         layout = layout.completed(table)
         cells, survivors = table_cells(table, layout, source.keys), layout.survivors
         stated = next((basis for basis, name in AGE_COLUMNS.items() if name == str(layout.age).lower()), None)
@@ -210,17 +147,19 @@ def read_improvement(
     """
     _check_per(per)
     names = as_names("keys", keys)
-    sources, parts = _sources(source, names, sheet, part, where), []
+    sources, parts = as_sources(source, names, sheet, part, where), []
     for one in sources:
         with one.named():
             if one.path is not None and is_xml(one.path):
                 one.check_no_columns(rate, age, year)
                 cells = read_xtbml(one.path, part).improvement_cells()
             else:
-                cells = _improvement_cells(one.table(), one.keys, rate or "rate", age or "age", year)
+                cells = _improvement_cells(
+                    one.table("read_improvement()"), one.keys, rate or "rate", age or "age", year
+                )
             check_distinct(cells.drop("value"), _TELL_APART)
             parts.append(cells.with_columns(rate=pl.col("value") / per))
-    return ImprovementScale(_joined(sources, parts)[[*names, "age", "year", "rate"]], tuple(names))
+    return ImprovementScale(joined(sources, parts)[[*names, "age", "year", "rate"]], tuple(names))
 
 
 def _improvement_cells(table: Table, keys: list[str], rate: Names, age: str, year: str | None) -> pl.DataFrame:

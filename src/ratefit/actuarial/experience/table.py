@@ -40,17 +40,6 @@ class RateTable:
         parts += [f"by {', '.join(self.keys)}"] * bool(self.keys)
         return f"<ratefit table: {'; '.join(parts)}>"
 
-    def find(self, keys: dict[str, pl.Series], ages: Ints, policy_years: Ints) -> Floats:
-        """Each row's rate, select while its keys have select rates; NaN if there is none. -1 is for no value."""
-        ours, theirs = key_codes(self.rates, keys, "The table")
-        years = filled(self.rates["policy_year"])
-        if self.select_period:
-            longest = pl.DataFrame({"key": ours, "year": years}).group_by("key").max()
-            periods = look_up(longest["key"].to_numpy(), longest["year"].to_numpy(), theirs)
-            policy_years = np.where(policy_years <= periods, policy_years, -1)
-        cells = cell_codes(ours, [filled(self.rates["age"]), years])
-        return look_up(cells, self.rates["qx"].to_numpy(), cell_codes(theirs, [ages, policy_years]))
-
     def on_basis(self, age_basis: str) -> "RateTable":
         """The table half a year older or younger, with deaths spread evenly over each year of age.
 
@@ -85,6 +74,18 @@ class RateTable:
                 rates.write_parquet(draft)
             else:
                 _write_workbook(rates, draft)
+
+
+def find_rates(table: RateTable, keys: dict[str, pl.Series], ages: Ints, policy_years: Ints) -> Floats:
+    """Each row's rate, select while its keys have select rates; NaN if there is none. -1 is for no value."""
+    ours, theirs = key_codes(table.rates, keys, "The table")
+    years = filled(table.rates["policy_year"])
+    if table.select_period:
+        longest = pl.DataFrame({"key": ours, "year": years}).group_by("key").max()
+        periods = look_up(longest["key"].to_numpy(), longest["year"].to_numpy(), theirs)
+        policy_years = np.where(policy_years <= periods, policy_years, -1)
+    cells = cell_codes(ours, [filled(table.rates["age"]), years])
+    return look_up(cells, table.rates["qx"].to_numpy(), cell_codes(theirs, [ages, policy_years]))
 
 
 def _write_workbook(rates: pl.DataFrame, path: Path) -> None:

@@ -1,7 +1,6 @@
 """The Society of Actuaries' XTbML files. A file has one or more parts, each of values on one or two axes."""
 
 import math
-import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -82,21 +81,15 @@ class Xtbml:
         return RatefitError(f"It holds several tables. Choose one with part=: {parts}.")
 
 
-def is_xml(source: object) -> bool:
-    if not isinstance(source, str | os.PathLike):
-        return False
+def is_xml(path: Path) -> bool:
     try:
-        if not (path := Path(os.path.expanduser(source))).is_file():
+        if not path.is_file():
             return False
         with path.open("rb") as file:
-            return (
-                file.read(200)
-                .lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n")
-                .replace(b"\0", b"")
-                .startswith((b"<?xml", b"<XT"))
-            )
+            start = file.read(200)
     except OSError:
         return False  # the reader of tables says why
+    return start.lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").replace(b"\0", b"").startswith((b"<?xml", b"<XT"))
 
 
 def read_xtbml(path: Path, part: int | None) -> Xtbml:

@@ -10,8 +10,8 @@ import numpy as np
 import polars as pl
 
 from ratefit.arrays import Floats
-from ratefit.data.frames import Data, as_table
-from ratefit.data.splitting import complete_column
+from ratefit.data.columns import complete_column, nan_as_gap
+from ratefit.data.frames import Data, as_table, comes_from
 from ratefit.data.table import Table, frame_table
 from ratefit.errors import RatefitError, listed
 
@@ -34,7 +34,7 @@ class Cells:
 
 
 def read_cells(data: Data, origin: str | None, development: Development, value: str | None) -> Cells:
-    table = as_table(_with_index(data, origin) if hasattr(data, "reset_index") else data)
+    table = as_table(_with_index(data, origin) if comes_from(data, "pandas") else data, "reserve()")
     if not table.height:
         raise RatefitError("The triangle has no rows.")
     if isinstance(development, str) != (value is not None) or not isinstance(development, Iterable | None):
@@ -131,7 +131,7 @@ def _without_totals(table: Table, keys: list[str], amounts: list[str]) -> Table:
         raise RatefitError(f"The origin and the value must each be one column's name, not {listed(map(repr, names))}.")
     if twice := [name for name, count in Counter(names).items() if count > 1]:
         raise RatefitError(f"The column {twice[0]!r} is named twice. Give each column one role.")
-    frame = pl.DataFrame([c.fill_nan(None) if c.dtype.is_float() else c for c in table.frame(names)])
+    frame = pl.DataFrame([nan_as_gap(column) for column in table.frame(names)])
     for column in frame:
         if column.dtype in (pl.Object, pl.Duration, pl.Binary) or column.dtype.is_nested():
             wanted = "numbers, dates or text" if column.name in keys else "amounts"

@@ -6,9 +6,10 @@ from numbers import Real
 import numpy as np
 import polars as pl
 
-from ratefit.actuarial.reserving.bootstrap import Bootstrap, Simulation, amounts_table
+from ratefit.actuarial.reserving.bootstrap import Bootstrap
 from ratefit.actuarial.reserving.chain_ladder import bases, to_ultimate
 from ratefit.actuarial.reserving.layouts import Development, read_cells
+from ratefit.actuarial.reserving.simulation import Simulation, amounts_table
 from ratefit.actuarial.reserving.triangle import Triangle, make_triangle
 from ratefit.arrays import Floats
 from ratefit.data.frames import Data, as_table
@@ -96,9 +97,7 @@ def reserve(
 
     future = means * (~past + (tail - 1))
     reserves, latest = future.sum(axis=1), payments.sum(axis=1)
-    slopes = _slopes(future, means)
-    slopes = np.column_stack([slopes, slopes.sum(axis=1)])
-    errors = np.sqrt(dispersion * (np.append(reserves, reserves.sum()) + (slopes * inverse.times(slopes)).sum(axis=0)))
+    errors = _prediction_errors(future, means, inverse, dispersion)
     by_origin = {"latest": latest, "ultimate": latest + reserves, "reserve": reserves, "prediction_error": errors[:-1]}
     by_period = {"factor": np.append(factors, tail), "to_ultimate": to_ultimate(factors, tail)}
     return Reserve(
@@ -158,10 +157,12 @@ def _fit(triangle: Triangle, factors: Floats) -> tuple[Floats, Inverse]:
     return means, solution.inverse
 
 
-def _slopes(future: Floats, means: Floats) -> Floats:
-    """The derivative of each origin's reserve (a column) by each coefficient."""
-    totals = future.sum(axis=1)
-    return np.vstack([totals, np.diag(totals)[means.any(axis=1)][1:], future.T[means.any(axis=0)][1:]])
+def _prediction_errors(future: Floats, means: Floats, inverse: Inverse, dispersion: float) -> Floats:
+    """√(dispersion · (reserve + s' inverse s)) for each origin and then the total; s is the reserve's gradient."""
+    reserves = future.sum(axis=1)
+    slopes = np.vstack([reserves, np.diag(reserves)[means.any(axis=1)][1:], future.T[means.any(axis=0)][1:]])
+    slopes = np.column_stack([slopes, slopes.sum(axis=1)])
+    return np.sqrt(dispersion * (np.append(reserves, reserves.sum()) + (slopes * inverse.times(slopes)).sum(axis=0)))
 
 
 def _cells(triangle: Triangle, means: Floats, residuals: Floats) -> pl.DataFrame:
