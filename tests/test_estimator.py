@@ -15,6 +15,7 @@ from sklearn.metrics import d2_log_loss_score
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
 
 import ratefit as rf
 
@@ -120,11 +121,34 @@ def test_the_classifier_is_logistic_regression():
         (lambda: frequency().fit(POLICIES, CLAIMS).predict(X), "2 features, but GLMRegressor is expecting 4"),
         (lambda: rf.GLMRegressor(penalty="l1").fit(X, CLAIMS), "must be an ElasticNet"),
         (lambda: rf.GLMClassifier().fit(X, CLAIMS), "Only binary"),
+        (lambda: rf.GLMClassifier().fit(X, YEARS), "y is continuous"),
+        (lambda: rf.GLMRegressor().fit(X[:, :0], CLAIMS), "X has 0 feature"),
+        (lambda: rf.GLMRegressor().fit(X + 1j, CLAIMS), "Convert it to numbers"),
+        (lambda: rf.GLMClassifier().fit(X, CLAIMS > 0, 1.0 * (CLAIMS > 0)), "in every row fitted"),
+        (lambda: frequency().fit(rf.scan(POLICIES), CLAIMS), "^GLMRegressor needs all the rows in memory"),
     ],
 )
 def test_bad_input(call, message):
     with pytest.raises(rf.RatefitError, match=message):
         call()
+
+
+TOO_WIDE = "With more columns than rows, a new row's prediction is not determined, so it is refused."
+EXPECTED_FAILURES = {
+    "check_sample_weight_equivalence_on_dense_data": TOO_WIDE,
+    "check_sample_weight_equivalence_on_sparse_data": TOO_WIDE,
+    "check_complex_data": "Complex numbers are refused, in other words than scikit-learn's.",
+    "check_classifiers_one_label_sample_weights": "One class is refused, in other words than scikit-learn's.",
+    "check_supervised_y_2d": "A y of one column can mean only one thing, so it is taken with no warning.",
+}
+
+
+@pytest.mark.filterwarnings("ignore::ratefit.RatefitWarning")
+@pytest.mark.parametrize("estimator", [rf.GLMRegressor, rf.GLMClassifier])
+def test_scikit_learns_own_checks(estimator):
+    results = check_estimator(estimator(), expected_failed_checks=EXPECTED_FAILURES, on_skip=None, on_fail=None)
+    assert {each["check_name"]: each["exception"] for each in results if each["status"] == "failed"} == {}
+    assert sum(each["status"] == "passed" for each in results) > 40
 
 
 def test_without_scikit_learn_only_making_an_estimator_fails():

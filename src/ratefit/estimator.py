@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 
 from ratefit.arrays import Floats
-from ratefit.data.frames import Data, as_series, as_table
+from ratefit.data.columns import nan_as_gap
+from ratefit.data.frames import Data, as_series, as_table, comes_from
 from ratefit.data.table import Table
 from ratefit.errors import RatefitError, counted, listed
 from ratefit.families.means import Means
@@ -33,6 +34,7 @@ except ImportError:
     ClassifierMixin = RegressorMixin = type("Mixin", (), {})
 
 MAX_SPARSE_CELLS = 10**8
+_READ_AS_THEY_ARE = ("numpy", "pandas", "polars", "pyarrow", "dask")
 _GAPS = "Fill them with an imputer, keep a factor's with addNA(), or drop those rows, so that all models see the same."
 
 
@@ -51,8 +53,8 @@ class _Glm(BaseEstimator):  # type: ignore[misc]
         return _column(y, "y")
 
     def fit(self, X: Data, y: Any, sample_weight: Any = None) -> Self:
-        """`y` is each row's total over its exposure. `sample_weight` holds prior weights."""
-        options, table = self._options(), _table(X)
+        """Fit the model to `y`, each row's total over its exposure. `sample_weight` holds prior weights."""
+        options, table = self._options(), _table(X, type(self).__name__)
         options.make_family()
         if not isinstance(options.penalty, ElasticNet | None):
             raise RatefitError(f"penalty={options.penalty!r} must be an ElasticNet, such as rf.ElasticNet(0.01).")
@@ -99,7 +101,7 @@ class _Glm(BaseEstimator):  # type: ignore[misc]
 
     def _new_table(self, X: Data) -> Table:
         """Columns go by name where both sides have names, and otherwise by position."""
-        table = _table(X)
+        table = _table(X, type(self).__name__)
         if self._is_named and _has_names(X):
             return table
         if len(table.names) != len(self._names):
@@ -175,7 +177,10 @@ class GLMClassifier(ClassifierMixin, _Glm):  # type: ignore[misc]
         return pl.Series(labels == self.classes_[1])
 
     def fit(self, X: Data, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model to `y`, each row's class, of which there are two. `sample_weight` holds prior weights."""
         classes = np.unique(_labels(y))
+        if len(classes) > 2 and classes.dtype.kind == "f" and (classes != classes.round()).any():
+            raise RatefitError('y is continuous, not two classes. Use GLMRegressor, for shares with family="binomial".')
         if len(classes) != 2:
             raise RatefitError(
                 f"Only binary classification is supported, and y has {len(classes):,} class(es): {listed(classes)}. "
@@ -198,12 +203,17 @@ class GLMClassifier(ClassifierMixin, _Glm):  # type: ignore[misc]
 def _has_names(X: Data) -> bool:
     if hasattr(X, "iloc"):
         return any(isinstance(name, str) for name in getattr(X, "columns", ()))
-    return not isinstance(X, np.ndarray | list | tuple) and not hasattr(X, "toarray")
+    return not (isinstance(X, np.ndarray | list | tuple) or hasattr(X, "toarray") or _is_foreign_array(X))
 
 
-def _table(X: Data) -> Table:
+def _is_foreign_array(values: Any) -> bool:
+    """Such as a tensor or xarray's, which only NumPy can read."""
+    return hasattr(values, "__array__") and not any(comes_from(values, package) for package in _READ_AS_THEY_ARE)
+
+
+def _table(X: Data, purpose: str) -> Table:
     if _has_names(X):
-        return as_table(X)
+        return as_table(X, purpose)
     if hasattr(X, "toarray"):
         if X.shape[0] * X.shape[-1] > MAX_SPARSE_CELLS:
             raise RatefitError(
@@ -211,10 +221,14 @@ def _table(X: Data) -> Table:
                 "one-hot encoder."
             )
         X = X.toarray()
+    elif _is_foreign_array(X) or isinstance(X, np.matrix):
+        X = np.asarray(X)
     # NumPy would turn the numbers in a list of mixed rows into text.
     array = np.array(X, object) if isinstance(X, list | tuple) else X
     if array.ndim != 2:
         raise RatefitError("X must have rows and columns. Reshape your data: for one column, use X.reshape(-1, 1).")
+    if not array.shape[1]:
+        raise RatefitError(f"X has 0 feature(s) (shape={array.shape}) while a minimum of 1 is required. Add a column.")
     cells = getattr(array, "iloc", array)
     return as_table({f"x{k}": cells[:, k] for k in range(array.shape[1])})
 
@@ -222,10 +236,12 @@ def _table(X: Data) -> Table:
 def _column(values: Any, name: str) -> pl.Series:
     if values is None:
         raise RatefitError("The estimator requires y to be passed, but the target y is None. Call fit(X, y).")
+    if _is_foreign_array(values):
+        values = np.asarray(values)
     if getattr(values, "shape", ())[1:] == (1,):
         values = np.asarray(values)[:, 0]
     column = as_series(values, name)
-    if gaps := (column.fill_nan(None) if column.dtype.is_float() else column).null_count():
+    if gaps := nan_as_gap(column).null_count():
         raise RatefitError(f"{name} has gaps (NaN) in {counted(gaps)}. Drop those rows.")
     return column
 
