@@ -1,5 +1,8 @@
 """`ratefit describe`."""
 
+import math
+from itertools import takewhile
+from pathlib import Path
 from typing import Annotated, Any
 
 import polars as pl
@@ -7,19 +10,28 @@ import typer
 from typer import Argument, Option
 
 from ratefit.cli.console import AsJson, kept_cautions, show, show_json
-from ratefit.cli.reading import DataFile
-from ratefit.data.reading import open_table
-from ratefit.errors import counted
+from ratefit.cli.reading import DataFile, Scheduler, data_paths, holds_parquet
+from ratefit.data.opening import connected, open_source
+from ratefit.data.partitioned import PartitionedTable
+from ratefit.data.sources import Source
+from ratefit.data.table import Table
+from ratefit.errors import counted, listed, warn
 from ratefit.explore import summaries
 from ratefit.explore.samples import is_number
 from ratefit.explore.variables import aggregate, check_headings, group_key, repeats_of, variable
-from ratefit.formula.columns import rows_where
+from ratefit.formula.columns import named_node, rows_where
+from ratefit.formula.scope import Scope
+from ratefit.formula.streamed import meeting, parts_of, with_column
 from ratefit.model.summary import Summary
 
 _COMMONEST = 5
 _LONGEST_LABEL = 24
+# In partitions, of one column's levels in all the groups.
+MOST_CELLS = 1_000_000
 
 Record = dict[str, Any]
+# By variable: the keys of a group, a value and its rows. None where there are too many.
+Cells = dict[str, pl.DataFrame | None]
 
 
 def describe(
@@ -31,6 +43,7 @@ def describe(
     by: Annotated[list[str] | None, Option(metavar="COLUMN", help="Describe each group. Repeatable.")] = None,
     repeats: Annotated[str | None, Option(metavar="COLUMN", help="How many rows each row stands for.")] = None,
     where: Annotated[str | None, Option(metavar="CONDITION", help='The rows to use, as in "claims > 0".')] = None,
+    scheduler: Scheduler = None,
     as_json: AsJson = False,
 ) -> None:
     """Summarise the numbers, text and dates of a file.
@@ -40,26 +53,45 @@ def describe(
       ratefit describe motor.csv amount "log(amount)" --by region --where "claims > 0"
     """
     groups = list(dict.fromkeys(by or []))
-    with kept_cautions() as cautions:
-        table = rows_where(open_table(data, context.obj), where)
-        names = columns or [name for name in table.columns(table.names) if name not in (*groups, repeats)]
-        variables = {name: variable(table, name) for name in names}
-        keys = [group_key(table, name) for name in groups]
-        each = repeats_of(table, repeats)
-        counts = pl.ones(table.height, pl.Int64, eager=True) if each is None else pl.Series(each).cast(pl.Int64)
+    more = list(takewhile(_is_data, map(Path, columns or []))) if holds_parquet(data) else []  # from a shell's glob
+    paths, columns = data_paths([data, *more]), (columns or [])[len(more) :]
+    with kept_cautions() as cautions, connected(scheduler) as client:
+        source = open_source(paths, context.obj, client)
+        names = columns or [name for name in source.names if name not in (*groups, repeats)]
+        table, variables = _prepared(source, where, names, [*groups, *filter(None, [repeats])])
         numeric = [name for name, values in variables.items() if is_number(values)]
-        sections = {
-            "numbers": summaries.describe(table, numeric, by=groups, repeats=repeats).to_dicts() if numeric else [],
-            "text": _records([v for v in variables.values() if _kind(v) == "text"], keys, counts),
-            "dates": _records([v for v in variables.values() if _kind(v) in ("date", "time")], keys, counts),
-        }
-    kinds = {name: _kind(values) for name, values in variables.items()}
+        numbers = summaries.describe(table, numeric, by=groups, repeats=repeats).to_dicts() if numeric else []
+        kinds = {name: _kind(values) for name, values in variables.items()}
+        text, dates = ([n for n in kinds if kinds[n] in wanted] for wanted in (["text"], ["date", "time"]))
+        rows, cells = _counted(table, [*text, *dates], groups, repeats)
+        sections = {"numbers": numbers, "text": _records(text, cells, groups), "dates": _records(dates, cells, groups)}
     if as_json:
-        show_json({"rows": table.height, "types": kinds, **sections, "cautions": cautions})
+        show_json({"rows": rows, "types": kinds, **sections, "cautions": cautions})
         return
-    heading = f"{data.name}: {counted(table.height)}, {counted(len(table.names), 'column')}"
+    name = counted(len(paths), "file") if more else data.name
+    heading = f"{name}: {counted(rows)}, {counted(len(source.names), 'column')}"
     others = [f"{name} holds {variables[name].dtype} values." for name, kind in kinds.items() if kind == "other"]
     show(Summary.of([heading, *(_table(records) for records in sections.values() if records), *others]))
+
+
+def _is_data(path: Path) -> bool:
+    """A folder may share its name with a column, so it counts only as a path with several parts."""
+    return holds_parquet(path) and (path.is_file() or len(path.parts) > 1)
+
+
+def _prepared(
+    source: Source, where: str | None, names: list[str], others: list[str]
+) -> tuple[Source, dict[str, pl.Series]]:
+    """The chosen rows, with each expression as a column; and the variables, which in partitions have no rows."""
+    if isinstance(source, Table):
+        table = rows_where(source, where)
+        table.columns(name for name in names if name in table.names)
+        return table, {name: variable(table, name) for name in names}
+    Scope(source.empty).names(named_node(source.empty, text) for text in [*names, *others])
+    source = source if where is None else meeting(source, where)[0]
+    for text in [*names, *others]:
+        source = source if text in source.names else with_column(source, text, text)
+    return source, source.empty.columns(names)
 
 
 def _kind(values: pl.Series) -> str:
@@ -70,21 +102,56 @@ def _kind(values: pl.Series) -> str:
     return "text" if isinstance(values.dtype, pl.String | pl.Categorical | pl.Enum) else "other"
 
 
-def _records(variables: list[pl.Series], keys: list[pl.Series], counts: pl.Series) -> list[Record]:
+def _counted(source: Source, names: list[str], groups: list[str], repeats: str | None) -> tuple[int, Cells]:
+    """The number of rows, and how often each variable has each value in each group."""
+    most = MOST_CELLS if isinstance(source, PartitionedTable) else math.inf
+
+    def merged(*frames: pl.DataFrame | None) -> pl.DataFrame | None:
+        if any(frame is None for frame in frames):
+            return None
+        cells = _merged(pl.concat(frame for frame in frames if frame is not None))
+        return cells if cells.height <= most else None
+
+    def own(table: Table) -> tuple[int, Cells]:
+        each = repeats_of(table, repeats)
+        counts = pl.ones(table.height, pl.Int64, eager=True) if each is None else pl.Series(each).cast(pl.Int64)
+        # The constant key makes one group of a table that has no other.
+        keys = [pl.zeros(table.height, pl.Int8, eager=True), *(group_key(table, name) for name in groups)]
+        keyed = {f"key {position}": key for position, key in enumerate(keys)}
+        return table.height, {
+            n: merged(pl.DataFrame(dict(keyed, value=variable(table, n), rows=counts))) for n in names
+        }
+
+    used = [*names, *groups, *filter(None, [repeats])]
+    rows, cells = parts_of(source, used).total(
+        own, lambda a, b: (a[0] + b[0], {n: merged(a[1][n], b[1][n]) for n in names})
+    )
+    if isinstance(source, PartitionedTable):
+        source.check()
+    if many := [name for name in names if cells[name] is None]:
+        warn(f"Left out {listed(map(repr, many))}, with over {MOST_CELLS:,} values to count in partitions.")
+    return rows, cells
+
+
+def _merged(cells: pl.DataFrame) -> pl.DataFrame:
+    value, rows, keys = pl.col("value"), pl.col("rows"), cells.columns[:-2]
+    if cells["value"].dtype.is_temporal():  # only the first and last are shown, so the rest can count as the first
+        first, last = value.filter(rows > 0).min().over(keys), value.filter(rows > 0).max().over(keys)
+        cells = cells.with_columns(value=pl.when(value.is_null() | (value == last)).then(value).otherwise(first))
+    return cells.group_by(*keys, value).agg(rows.sum())
+
+
+def _records(names: list[str], cells: Cells, groups: list[str]) -> list[Record]:
     """A record for each variable in each group, in the order of the table of numbers."""
-    tables = [_summarised(values, keys, counts).to_dicts() for values in variables]
+    tables = [_summarised(name, own, groups).to_dicts() for name in names if (own := cells[name]) is not None]
     return [record for group in zip(*tables) for record in group]
 
 
-def _summarised(values: pl.Series, keys: list[pl.Series], counts: pl.Series) -> pl.DataFrame:
+def _summarised(name: str, cells: pl.DataFrame, by: list[str]) -> pl.DataFrame:
     value, rows = pl.col("value"), pl.col("rows")
-    labels = [f"key {position}" for position in range(len(keys) + 1)]
-    # The constant key makes one group of a table that has no other.
-    keyed = [pl.zeros(len(values), pl.Int8, eager=True), *keys]
-    cells = pl.DataFrame(dict(zip(labels, keyed), value=values, rows=counts)).group_by(*labels, value).agg(rows.sum())
     present = value.is_not_null() & (rows > 0)
     statistics = {"n": rows.filter(present).sum(), "missing": rows.filter(value.is_null()).sum()}
-    if values.dtype.is_temporal():
+    if cells["value"].dtype.is_temporal():
         statistics |= {"first": value.filter(present).min(), "last": value.filter(present).max()}
     else:
         level = value.cast(pl.String)
@@ -92,13 +159,13 @@ def _summarised(values: pl.Series, keys: list[pl.Series], counts: pl.Series) -> 
         ranked = levels.top_k_by([rows.filter(present), level.filter(present)], _COMMONEST, reverse=[False, True])
         commonest = ranked.sort_by(-ranked.struct.field("n"), ranked.struct.field("level"))
         statistics |= {"levels": present.sum(), "commonest": commonest}
-    check_headings([*(key.name for key in keys), "variable", *statistics])
+    check_headings([*by, "variable", *statistics])
     (_, *groups), found = aggregate(
-        [cells[label].alias(key.name) for label, key in zip(labels, keyed)],
+        [key.alias(heading) for key, heading in zip(cells[:, :-2], ["", *by])],
         [cells["value"], cells["rows"]],
         [statistic.alias(name) for name, statistic in statistics.items()],
     )
-    return pl.DataFrame([*groups, pl.Series("variable", [values.name] * len(found["n"]), pl.String), *found.values()])
+    return pl.DataFrame([*groups, pl.Series("variable", [name] * len(found["n"]), pl.String), *found.values()])
 
 
 def _table(records: list[Record]) -> list[list[str]]:

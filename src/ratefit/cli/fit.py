@@ -9,9 +9,9 @@ from typer import Argument, Option
 
 from ratefit.cli.console import AsJson, kept_cautions, show, show_json, show_note
 from ratefit.cli.output import reserved
-from ratefit.cli.reading import DataFile
+from ratefit.cli.reading import ManyFiles, Scheduler, data_paths, holds_parquet
 from ratefit.cli.wording import in_flags
-from ratefit.data.reading import open_table
+from ratefit.data.opening import connected, open_source
 from ratefit.errors import RatefitError
 from ratefit.families.family import FAMILIES
 from ratefit.families.links import LINKS
@@ -27,7 +27,7 @@ _NAME_AND_LEVEL = re.compile(r"((?:`[^`]*`|\(.*?\)|[^=(`])+)=(.+)")
 
 def fit(
     context: typer.Context,
-    data: DataFile,
+    data: ManyFiles,
     formula: Annotated[str, Argument(metavar="FORMULA", help="In R's grammar, in quotation marks.")],
     family: Annotated[
         str | None, Option(metavar="NAME", help=f"{', '.join(FAMILIES)}. Without it, least squares.")
@@ -46,6 +46,7 @@ def fit(
         float | None, Option(metavar="NUMBER", help="The negative binomial's shape. Without it, estimated.")
     ] = None,
     save: Annotated[Path | None, Option(metavar="FILE", help="Save the model, for ratefit predict.")] = None,
+    scheduler: Scheduler = None,
     as_json: AsJson = False,
 ) -> None:
     """Fit a linear model or a GLM, and print its summary.
@@ -70,8 +71,11 @@ def fit(
         base=_bases(base or []),
     )
     options.make_family()  # a wrong option is named before any file is read
-    with reserved(save, [data]) as draft, kept_cautions() as cautions:
-        model = fit_formula(formula, open_table(data, context.obj), options)
+    if "~" not in formula and holds_parquet(Path(formula)):
+        raise RatefitError(f'The formula is missing: {formula} is data. End with one such as "claims ~ area".')
+    paths = data_paths(data)
+    with reserved(save, paths) as draft, kept_cautions() as cautions, connected(scheduler) as client:
+        model = fit_formula(formula, open_source(paths, context.obj, client), options)
         result = _document(model) if as_json else _summary(model)
         if draft is not None:
             model.save(draft)

@@ -1,7 +1,6 @@
 """Files that a command writes, and tables on standard output."""
 
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
@@ -10,7 +9,8 @@ import polars as pl
 import typer
 
 from ratefit.cli.console import standard_output
-from ratefit.data.writing import check_output, replacing
+from ratefit.data.inputs import with_their_files
+from ratefit.data.writing import check_output, check_writable, replacing
 from ratefit.errors import RatefitError, counted, listed, warn
 
 TableFile = Annotated[
@@ -39,10 +39,9 @@ def reserved(path: Path | None, inputs: Sequence[Path] = ()) -> Iterator[Path | 
     if path is None:
         yield None
         return
-    inputs = [Path(os.path.expanduser(source)) for source in inputs]
+    inputs = list(with_their_files(inputs))
     check_output(path, inputs)
-    if os.path.exists(path) and not os.access(path, os.W_OK):
-        raise RatefitError(f"Cannot write {path}: it is read-only. Choose another name.")
+    check_writable(path)
     with replacing(path, inputs) as draft:
         yield draft
 
@@ -60,7 +59,14 @@ def write_table(
     if draft is not None and form == "parquet":
         frame.write_parquet(draft)
         return
-    batches = _lines(frame, "\t" if form == "tsv" else separator, decimal)
+    write_text([frame], draft, form, separator=separator, decimal=decimal)
+
+
+def write_text(
+    frames: Iterable[pl.DataFrame], draft: Path | None, form: str, *, separator: str = ",", decimal: str = "."
+) -> None:
+    """One after another, under one header."""
+    batches = _lines(frames, "\t" if form == "tsv" else separator, decimal)
     if draft is not None:
         with draft.open("wb") as file:
             file.writelines(batches)
@@ -69,28 +75,28 @@ def write_table(
             stream.buffer.writelines(batches)
 
 
-def _lines(frame: pl.DataFrame, separator: str, decimal: str) -> Iterator[bytes]:
-    header = pl.DataFrame([frame.columns], orient="row")
-    for part in _as_text(header, frame):
-        for batch in part.iter_slices(_BATCH_ROWS):
-            yield batch.write_csv(include_header=False, separator=separator, decimal_comma=decimal == ",").encode()
-
-
-def _as_text(*frames: pl.DataFrame) -> list[pl.DataFrame]:
-    """With an apostrophe before each cell that a spreadsheet would run as a formula."""
-    marked, results = 0, []
-    for frame in frames:
-        columns = frame.get_columns()
-        for position, column in enumerate(columns):
-            if isinstance(column.dtype, pl.String | pl.Categorical | pl.Enum):
-                text = column.cast(pl.String)
-                if len(rows := _formulas(text)):
-                    columns[position] = text.scatter(rows, "'" + text.gather(rows))
-                    marked += len(rows)
-        results.append(pl.DataFrame(columns))
+def _lines(frames: Iterable[pl.DataFrame], separator: str, decimal: str) -> Iterator[bytes]:
+    marked = 0
+    for place, frame in enumerate(frames):
+        for part in [frame] if place else [pl.DataFrame([frame.columns], orient="row"), frame]:
+            text, count = _as_text(part)
+            marked += count
+            for batch in text.iter_slices(_BATCH_ROWS):
+                yield batch.write_csv(include_header=False, separator=separator, decimal_comma=decimal == ",").encode()
     if marked:
         warn(f"Put an apostrophe before {counted(marked, 'cell')} that a spreadsheet would run as a formula.")
-    return results
+
+
+def _as_text(frame: pl.DataFrame) -> tuple[pl.DataFrame, int]:
+    """With an apostrophe before each cell that a spreadsheet would run as a formula; and how many those are."""
+    marked, columns = 0, frame.get_columns()
+    for position, column in enumerate(columns):
+        if isinstance(column.dtype, pl.String | pl.Categorical | pl.Enum):
+            text = column.cast(pl.String)
+            if len(rows := _formulas(text)):
+                columns[position] = text.scatter(rows, "'" + text.gather(rows))
+                marked += len(rows)
+    return pl.DataFrame(columns), marked
 
 
 def _formulas(text: pl.Series) -> pl.Series:

@@ -1,29 +1,45 @@
 """`ratefit predict`."""
 
-from collections.abc import Callable
+import os
+import tempfile
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import polars as pl
 import typer
 from typer import Argument, Option
 
 from ratefit.cli.console import show_note
-from ratefit.cli.output import TableFile, check_fits, reserved, table_form, write_table
-from ratefit.cli.reading import DataFile
-from ratefit.data.reading import open_original
-from ratefit.data.table import Table
-from ratefit.errors import RatefitError, check_choice, check_share, counted, listed, warn
+from ratefit.cli.output import check_fits, reserved, table_form, write_table, write_text
+from ratefit.cli.reading import ManyFiles, Scheduler, data_paths, holds_parquet
+from ratefit.data.inputs import check_apart, input_paths, with_their_files
+from ratefit.data.opening import connected, is_one_file, open_source
+from ratefit.data.parquet_output import ParquetOutput, check_place, names_folder, parquet_output
+from ratefit.data.partitioned import PartitionedTable
+from ratefit.data.reading import ReadOptions, open_original
+from ratefit.data.reading.original import Original
+from ratefit.data.writing import check_writable
+from ratefit.errors import RatefitError, counted
 from ratefit.loading import load
-from ratefit.model.model import Model
-from ratefit.model.tables import with_new_columns
+from ratefit.partitions.budget import memory_budget
+from ratefit.scoring import Scorer, check_request, write_parts, write_scores
+
+Output = Annotated[
+    Path | None,
+    Option(
+        "--output",
+        "-o",
+        metavar="FILE",
+        help="A .csv, .tsv or .parquet file, or a folder for Parquet files. Without it, CSV on standard output.",
+    ),
+]
 
 
 def predict(
     context: typer.Context,
     model_file: Annotated[Path, Argument(metavar="MODEL", help="A saved model or rating plan.")],
-    data: DataFile,
-    output: TableFile = None,
+    data: ManyFiles,
+    output: Output = None,
     interval: Annotated[
         str | None, Option(metavar="confidence|prediction", help="Add limits for the mean, or for a new response.")
     ] = None,
@@ -36,6 +52,7 @@ def predict(
             help="The mean; the linear predictor; or the mean of y in a model of log(y).",
         ),
     ] = "response",
+    scheduler: Scheduler = None,
 ) -> None:
     """Add a saved model's prediction, or a rating plan's premium, to each row of a file.
 
@@ -43,48 +60,62 @@ def predict(
       ratefit predict model.json renewals.csv -o priced.csv --interval confidence
       ratefit predict study-results/plan.json renewals.csv -o priced.csv
     """
-    _check_request(interval, level, scale)
-    form = table_form(output)
-    with reserved(output, [model_file, data]) as draft:
-        score = _scorer(model_file, interval, level or 0.95, scale)
-        original = open_original(data, context.obj)
-        frame = original.values() if form == "parquet" else original.cells()
+    check_request(scale, interval, level)
+    paths, output = data_paths(data), output and output.expanduser()
+    form = "parquet" if output is not None and names_folder(output) else table_form(output)
+    if scheduler is not None and (output is None or not names_folder(output)):
+        raise RatefitError("On a cluster each worker writes its own rows. Name a folder for them, as in -o priced.")
+    inputs = list(with_their_files([model_file, *paths]))
+    if output is not None:
+        check_writable(output)
+        (check_place if form == "parquet" else check_apart)(output, inputs)
+    scorer = Scorer.of(load(model_file), scale, interval, level, str(model_file))
+    with connected(scheduler) as client:
+        source = _opened(paths, context.obj, client, form)
+        if not isinstance(source, PartitionedTable):
+            rows = _from_memory(scorer, source, output, form)
+        elif output is not None and form == "parquet":
+            check_place(output, input_paths(source))
+            rows = write_scores(scorer, source, output)
+        else:
+            rows = _as_text(scorer, source, output, form)
+    if output is not None:
+        show_note(f"Wrote {counted(rows)} to {output}.")
+
+
+def _opened(paths: list[Path], options: ReadOptions, client: object, form: str) -> Original | PartitionedTable:
+    if client is None and is_one_file(paths) and not holds_parquet(file := paths[0]):
+        is_large = os.path.isfile(file) and file.stat().st_size > memory_budget()
+        if is_large and form != "parquet":
+            show_note(f"{file} is read whole, to keep each cell as written. For a .parquet output it need not be.")
+        if not is_large or form != "parquet":
+            return open_original(file, options)
+    source = open_source(paths, options, client)
+    return source if isinstance(source, PartitionedTable) else Original(source)
+
+
+def _from_memory(scorer: Scorer, original: Original, path: Path | None, form: str) -> int:
+    if path is not None and form == "parquet":
+        with parquet_output(path) as output:
+            output.publish([output.write(scorer.added_to(original.values(), original.table))])
+        return original.table.height
+    with reserved(path) as draft:
+        frame = original.cells()
         check_fits(frame, form)
-        columns = score(original.table).fill_nan(None).to_dict()
-        result = with_new_columns(frame, columns)
-        if taken := [repr(name) for name in columns if name in frame.columns]:
-            warn(
-                f"The data already has {listed(taken)}, so the new columns are {listed(result.columns[frame.width :])}."
-            )
-        if "prediction" in columns and (gaps := columns["prediction"].null_count()):
-            warn(f"No prediction for {counted(gaps)} with a gap in a column that the model uses.")
-        if "premium" in columns and (gaps := columns["premium"].null_count()):
-            warn(f"No premium for {counted(gaps)} with a gap, or a level that the plan has no estimate for.")
         has_semicolons = original.separator == ";" and frame.width > 1
         separator = ";" if has_semicolons or original.decimal == "," else ","
-        write_table(result, draft, form, separator=separator, decimal=original.decimal)
-    if output is not None:
-        show_note(f"Wrote {counted(result.height)} to {output}.")
+        write_table(scorer.added_to(frame, original.table), draft, form, separator=separator, decimal=original.decimal)
+    return original.table.height
 
 
-def _check_request(interval: str | None, level: float | None, scale: str) -> None:
-    check_choice("type", scale, ("response", "link", "original"))
-    if interval is not None:
-        check_choice("interval", interval, ("confidence", "prediction"))
-        if scale != "response":
-            raise RatefitError(f"Intervals are on the response's scale. Leave out --interval or --type {scale}.")
-    if level is not None:
-        check_share("level", level)
-        if interval is None:
-            raise RatefitError("--level is an interval's. Add --interval confidence or --interval prediction.")
-
-
-def _scorer(file: Path, interval: Any, level: float, scale: Any) -> Callable[[Table], pl.DataFrame]:
-    model = load(file)
-    if not isinstance(model, Model):
-        if interval is not None or scale != "response":
-            raise RatefitError(f"{file} is a rating plan, which gives only premiums. Leave out --interval and --type.")
-        return lambda table: pl.DataFrame({"premium": model.predict(table)})
-    if interval is None:
-        return lambda table: pl.DataFrame({"prediction": model.predict(table, type=scale)})
-    return lambda table: model.predict_interval(table, interval, level=level).rename({"fit": "prediction"})
+def _as_text(scorer: Scorer, source: PartitionedTable, path: Path | None, form: str) -> int:
+    """All is scored first, so that an error in a late row leaves nothing on standard output."""
+    check_fits(pl.DataFrame(schema=source.schema), form)
+    with (
+        reserved(path) as draft,
+        tempfile.TemporaryDirectory(prefix=".ratefit-", dir=draft and draft.parent) as drafts,
+    ):
+        output = ParquetOutput(path or Path(drafts), Path(drafts))
+        names, rows = write_parts(scorer, source, output)
+        write_text(map(output.read, names), draft, form)
+    return rows

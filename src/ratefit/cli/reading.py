@@ -1,5 +1,6 @@
 """The reader's options, declared once for every command that reads a file."""
 
+import os
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,9 +10,32 @@ from typer import Option
 from typer.core import TyperCommand
 
 from ratefit.data.reading import ReadOptions
+from ratefit.data.scanning.parquet import is_parquet
 from ratefit.errors import RatefitError
 
-DataFile = Annotated[Path, typer.Argument(metavar="DATA", help="A CSV, TSV, Excel or Parquet file, gzipped or not.")]
+_DATA = "A CSV, TSV, Excel or Parquet file, gzipped or not; or a folder or glob of Parquet files."
+
+DataFile = Annotated[Path, typer.Argument(metavar="DATA", help=_DATA)]
+ManyFiles = Annotated[list[Path], typer.Argument(metavar="DATA", help=_DATA)]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="A Dask scheduler, such as tcp://host:8786, whose workers do the work.")
+]
+
+
+def data_paths(given: list[Path]) -> list[Path]:
+    """Several are what a shell makes of a glob."""
+    paths = [Path(os.path.expanduser(path)) for path in given]
+    for path in paths if len(paths) > 1 else ():
+        if not holds_parquet(path):
+            raise RatefitError(
+                f"DATA is {len(paths):,} names, and {str(path)!r} is not a Parquet file or a folder. Only those can be "
+                "read together. Put a formula, or a name with spaces, in quotation marks."
+            )
+    return paths
+
+
+def holds_parquet(path: Path) -> bool:
+    return os.path.isdir(path) or (os.path.isfile(path) and is_parquet(path))
 
 
 class ReadingCommand(TyperCommand):

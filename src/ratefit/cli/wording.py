@@ -7,7 +7,7 @@ from ratefit.data.reading import ReadOptions
 
 _OPTIONS = [
     *("family", "link", "exposure", "weights", "repeats", "where", "base", "power", "theta"),
-    *("interval", "level", "type", "by", "percentiles", "rows", "seed"),
+    *("interval", "level", "type", "by", "percentiles", "rows", "seed", "scheduler"),
     *(field.name for field in fields(ReadOptions)),
 ]
 _QUOTED = r"""'[^'\n]*'|"[^"\n]*\""""

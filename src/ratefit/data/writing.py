@@ -24,6 +24,14 @@ def check_output(path: str | os.PathLike[str], inputs: Iterable[Path | None]) ->
         raise RatefitError(f"{path} is one of the inputs and would be overwritten. Choose another name.")
 
 
+def check_writable(path: Path) -> None:
+    """For a refusal that comes before the work."""
+    if os.path.exists(path) and not os.access(path, os.W_OK):
+        raise RatefitError(f"Cannot write {path}: it is read-only. Choose another name.")
+    if not os.path.isdir(folder := os.path.dirname(os.path.realpath(path))):
+        raise RatefitError(f"Cannot write {path}: there is no folder {folder}. Make it first.")
+
+
 @contextmanager
 def replacing(path: str | os.PathLike[str], inputs: Iterable[Path | None] = ()) -> Iterator[Path]:
     """Yield a temporary path that takes the place of `path` once it is written whole."""

@@ -10,6 +10,7 @@ from ratefit.arrays import Floats
 from ratefit.errors import RatefitError, counted, listed, suggestion, warn
 from ratefit.formula.call import Call
 from ratefit.formula.coding import Variable
+from ratefit.formula.findings import Extrapolation, NewLevels, worded
 from ratefit.formula.levels import (
     MAX_CREDIBILITY_LEVELS,
     MAX_FUSED_LEVELS,
@@ -20,7 +21,7 @@ from ratefit.formula.levels import (
     level_label,
 )
 from ratefit.formula.syntax import Node
-from ratefit.formula.values import Column, Curve, Factor, Numbers, as_factor, to_series
+from ratefit.formula.values import Column, Curve, Factor, Numbers, as_factor
 
 Base: TypeAlias = str | Mapping[str, object] | None
 
@@ -92,10 +93,8 @@ def conform(node: Node, variable: Variable, value: Column) -> Column:
     if (unseen := result.gaps()) is not None:
         levels = [factor.levels[code] for code in np.unique(factor.codes[unseen])]
         if node.calls("cred"):
-            warn(
-                f"{node.text} has the level {listed(map(repr, levels))} in {counted(unseen.sum())}, which the model "
-                "was not fitted to. With no experience, it gets no effect of its own."
-            )
+            if words := worded(node, NewLevels(node.text, levels, int(unseen.sum()))):
+                warn(words)
             return replace(result, codes=np.where(unseen, len(variable.levels) - 1, result.codes))
         raise RatefitError(
             f"{node.text} has the level {listed(map(repr, levels))} in {counted(unseen.sum())}, which the model was "
@@ -107,6 +106,10 @@ def conform(node: Node, variable: Variable, value: Column) -> Column:
 
 def beyond_range(node: Node, variable: Variable, value: Column) -> str | None:
     """Words for any extrapolation."""
+    return worded((node, variable.range), _extrapolation(node, variable, value))
+
+
+def _extrapolation(node: Node, variable: Variable, value: Column) -> Extrapolation | None:
     if variable.range is None or isinstance(value, Factor):
         return None
     numbers = value.x if isinstance(value, Curve) else value
@@ -116,11 +119,5 @@ def beyond_range(node: Node, variable: Variable, value: Column) -> str | None:
         return None
     outside = numbers.values[(numbers.values < low - slack) | (numbers.values > high + slack)]
     furthest = outside[np.abs(outside - (low + high) / 2).argmax()]
-    points = np.array([low, high, furthest])
-    shown = (
-        map(level_label, to_series(Numbers(points, "date"))) if numbers.kind == "date" else map("{:g}".format, points)
-    )
     name = node.args[0].text if isinstance(value, Curve) else node.text
-    return "{} is outside its fitted range of {} to {} in {rows}, as far as {}".format(
-        name, *shown, rows=counted(len(outside))
-    )
+    return Extrapolation(name, low, high, numbers.kind == "date", len(outside), float(furthest))

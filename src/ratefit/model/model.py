@@ -16,6 +16,7 @@ from ratefit.families.means import Means
 from ratefit.model import covariance, prediction, residuals, tables
 from ratefit.model.fit import AnyFit, Fit
 from ratefit.model.options import Options
+from ratefit.model.partitioned_prediction import check_rows_held
 from ratefit.model.penalties import Penalised
 from ratefit.model.predictor import Predictor
 from ratefit.model.sample import Account
@@ -281,6 +282,7 @@ class Model:
         """`seed` is for quantile residuals, which are randomised where the response has jumps."""
         check_choice("type", type, residuals.KINDS)
         check_count("seed", seed, 0)
+        check_rows_held(self, "residuals()")
         fit = self.fitted(
             f"A {type} residual" if type == "quantile" else "residuals()",
             likelihood=type == "quantile" and not self.penalised,

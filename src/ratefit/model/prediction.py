@@ -7,10 +7,13 @@ import polars as pl
 
 from ratefit.arrays import Floats
 from ratefit.data.frames import Data, as_table
+from ratefit.data.partitioned import PartitionedTable
+from ratefit.data.sources import as_source
 from ratefit.design.build import build_design
 from ratefit.errors import RatefitError, check_share
 from ratefit.model.covariance import own_covariance
 from ratefit.model.intervals import confidence_limits, new_weights, prediction_limits
+from ratefit.model.partitioned_prediction import check_rows_held, gathered, without_rows
 from ratefit.model.predictor import Predictor, Rows
 from ratefit.model.sample import Sample
 from ratefit.significance import critical_value
@@ -22,6 +25,7 @@ MAX_MATRIX_CELLS = 10**9
 
 
 def _own_rows(model: "Model", method: str) -> Rows:
+    check_rows_held(model, f"{method}() without new rows")
     return Rows.fitted(model.fitted(f"{method}() without new rows").sample)
 
 
@@ -32,6 +36,10 @@ def idle_eta(predictor: Predictor, idle: Sample) -> Floats:
 
 
 def predict(model: "Model", new: Data, scale: str) -> Floats:
+    if new is not None and isinstance(new := as_source(new), PartitionedTable):
+        bare = without_rows(model)
+        frame = gathered(new, lambda part: pl.DataFrame({"fit": predict(bare, part, scale)}), "predict()")
+        return frame["fit"].to_numpy(writable=True)
     predictor = model.predictor
     rows = _own_rows(model, "predict") if new is None else predictor.checked_rows(as_table(new))
     result = rows.spread(predictor.eta(rows) if scale == "link" else predictor.totals(rows, predictor.means(rows)))
@@ -52,6 +60,9 @@ def interval(model: "Model", new: Data, kind: str, level: float) -> pl.DataFrame
     own_covariance(model, "An interval")
     if kind == "prediction" and model.options.method not in ("lm", "glm"):
         raise RatefitError(f"{model.options.method}() assumes no distribution, so it has no prediction interval.")
+    if new is not None and isinstance(new := as_source(new), PartitionedTable):
+        bare = without_rows(model)
+        return gathered(new, lambda part: interval(bare, part, kind, level), "predict_interval()")
     predictor, table = model.predictor, None if new is None else as_table(new)
     rows = _own_rows(model, "predict_interval") if table is None else predictor.checked_rows(table)
     means, link_errors = predictor.means(rows), predictor.link_errors(rows)
@@ -71,6 +82,9 @@ def interval(model: "Model", new: Data, kind: str, level: float) -> pl.DataFrame
 
 
 def contributions(model: "Model", new: Data) -> pl.DataFrame:
+    if new is not None and isinstance(new := as_source(new), PartitionedTable):
+        bare = without_rows(model)
+        return gathered(new, lambda part: contributions(bare, part), "contributions()")
     predictor = model.predictor
     rows = _own_rows(model, "contributions") if new is None else predictor.checked_rows(as_table(new))
     columns = {}
@@ -86,7 +100,7 @@ def contributions(model: "Model", new: Data) -> pl.DataFrame:
 def model_matrix(model: "Model", new: Data) -> pl.DataFrame:
     coding = model.predictor.coding
     sample = model.fitted("model_matrix() without new rows").sample if new is None else None
-    table = sample.table if sample else as_table(new)
+    table = sample.table if sample else as_table(new, "model_matrix()")
     if table.height * coding.width > MAX_MATRIX_CELLS:
         raise RatefitError(
             f"A model matrix of {table.height:,} rows by {coding.width:,} columns is over the limit of "

@@ -13,6 +13,7 @@ from ratefit.families.family import Family
 from ratefit.families.means import Means
 from ratefit.formula.coding import Coding
 from ratefit.formula.columns import named_node
+from ratefit.formula.findings import warn_of_extrapolation
 from ratefit.formula.scope import Scope
 from ratefit.formula.syntax import Node
 from ratefit.formula.values import Column
@@ -109,9 +110,7 @@ class Predictor:
     def _conformed(self, values: dict[Node, Column]) -> dict[Node, Column]:
         variables = {node: self.coding.variables[node] for node in self.coding.terms.variables}
         conformed = {node: conform(node, variable, values[node]) for node, variable in variables.items()}
-        beyond = (beyond_range(node, variable, conformed[node]) for node, variable in variables.items())
-        if found := list(dict.fromkeys(filter(None, beyond))):
-            warn(f"Extrapolating: {'; '.join(found)}.")
+        warn_of_extrapolation([beyond_range(node, variable, conformed[node]) for node, variable in variables.items()])
         return conformed
 
     def checked_rows(self, table: Table, *, offsets: bool = True) -> Rows:
