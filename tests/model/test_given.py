@@ -199,3 +199,8 @@ def test_what_only_data_could_tell_is_refused(term):
 def test_wrong_options_are_refused(coef, options, message):
     with pytest.raises(rf.RatefitError, match=message):
         given("y ~ area", {ONE: 1, **coef}, family="poisson", **options)
+
+
+def test_relativities_need_the_natural_logarithm():
+    with pytest.raises(rf.RatefitError, match="effects do not multiply"):
+        given("log(y, 10) ~ x", {ONE: 100, "x": 2}, family="gaussian", relativities=True)

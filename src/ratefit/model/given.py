@@ -11,24 +11,23 @@ from typing import Any
 
 import numpy as np
 
-from ratefit.data.frames import as_table
+from ratefit.arrays import Floats
 from ratefit.errors import RatefitError, listed, suggestion
 from ratefit.formula.coding import INTERCEPT, Coding, Variable
-from ratefit.formula.functions import check_known
 from ratefit.formula.levels import level_label
 from ratefit.formula.parser import parse_formula
-from ratefit.formula.scope import Scope
-from ratefit.formula.syntax import Node, column_node
+from ratefit.formula.syntax import Node
 from ratefit.formula.terms import Term, Terms, check_unpenalised, expand
-from ratefit.formula.values import Column, Curve, Factor
+from ratefit.formula.values import Curve
 from ratefit.formula.variables import factors_named
 from ratefit.model.model import Model
 from ratefit.model.options import Options
 from ratefit.model.predictor import Predictor
 from ratefit.model.sample import Account
+from ratefit.model.stated_formula import argument, probe, stated_constants, stated_levels
+from ratefit.model.tables import effects_multiply
 
 FACTOR_MAKERS = ("factor", "as.factor", "addNA", "relevel", "group_levels", "band", "cut")
-_CONSTANTS = ("T", "F", "pi")
 
 
 @dataclass(frozen=True)
@@ -68,10 +67,9 @@ def given(
     kind, terms = options.make_family(), _terms(formula)
     if options.estimates_shape:  # predictions do not need it, and a starting value must not pass for a stated one
         kind = replace(kind, power=np.nan) if kind.name == "tweedie" else replace(kind, theta=np.nan)
-    logged = kind.link.name == "identity" and terms.response is not None and terms.response.calls("log")
-    if relativities and kind.link.name not in ("log", "logit", "cloglog") and not logged:
+    if relativities and not effects_multiply(kind.link.name, terms.response):
         raise RatefitError(f'With the {kind.link.name} link, effects do not multiply. Relativities need link="log".')
-    learnt, stated = _learnt(terms), list(_read(coef, terms, relativities))
+    learnt, stated = stated_constants(terms), list(_read(coef, terms, relativities))
     coding = _with_bases(
         Coding(terms, {node: _variable(node, stated, learnt) for node in terms.variables}, learnt), stated, base
     )
@@ -87,65 +85,6 @@ def _terms(formula: str) -> Terms:
     terms = expand(formula)
     check_unpenalised(terms.terms, "given()")
     return terms
-
-
-def _probe(node: Node, learnt: dict[str, Any], *, frozen: bool = True) -> Column:
-    """The call on made-up values of its first argument, for what its other arguments settle. Adds to `learnt`."""
-    first = next((k for k, tag in enumerate(node.tags) if tag in ("", "x")), 0)
-    dated = node.calls("band", "cut") and any(
-        part.kind == "string" for part in (_argument(node, "breaks", 1) or node).walk()
-    )
-    values = np.arange(2).astype("datetime64[D]" if dated else float)
-    if others := [
-        name for k, arg in enumerate(node.args) if k != first for name in arg.columns if name not in _CONSTANTS
-    ]:
-        raise node.error(f"In {node.text}: given() has no data to take {others[0]!r} from. State it as a number.")
-    scope = Scope(as_table({"x": values}), learnt, frozen=frozen)
-    value = scope.column(replace(node, args=(*node.args[:first], column_node("x"), *node.args[first + 1 :])))
-    learnt.update(scope.learnt)
-    return value
-
-
-def _argument(node: Node, keyword: str, position: int) -> Node | None:
-    named = {tag.lower(): arg for tag, arg in zip(node.tags, node.args)}
-    return named.get(keyword) or (node.args[position] if node.tags[position : position + 1] == ("",) else None)
-
-
-def _learnt(terms: Terms) -> dict[str, Any]:
-    """The knots and centres that the formula states. What only data could tell is refused."""
-    response = terms.response
-    responses = () if response is None else response.args if response.calls("cbind") else (response,)
-    wholes = (*responses, *terms.variables, *(arg for offset in terms.offsets for arg in offset.args))
-    learnt: dict[str, Any] = {}
-    for node in reversed([part for whole in wholes for part in whole.walk() if part.kind == "call"]):
-        check_known(node)
-        if way_out := _needs_data(node):
-            raise node.error(f"{node.text} is learnt from data, and given() has none. {way_out}")
-        if node.calls("poly", "ns", "bs", "scale", "addNA"):
-            _probe(node, learnt, frozen=False)
-    return learnt
-
-
-def _needs_data(node: Node) -> str | None:
-    """The way out, if the call would learn from data."""
-
-    def is_true(arg: Node | None) -> bool:
-        return arg is not None and arg.text in ("TRUE", "T")
-
-    match node.value:
-        case "mean" | "median" | "sd" | "min" | "max" | "quantile":
-            return "State it as a number."
-        case "poly" if not is_true(_argument(node, "raw", 2)):
-            return "For plain powers, add raw = TRUE."
-        case "ns" | "bs" if "boundary.knots" not in map(str.lower, node.tags) or _argument(node, "df", 1):
-            return "State knots = c(...) and Boundary.knots = c(...), and no df."
-        case "scale" if len(node.args) < 3 or any(map(is_true, node.args[1:])):
-            return "State both numbers, as in scale(age, 40, 10)."
-        case "cut" if (breaks := _argument(node, "breaks", 1)) and not breaks.calls("c", "seq"):
-            return "State the breaks, as in c(0, 25, 40)."
-        case "factor" | "as.factor" if _argument(node, "labels", 2) and not _argument(node, "levels", 1):
-            return "State levels = c(...) beside the labels."
-    return None
 
 
 def _read(coef: Mapping[str, Any], terms: Terms, relativities: bool) -> Iterator[_Stated]:
@@ -193,20 +132,9 @@ def _number(name: str, value: Any, relativities: bool) -> float:
     return float(np.log(float(value)) if relativities else value)
 
 
-def _formula_levels(node: Node) -> tuple[str, ...]:
-    """All the levels, where the formula lists them."""
-    if node.calls("band", "cut") or (node.calls("factor", "as.factor") and _argument(node, "levels", 1)):
-        value = _probe(node, {})
-        assert isinstance(value, Factor)
-        return value.levels
-    if node.calls("relevel", "addNA") and node.args and (inner := _formula_levels(node.args[0])):
-        return (*inner, "NA") if node.calls("addNA") else inner
-    return ()
-
-
 def _variable(node: Node, stated: list[_Stated], learnt: dict[str, Any]) -> Variable:
     if node.calls("poly", "ns", "bs"):
-        curve = _probe(node, learnt)
+        curve = probe(node, learnt)
         assert isinstance(curve, Curve)
         return Variable(width=curve.basis.width)
     suffixes = dict.fromkeys(s.suffixes[s.term.index(node)] for s in stated if node in s.term)
@@ -216,7 +144,7 @@ def _variable(node: Node, stated: list[_Stated], learnt: dict[str, Any]) -> Vari
         return Variable()
     if "" in suffixes:
         raise RatefitError(f"{node.text} is a factor. State a number for each level, as in {{{node.text!r}: {{...}}}}.")
-    levels = _formula_levels(node) or (("FALSE", "TRUE") if set(suffixes) <= {"FALSE", "TRUE"} else tuple(suffixes))
+    levels = stated_levels(node) or (("FALSE", "TRUE") if set(suffixes) <= {"FALSE", "TRUE"} else tuple(suffixes))
     if unknown := [level for level in suffixes if level not in levels]:
         raise RatefitError(f"{node.text} has no level {unknown[0]!r}. Its levels are {listed(map(repr, levels), 20)}.")
     return Variable(levels)
@@ -233,7 +161,7 @@ def _with_bases(coding: Coding, stated: list[_Stated], base: Mapping[str, object
         levels = variables[node].levels
         if node in chosen or any(part.node == node and len(part.kept) < len(levels) for part in parts):
             level = chosen[node] if node in chosen else _evident_base(node, levels, stated)
-            if level not in levels and _formula_levels(node):
+            if level not in levels and stated_levels(node):
                 raise RatefitError(f"base: {node.text} has no level {level!r}. {suggestion(level, levels)}")
             levels = levels if level in levels else (level, *levels)
             variables[node] = Variable(levels, levels.index(level))
@@ -242,7 +170,7 @@ def _with_bases(coding: Coding, stated: list[_Stated], base: Mapping[str, object
 
 def _evident_base(node: Node, levels: tuple[str, ...], stated: list[_Stated]) -> str:
     """A level that is merely absent may have been forgotten, so it is the base only where a fit would make it so."""
-    if node.calls("relevel") and (ref := _argument(node, "ref", 1)) and ref.kind == "string":
+    if node.calls("relevel") and (ref := argument(node, "ref", 1)) and ref.kind == "string":
         return ref.value
     own = [(s.suffixes[s.term.index(node)], s) for s in stated if node in s.term]
     named, priced = {level for level, _ in own}, {level for level, s in own if s.value}
@@ -264,7 +192,7 @@ def _evident_base(node: Node, levels: tuple[str, ...], stated: list[_Stated]) ->
     )
 
 
-def _in_order(coding: Coding, stated: list[_Stated]) -> np.ndarray:
+def _in_order(coding: Coding, stated: list[_Stated]) -> Floats:
     values: dict[str, float] = {}
     known = set(coding.names)
     for each in stated:

@@ -6,9 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ratefit.display import Section as Section
-from ratefit.display import as_html
-from ratefit.display import number as _number
-from ratefit.display import p_value_text as _p_value
+from ratefit.display import as_html, number, p_value_text
 from ratefit.model import tables
 from ratefit.model.penalties import Penalised
 
@@ -49,7 +47,7 @@ def summarise(model: "Model") -> Summary:
     if model.options.method != "given":
         sections.append(_rows(model))
     if (quartiles := model._residual_quartiles) is not None:
-        sections.append([["", "Min", "1Q", "Median", "3Q", "Max"], ["Residuals", *(_number(q, 4) for q in quartiles)]])
+        sections.append([["", "Min", "1Q", "Median", "3Q", "Max"], ["Residuals", *(number(q, 4) for q in quartiles)]])
     sections.append(_coefficients(model))
     if model.predictor.covariance is not None:
         sections.append("Signif. codes:  0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1")
@@ -61,7 +59,7 @@ def summarise(model: "Model") -> Summary:
         sections.append("\n".join(_deviances(model)))
     if "sigma" in model.stored:
         sections.append(
-            f"Robust residual scale: {_number(model.sigma, 4)} on {round(model.df_residual, 2):,} degrees of freedom"
+            f"Robust residual scale: {number(model.sigma, 4)} on {round(model.df_residual, 2):,} degrees of freedom"
         )
     return Summary.of([*sections, *(f"Caution: {caution}" for caution in model.cautions)])
 
@@ -104,8 +102,8 @@ def _coefficients(model: "Model") -> list[list[str]]:
         name = predictor.coding.shortened(name)
         if np.isfinite(estimate):
             stars = next((stars for bound, stars in _STARS if p_value < bound), "")
-            ratio = f"{statistic:.2f}" if abs(statistic) < 1e6 else _number(statistic, 3)
-            rows.append([name, _number(estimate), _number(error, 4), ratio, _p_value(p_value), stars])
+            ratio = f"{statistic:.2f}" if abs(statistic) < 1e6 else number(statistic, 3)
+            rows.append([name, number(estimate), number(error, 4), ratio, p_value_text(p_value), stars])
         else:
             shown = "NA" if np.isnan(estimate) else "Inf" if estimate > 0 else "-Inf"
             rows.append([name, shown, "", "", "", "no finite estimate" if open_ or np.isinf(estimate) else "aliased"])
@@ -115,7 +113,7 @@ def _coefficients(model: "Model") -> list[list[str]]:
 def _penalties(model: "Model", record: Penalised) -> Iterator[Section]:
     rows = [["", "Penalty", "Effective df", "Strength", "Std. Dev."]]
     for term, penalty, edf, strength, sd in record.terms.rows():
-        rows.append([term, penalty, f"{edf:.2f}", _number(strength, 4), "" if sd is None else _number(sd, 4)])
+        rows.append([term, penalty, f"{edf:.2f}", number(strength, 4), "" if sd is None else number(sd, 4)])
     yield rows if record.terms["sd"].count() else [row[:-1] for row in rows]
     if (net := model.options.penalty) is not None:
         kind = (
@@ -128,19 +126,19 @@ def _penalties(model: "Model", record: Penalised) -> Iterator[Section]:
 
 def _sums_of_squares(model: "Model", s: dict[str, float]) -> Section:
     df = model.rank - model.predictor.coding.terms.intercept
-    mean_square = _number(s["regression_ss"] / df if df else np.nan)
+    mean_square = number(s["regression_ss"] / df if df else np.nan)
     return [
         ["", "Df", "Sum Sq", "Mean Sq", "F value", "Pr(>F)"],
         [
             "Regression",
             f"{df:,}",
-            _number(s["regression_ss"]),
+            number(s["regression_ss"]),
             mean_square,
-            _number(s["f_statistic"], 4),
-            _p_value(s["p_value"]),
+            number(s["f_statistic"], 4),
+            p_value_text(s["p_value"]),
         ],
-        ["Residual", f"{model.df_residual:,}", _number(s["residual_ss"]), _number(model.dispersion), "", ""],
-        ["Total", f"{df + model.df_residual:,}", _number(s["total_ss"]), "", "", ""],
+        ["Residual", f"{model.df_residual:,}", number(s["residual_ss"]), number(model.dispersion), "", ""],
+        ["Total", f"{df + model.df_residual:,}", number(s["total_ss"]), "", "", ""],
     ]
 
 
@@ -149,21 +147,21 @@ def _least_squares(model: "Model") -> Iterator[Section]:
     if model.penalised is None:
         yield _sums_of_squares(model, s)
     yield (
-        f"Residual standard error: {_number(s['sigma'], 4)} on {round(model.df_residual, 2):,} degrees of freedom\n"
-        f"Multiple R: {_number(s['multiple_r'], 4)},  R-squared: {_number(s['r_squared'], 4)},  "
-        f"Adjusted R-squared: {_number(s['adj_r_squared'], 4)}"
+        f"Residual standard error: {number(s['sigma'], 4)} on {round(model.df_residual, 2):,} degrees of freedom\n"
+        f"Multiple R: {number(s['multiple_r'], 4)},  R-squared: {number(s['r_squared'], 4)},  "
+        f"Adjusted R-squared: {number(s['adj_r_squared'], 4)}"
     )
 
 
 def _deviances(model: "Model") -> Iterator[str]:
     null_df = model.nobs - model.predictor.coding.terms.intercept
     how = "Pearson estimate" if model.predictor.family.estimates_dispersion else "fixed"
-    yield f"Dispersion: {_number(model.dispersion)} ({how})"
+    yield f"Dispersion: {number(model.dispersion)} ({how})"
     for name, value in (("Theta", model.theta), ("Power", model.power)):
         if value is not None:
-            yield f"{name}: {_number(value)} ({'estimated' if model.options.estimates_shape else 'fixed'})"
-    yield f"Null deviance: {_number(model.null_deviance, 7)} on {null_df:,} degrees of freedom"
-    yield f"Residual deviance: {_number(model.deviance, 7)} on {round(model.df_residual, 2):,} degrees of freedom"
+            yield f"{name}: {number(value)} ({'estimated' if model.options.estimates_shape else 'fixed'})"
+    yield f"Null deviance: {number(model.null_deviance, 7)} on {null_df:,} degrees of freedom"
+    yield f"Residual deviance: {number(model.deviance, 7)} on {round(model.df_residual, 2):,} degrees of freedom"
     if model.predictor.family.has_likelihood:
-        loglik, aic, bic = (_number(value, 7) for value in (model.loglik, model.aic, model.bic))
+        loglik, aic, bic = (number(value, 7) for value in (model.loglik, model.aic, model.bic))
         yield f"Log-likelihood: {loglik},  AIC: {aic},  BIC: {bic}"

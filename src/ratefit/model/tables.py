@@ -7,6 +7,8 @@ import polars as pl
 
 from ratefit.arrays import Floats
 from ratefit.errors import RatefitError, check_share
+from ratefit.formula.syntax import Node
+from ratefit.model.partitioned_prediction import check_rows_held
 from ratefit.significance import critical_value, f_test, two_sided_p
 
 if TYPE_CHECKING:
@@ -17,10 +19,15 @@ class NotLeastSquaresError(RatefitError, AttributeError):
     """Also an AttributeError, so that `hasattr` and debuggers take it in their stride."""
 
 
+def effects_multiply(link: str, response: Node | None) -> bool:
+    """Whether exp(coefficient) is a ratio. With a logged response, the logarithm must be the natural one."""
+    logged = response is not None and response.calls("log") and len(response.args) == 1
+    return link in ("log", "logit", "cloglog") or (link == "identity" and logged)
+
+
 def tidy(model: "Model", errors: Floats, level: float | None, exponentiate: bool) -> pl.DataFrame:
-    estimates, response = model.predictor.estimates, model.predictor.coding.terms.response
-    logged = model.link == "identity" and response is not None and response.calls("log") and len(response.args) == 1
-    if exponentiate and model.link not in ("log", "logit", "cloglog") and not logged:
+    estimates = model.predictor.estimates
+    if exponentiate and not effects_multiply(model.link, model.predictor.coding.terms.response):
         raise RatefitError(f"With the {model.link} link, effects do not multiply. Leave out exponentiate=.")
     with np.errstate(all="ignore"):
         statistics = estimates / errors
@@ -77,6 +84,7 @@ def glance(model: "Model") -> dict[str, Any]:
 
 
 def augment(model: "Model") -> pl.DataFrame:
+    check_rows_held(model, "augment()")
     frame = model.fitted("augment()").sample.table.frame()
     columns = {"fitted": model.predict(), "residual": model.residuals("response")}
     if model.options.method == "glm":
