@@ -10,7 +10,10 @@ from ratefit.display import Section, as_html, number, p_value_text
 
 @dataclass(frozen=True, repr=False)
 class Test:
-    """`df` is a pair for an F test, and None where the statistic has no degrees of freedom."""
+    """The result of a statistical test: its `name`, `statistic`, degrees of freedom `df` and `p_value`.
+
+    `df` is a pair for an F test, and None where the statistic has no degrees of freedom.
+    """
 
     __test__ = False  # pytest would collect the class by its name
 

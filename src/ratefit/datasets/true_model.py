@@ -19,12 +19,15 @@ class Slope:
 
 @dataclass(frozen=True, repr=False)
 class TrueModel:
-    """Each factor's first level is its base, with a relativity of 1. `slopes` is keyed by term label."""
+    """The model that simulated data was drawn from: a `base_rate` times a relativity for each term.
+
+    `factors` gives each factor's relativities by level. The first level is the base, with a relativity of 1.
+    """
 
     response: str
     base_rate: float
     factors: Mapping[str, Mapping[str, float]]
-    slopes: Mapping[str, Slope]
+    slopes: Mapping[str, Slope]  # by the term's label
 
     @property
     def formula(self) -> str:
