@@ -1,6 +1,7 @@
 """The cells below a header, before they have types, and what a single cell looks like."""
 
 import re
+from bisect import bisect_left
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -40,6 +41,12 @@ class Grid:
 
     def head(self, height: int) -> "Grid":
         return replace(self, cells=self.cells.head(height), rows=self.rows[:height])
+
+    def before(self, row: int) -> "Grid":
+        return self.head(bisect_left(self.rows, row))
+
+    def column(self, place: int) -> "Grid":
+        return replace(self, header=[self.header[place]], cells=self.cells.to_series(place).to_frame())
 
 
 def is_value(cell: str) -> bool:

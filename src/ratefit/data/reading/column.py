@@ -12,13 +12,17 @@ from ratefit.errors import counted
 
 @dataclass(frozen=True)
 class Column:
-    """Each distinct spelling is parsed once. `text`, `values` and every mask have one entry for each."""
+    """Each distinct spelling is parsed once. `text`, `values` and every mask have one entry for each.
+
+    With `counts`, each cell stands for so many rows, of which it is the first.
+    """
 
     name: str
     cells: pl.Series
     spellings: pl.Series
     rows: range | pl.Series
     options: ReadOptions
+    counts: pl.Series | None = None
 
     @cached_property
     def text(self) -> pl.Series:
@@ -40,11 +44,15 @@ class Column:
         """For each row, whether its spelling is in the mask."""
         return self.cells.is_in(self.spellings.filter(mask).implode()).fill_null(False)
 
+    def rows_with(self, mask: pl.Series) -> int:
+        held = self.holds(mask)
+        return int((held if self.counts is None else self.counts.filter(held)).sum())
+
     def place(self, mask: pl.Series) -> str:
         """'x' in row 5 and 2 more rows."""
-        found = self.holds(mask).arg_true()
-        more = f" (and the like in {counted(len(found) - 1, 'more row')})" if len(found) > 1 else ""
-        return f"{quoted(self.cells[found[0]].strip())} in row {self.rows[found[0]]:,}{more}"
+        first, others = self.holds(mask).arg_true()[0], self.rows_with(mask) - 1
+        more = f" (and the like in {counted(others, 'more row')})" if others else ""
+        return f"{quoted(self.cells[first].strip())} in row {self.rows[first]:,}{more}"
 
     def misfits(self, parsed: pl.Series) -> pl.Series:
         return self.values.is_not_null() & parsed.is_null()

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -18,7 +19,8 @@ from ratefit.errors import RatefitError, listed, suggestion
 # A column's values, or the message for whoever asks for them.
 Outcome = pl.Series | str
 
-_SAMPLE_ROWS = 10_000
+SAMPLE_ROWS = 10_000
+_PLAIN_START = re.compile(r"[-+.0-9eE]+|NA")
 _MEANINGS = {
     ".": "the point is the decimal mark",
     ",": "the comma is the decimal mark",
@@ -35,58 +37,79 @@ class Typed:
 
 
 def typed_columns(grid: Grid, options: ReadOptions, notes: list[str]) -> Typed:
-    named, outcomes = _named(grid, options, notes)
-    cells = {name: cells for name, cells in named.items() if name not in outcomes}
-    for name in options.types:
-        if name not in named:
-            raise RatefitError(f"It has no column {name!r}, which types= names. {suggestion(name, named)}")
-    attempts = _attempts(cells, grid, options)
+    columns = grid.cells.get_columns()
+    places, clashes = named_columns(
+        grid.header, lambda i: is_blank(columns[i]).all(), lambda i, j: columns[i].equals(columns[j]), options, notes
+    )
+    cells = {name: columns[place] for name, place in places.items() if name not in clashes}
+    outcomes, conventions = settle(_attempts(cells, grid, options) | clashes, grid.separator, notes)
+    decimal = options.decimal or ("," if set(conventions.values()) & {".", ","} == {","} else ".")
+    return Typed({name: outcomes[name] for name in places}, cells, decimal)
+
+
+def settle(
+    attempts: dict[str, Reading | str], separator: str | None, notes: list[str]
+) -> tuple[dict[str, Outcome], dict[str, str]]:
+    """Each column's outcome and, if it has values, the convention that they were read by."""
     readings = {name: reading for name, reading in attempts.items() if isinstance(reading, Reading)}
-    outcomes |= {name: doubt for name, doubt in attempts.items() if isinstance(doubt, str)}
+    outcomes: dict[str, Outcome] = {name: doubt for name, doubt in attempts.items() if isinstance(doubt, str)}
     shown = {key for reading in readings.values() if len(reading.by_convention) == 1 for key in reading.by_convention}
-    said = defaultdict(list)
+    said, conventions = defaultdict(list), {}
     for name, reading in readings.items():
-        convention = _convention(reading, shown, grid.separator)
+        convention = _convention(reading, shown, separator)
         if convention is None:
             ways = (f"if {_MEANINGS[key]}, use {way_out(reading.option or '', key)}" for key in reading.by_convention)
             outcomes[name] = f"Column {name!r} has {reading.example}, which can be read in two ways: {'; '.join(ways)}."
             continue
-        outcomes[name] = reading.by_convention[convention].alias(name)
+        outcomes[name], conventions[name] = reading.by_convention[convention].alias(name), convention
         for note in reading.notes + ([f"In {{}} {_MEANINGS[convention]}."] if convention not in ("", ".") else []):
             said[note].append(repr(name))
     notes.extend(note.format(listed(names)) for note, names in said.items())
-    decimal = options.decimal or ("," if shown & {".", ","} == {","} else ".")
-    return Typed({name: outcomes[name] for name in named}, cells, decimal)
+    return outcomes, conventions
 
 
-def _named(grid: Grid, options: ReadOptions, notes: list[str]) -> tuple[dict[str, pl.Series], dict[str, Outcome]]:
-    """Cells by name, without the unnamed empty columns; and a message for each name that two columns share."""
-    if max(options.names, default=0) > len(grid.header):
-        raise RatefitError(
-            f"It has no column {max(options.names)}, which names= names; the last is {len(grid.header)}."
-        )
-    named: dict[str, pl.Series] = {}
-    clashes: dict[str, Outcome] = {}
-    positions, invented = {}, []
-    for position, (name, cells) in enumerate(zip(grid.header, grid.cells), 1):
-        name = options.names.get(position, name)
-        if not name:
-            if is_blank(cells).all():
+def given_names(header: list[str], options: ReadOptions) -> list[str]:
+    return [options.names.get(position, name) or f"column_{position}" for position, name in enumerate(header, 1)]
+
+
+def named_columns(
+    header: list[str],
+    is_empty: Callable[[int], bool],
+    are_equal: Callable[[int, int], bool],
+    options: ReadOptions,
+    notes: list[str],
+) -> tuple[dict[str, int], dict[str, str]]:
+    """Places by name, without the unnamed empty columns; and a message for each name that two columns share."""
+    if max(options.names, default=0) > len(header):
+        raise RatefitError(f"It has no column {max(options.names)}, which names= names; the last is {len(header)}.")
+    places: dict[str, int] = {}
+    clashes, invented = {}, []
+    for place, name in enumerate(given_names(header, options)):
+        position = place + 1
+        if not header[place] and position not in options.names:
+            if is_empty(place):
                 continue
-            name = f"column_{position}"
             invented.append(repr(name))
-        if name not in named:
-            named[name], positions[name] = cells, position
-        elif cells.equals(named[name]):
+        if name not in places:
+            places[name] = place
+        elif are_equal(places[name], place):
             notes.append(f"Left out column {position}, a copy of {name!r}.")
         else:
             clashes[name] = (
-                f"Columns {positions[name]} and {position} are both named {name!r}. Rename one, in the file or with "
+                f"Columns {places[name] + 1} and {position} are both named {name!r}. Rename one, in the file or with "
                 f"{way_out('names', {position: f'{name}_2'})}."
             )
     if invented and options.header_row != 0:
         notes.append(f"Gave the columns without a name the names {listed(invented)}.")
-    return named, clashes
+    for name in options.types:
+        if name not in places:
+            raise RatefitError(f"It has no column {name!r}, which types= names. {suggestion(name, places)}")
+    return places, clashes
+
+
+def is_unguided(name: str, options: ReadOptions) -> bool:
+    """Whether no option bears on what plain cells mean."""
+    return name not in options.types and not options.gaps and not options.date_format
 
 
 def _attempts(named: dict[str, pl.Series], grid: Grid, options: ReadOptions) -> dict[str, Reading | str]:
@@ -97,11 +120,11 @@ def _attempts(named: dict[str, pl.Series], grid: Grid, options: ReadOptions) -> 
             return str(error)
 
     with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-        return dict(zip(named, (pool.map if grid.cells.height > _SAMPLE_ROWS else map)(attempt, named)))
+        return dict(zip(named, (pool.map if grid.cells.height > SAMPLE_ROWS else map)(attempt, named)))
 
 
 def _read(name: str, cells: pl.Series, grid: Grid, options: ReadOptions) -> Reading:
-    is_left_to_us = name not in options.types and not options.gaps and not options.date_format
+    is_left_to_us = is_unguided(name, options)
     if cells.dtype != pl.String:
         if is_left_to_us:
             return _parsed_numbers(cells, grid)
@@ -118,7 +141,7 @@ def _read(name: str, cells: pl.Series, grid: Grid, options: ReadOptions) -> Read
 
 def _spellings(cells: pl.Series) -> pl.Series:
     """Hashes are told apart twice as fast as text. Among the few levels of a factor, 64 bits do not collide."""
-    is_long_factor = len(cells) > _SAMPLE_ROWS and cells.head(_SAMPLE_ROWS).n_unique() < _SAMPLE_ROWS / 4
+    is_long_factor = len(cells) > SAMPLE_ROWS and cells.head(SAMPLE_ROWS).n_unique() < SAMPLE_ROWS / 4
     return (cells.gather(cells.hash().arg_unique()) if is_long_factor else cells.unique()).drop_nulls()
 
 
@@ -133,19 +156,27 @@ def _parsed_numbers(numbers: pl.Series, grid: Grid) -> Reading:
 
 def _uniform(cells: pl.Series, options: ReadOptions) -> Reading | None:
     """Plain numbers, ISO dates and identifiers. They have too many spellings to be looked at one by one."""
-    sample = cells.head(_SAMPLE_ROWS).drop_nulls()
+    if reading := plain_reading(cells, options):
+        return reading
+    return settled(tidied(cells)) if is_identifiers(cells, options) else None
+
+
+def plain_reading(cells: pl.Series, options: ReadOptions) -> Reading | None:
+    """Text that is all ISO dates, or all numbers as a program writes them."""
+    sample = cells.head(SAMPLE_ROWS).drop_nulls()
     if sample.is_empty():
         return None
-    first = sample[0]
-    if (dates := iso_dates(cells, first)) is not None:
+    if (dates := iso_dates(cells, sample[0])) is not None:
         return settled(dates)
-    if re.fullmatch(r"[-+.0-9eE]+|NA", first):
-        return _plain(cells, sample, options)
-    return settled(tidied(cells)) if options.case is None and _is_identifiers(sample) else None
+    return _plain(cells, sample, options) if _PLAIN_START.fullmatch(sample[0]) else None
 
 
-def _is_identifiers(sample: pl.Series) -> bool:
-    if len(sample) < _SAMPLE_ROWS / 2 or sample.n_unique() < 0.9 * len(sample):
+def is_identifiers(cells: pl.Series, options: ReadOptions) -> bool:
+    """The first rows decide."""
+    sample = cells.head(SAMPLE_ROWS).drop_nulls()
+    if options.case or len(sample) < SAMPLE_ROWS / 2 or _PLAIN_START.fullmatch(sample[0]):
+        return False
+    if sample.n_unique() < 0.9 * len(sample):
         return False
     text = tidied(sample.gather_every(50))
     return not any(

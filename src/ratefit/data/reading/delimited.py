@@ -23,11 +23,11 @@ from ratefit.errors import RatefitError
 # Short rows are filled with gaps, so a wide header could make a small file fill the memory.
 FREE_CELLS = 50_000_000
 MOST_CELLS_A_BYTE = 10
-_SAMPLE_BYTES = 2**16
+SAMPLE_BYTES = 2**16
 
 
 @dataclass(frozen=True)
-class _Outline:
+class Outline:
     """What the first rows show."""
 
     text: bytes  # UTF-8, with line ends that polars knows
@@ -35,12 +35,20 @@ class _Outline:
     head: list[Row]
     header: Header
 
-    def parse(self, source: bytes | Path, options: ReadOptions, as_text: bool) -> pl.DataFrame | None:
+    @property
+    def first_rows(self) -> list[Row]:
+        return self.head[self.header.start :]
+
+    def parse(self, source: bytes | Path, options: ReadOptions, examples: list[Row]) -> pl.DataFrame | None:
         _check_cells(source, len(self.header.names))
         # polars would keep quotation marks that follow a space, and see empty cells in a run of spaces.
-        if self.separator == " " or f'{self.separator} "'.encode() in self.text[:_SAMPLE_BYTES]:
+        if self.separator == " " or f'{self.separator} "'.encode() in self.text[:SAMPLE_BYTES]:
             return None
-        return parse_regular(source, self.separator, self.header, self.head, options, as_text)
+        return parse_regular(source, self.separator, self.header, self.head, options, examples)
+
+    def by_records(self, above: int = 0) -> pl.DataFrame:
+        """Slower, and for any text. `above` is how many of the file's rows come before this text."""
+        return _by_records(self.text, self.separator, self.header, above)
 
     def grid(self, cells: pl.DataFrame) -> Grid:
         first = self.header.start + 1
@@ -48,38 +56,47 @@ class _Outline:
 
 
 def read_delimited(data: bytes, options: ReadOptions, notes: list[str], as_text: bool) -> Grid:
-    outline = _outline(data, options, notes)
-    cells = outline.parse(outline.text, options, as_text)
-    return outline.grid(_by_records(outline.text, outline.separator, outline.header) if cells is None else cells)
+    outline = outline_of(data, options, notes)
+    cells = outline.parse(outline.text, options, [] if as_text else outline.first_rows)
+    return outline.grid(outline.by_records() if cells is None else cells)
 
 
 def read_in_place(path: Path, start: bytes, options: ReadOptions, notes: list[str], as_text: bool) -> Grid | None:
     """As `read_delimited`, with no copy of the file in memory. None unless polars can parse it as it lies."""
     said: list[str] = []
     try:
-        outline = _outline(start, options, said)
+        outline = outline_of(start, options, said)
     except RatefitError:
         return None  # the fault may be only that `start` is not the whole
     if outline.text != start.removeprefix(codecs.BOM_UTF8) or len(outline.head) < head_rows(options):
         return None
-    if (cells := outline.parse(path, options, as_text)) is None:
+    if (cells := outline.parse(path, options, [] if as_text else outline.first_rows)) is None:
         return None
     notes.extend(said)
     return outline.grid(cells)
 
 
-def _outline(data: bytes, options: ReadOptions, notes: list[str]) -> _Outline:
+def outline_of(data: bytes, options: ReadOptions, notes: list[str]) -> Outline:
     data = as_utf8(data, options.encoding, notes)
-    start = data[:_SAMPLE_BYTES]
+    start = data[:SAMPLE_BYTES]
     _check_is_table(start)
-    if start.count(b"\r") > start.count(b"\r\n") + start.endswith(b"\r"):
-        data = data.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    if has_bare_returns(start):
+        data = with_newlines(data)
     separator = options.separator
     if declared := re.match(rb'"?sep=([^\r\n"\x80-\xff])"?[,;\t]*(?=[\r\n])', start):  # Excel's hint
         data, separator = data[declared.end() :], separator or declared[1].decode()
-    separator = separator or find_separator(data[:_SAMPLE_BYTES].decode(errors="ignore"), options, notes)
-    head = list(islice(_records(data, separator, strict=False), head_rows(options)))
-    return _Outline(data, separator, head, find_header(head, options, notes))
+    separator = separator or find_separator(data[:SAMPLE_BYTES].decode(errors="ignore"), options, notes)
+    head = list(islice(records(data, separator, strict=False), head_rows(options)))
+    return Outline(data, separator, head, find_header(head, options, notes))
+
+
+def has_bare_returns(data: bytes) -> bool:
+    start = data[:SAMPLE_BYTES]
+    return start.count(b"\r") > start.count(b"\r\n") + start.endswith(b"\r")
+
+
+def with_newlines(data: bytes) -> bytes:
+    return data.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
 
 
 def _check_is_table(start: bytes) -> None:
@@ -94,37 +111,44 @@ def _check_is_table(start: bytes) -> None:
 
 def _check_cells(source: bytes | Path, width: int) -> None:
     size = source.stat().st_size if isinstance(source, Path) else len(source)
+    if width > 4 * MOST_CELLS_A_BYTE and width * size > FREE_CELLS:
+        check_short_rows(width, count_lines(source), size)
+
+
+def check_short_rows(width: int, rows: int, size: int) -> None:
     most = max(FREE_CELLS, MOST_CELLS_A_BYTE * size)
-    if width <= 4 * MOST_CELLS_A_BYTE or width * size <= most:
-        return
-    if width * count_lines(source) > most:
+    if width > 4 * MOST_CELLS_A_BYTE and width * rows > most:
         raise RatefitError(
             f"Its rows are far shorter than its header of {width:,} columns, and would make more than {most:,} cells, "
             "which is the limit. Delete the empty rows and columns."
         )
 
 
-def _records(data: bytes, separator: str, *, strict: bool) -> Iterator[Row]:
+def records(data: bytes, separator: str, *, strict: bool, above: int = 0) -> Iterator[Row]:
     text = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8", newline="")
     padded_quote = re.compile(f'" +(?=[{re.escape(separator)}\r\n]|$)')
     lines = (padded_quote.sub('"', line) if '" ' in line and separator != " " else line for line in text)
-    number = 1
+    number = above + 1
     try:
         for row in csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict):
             yield row
             number += 1
     except csv.Error as error:
-        raise RatefitError(
-            f"Row {number:,} has a quotation mark that is not closed at the end of its cell, or a cell of more than "
-            f'{csv.field_size_limit():,} characters. Close the quotation, and write a mark inside one as "".'
-        ) from error
+        raise open_quotation(number) from error
 
 
-def _by_records(data: bytes, separator: str, header: Header) -> pl.DataFrame:
+def open_quotation(row: int) -> RatefitError:
+    return RatefitError(
+        f"Row {row:,} has a quotation mark that is not closed at the end of its cell, or a cell of more than "
+        f'{csv.field_size_limit():,} characters. Close the quotation, and write a mark inside one as "".'
+    )
+
+
+def _by_records(data: bytes, separator: str, header: Header, above: int) -> pl.DataFrame:
     width = len(header.names)
     schema = {str(i): pl.String for i in range(width)}
-    records = enumerate(_records(data, separator, strict=True), 1)
-    rows = (_fitted(row, number, width, separator) for number, row in records if number > header.start)
+    numbered = enumerate(records(data, separator, strict=True, above=above), 1)
+    rows = (_fitted(row, above + number, width, separator) for number, row in numbered if number > header.start)
     batches = [pl.DataFrame(schema=schema)]
     while batch := list(islice(rows, 20_000)):
         batches.append(pl.DataFrame(list(zip(*batch)), schema=schema, orient="col"))

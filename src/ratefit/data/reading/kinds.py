@@ -136,7 +136,7 @@ def _is_classes(column: Column, parsed: pl.Series) -> bool:
     if words.str.contains(_BAND).all():
         return parsed.count() <= 4 * _MOST_CLASSES and _could_be(column, parsed)
     is_coded = column.values.str.len_chars().n_unique() == 1 and words.str.contains("^[0-9]+[A-HJ-NP-Z]$").all()
-    in_words, in_numbers = column.holds(misfits).sum(), column.holds(parsed.is_not_null()).sum()
+    in_words, in_numbers = column.rows_with(misfits), column.rows_with(parsed.is_not_null())
     is_common = len(words) > 1 and 4 * in_words >= in_numbers >= 2 * parsed.count() and parsed.count() <= _MOST_CLASSES
     return (is_coded or is_common) and _could_be(column, parsed)
 
@@ -180,9 +180,7 @@ def _could_be(column: Column, parsed: pl.Series) -> bool:
         return False
     if column.values.filter(misfits).str.to_lowercase().is_in(_MAYBE_ZERO).all():
         return True  # most claim amounts are nil
-    return (
-        parsed.count() >= 3 * misfits.sum() or column.holds(parsed.is_not_null()).sum() >= column.holds(misfits).sum()
-    )
+    return parsed.count() >= 3 * misfits.sum() or column.rows_with(parsed.is_not_null()) >= column.rows_with(misfits)
 
 
 def _fits(column: Column, parsed: pl.Series, plural: str, kind: str | None) -> bool:
@@ -210,12 +208,13 @@ def _stray(column: Column, misfits: pl.Series, plural: str) -> RatefitError:
 
 def _levels(column: Column, *notes: str) -> Reading:
     text = column.text
-    folded = _folded(text)
+    folded = folded_levels(text)
     if column.options.case == "keep" or folded.n_unique() == text.n_unique():
         return settled(column.spread(text), *notes)
-    levels = column.spread(text).alias("level").drop_nulls().value_counts(name="rows")
+    levels = column.spread(text).to_frame("level").with_columns(rows=1 if column.counts is None else column.counts)
+    levels = levels.drop_nulls().group_by("level").sum()
     levels = levels.sort("rows", "level", descending=[True, False])
-    levels = levels.with_columns(folded=_folded(levels["level"]))
+    levels = levels.with_columns(folded=folded_levels(levels["level"]))
     if column.options.case == "merge":
         commonest = levels.unique("folded", keep="first")
         return settled(column.spread(folded.replace(commonest["folded"], commonest["level"])), *notes)
@@ -231,7 +230,7 @@ def _levels(column: Column, *notes: str) -> Reading:
     )
 
 
-def _folded(text: pl.Series) -> pl.Series:
+def folded_levels(text: pl.Series) -> pl.Series:
     """Without what typing varies: case, full-width letters, and a full stop after a word."""
     folded = pl.first().str.normalize("NFKC").str.to_lowercase().str.replace(r"([a-z]{2})\.$", "$1")
     return text.to_frame().select(folded).to_series()

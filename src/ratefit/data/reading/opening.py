@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -69,7 +69,7 @@ def _open(path: str | os.PathLike[str], options: ReadOptions | None, *, as_text:
     file, options = as_path(path), options or ReadOptions()
     notes: list[str] = []
     check_polars_threads()
-    with _naming(file):
+    with naming(file):
         grid = _grid_or_table(file, options, notes, as_text)
         if isinstance(grid, Table):
             return Original(grid)
@@ -98,11 +98,15 @@ def _grid_or_table(file: Path, options: ReadOptions, notes: list[str], as_text: 
     return read_delimited(data, options, notes, as_text)
 
 
-def _values(outcomes: dict[str, Outcome], names: list[str], file: Path) -> list[pl.Series]:
-    asked = [outcomes[name] for name in names]
-    if doubts := [outcome for outcome in asked if isinstance(outcome, str)]:
+def check_doubts(outcomes: Iterable[object], file: Path) -> None:
+    if doubts := [outcome for outcome in outcomes if isinstance(outcome, str)]:
         more = [f"{len(doubts) - 3:,} more columns are in doubt."] * (len(doubts) > 3)
         raise RatefitError(f"Cannot read {file}. " + "\n".join(doubts[:3] + more))
+
+
+def _values(outcomes: dict[str, Outcome], names: list[str], file: Path) -> list[pl.Series]:
+    asked = [outcomes[name] for name in names]
+    check_doubts(asked, file)
     return [outcome for outcome in asked if isinstance(outcome, pl.Series)]
 
 
@@ -127,7 +131,7 @@ def _parquet_table(data: bytes, options: ReadOptions, file: Path) -> Table:
         outcomes = typed_columns(Grid(retyped, unpack(retyped), range(1, height + 1)), by_hand, []).outcomes
 
     def load(names: list[str]) -> list[pl.Series]:
-        with _naming(file):
+        with naming(file):
             stored = unpack([name for name in names if name not in outcomes]).to_dict()
         return _values(outcomes | stored, names, file)
 
@@ -135,7 +139,7 @@ def _parquet_table(data: bytes, options: ReadOptions, file: Path) -> Table:
 
 
 @contextmanager
-def _naming(file: Path) -> Iterator[None]:
+def naming(file: Path) -> Iterator[None]:
     try:
         yield
     except RatefitError as error:

@@ -21,22 +21,20 @@ _MAYBE_THOUSANDS = re.compile(MAYBE_THOUSANDS)
 
 
 def parse_regular(
-    source: bytes | Path, separator: str, header: Header, head: list[Row], options: ReadOptions, as_text: bool
+    source: bytes | Path, separator: str, header: Header, head: list[Row], options: ReadOptions, examples: list[Row]
 ) -> pl.DataFrame | None:
     """The cells below the header; None if the quoting is irregular or a row is longer than the header.
 
-    Numbers are parsed as they are read, where the first rows promise that. One misfit and all is read as text.
+    Numbers are parsed as they are read, where the rows in `examples` promise that. One misfit and all is read as text.
     """
     if isinstance(source, bytes) and b'"' in source and not is_well_quoted(source, separator):
         return None
     if isinstance(source, Path) and last_line(source).count(b'"') % 2:
         return None  # at a quotation opened by the last byte, polars prints a panic
-    body = head[header.start :]
     parse = partial(_parse, source, separator, header, head)
-    seen = [set(cells) - {""} for _, *cells in zip_longest(header.names, *body, fillvalue="")]
+    seen = [set(cells) - {""} for _, *cells in zip_longest(header.names, *examples, fillvalue="")]
     promised = [
-        pl.String if as_text or name in options.types else _promised_type(cells)
-        for name, cells in zip(header.names, seen)
+        pl.String if name in options.types else _promised_type(cells) for name, cells in zip(header.names, seen)
     ]
     texts: list[type[pl.DataType]] = [pl.String] * len(header.names)
     if options.gaps or options.names or options.decimal == "," or not header.row:

@@ -5,6 +5,7 @@ import io
 import stat
 import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from ratefit.data.reading.options import way_out
@@ -17,6 +18,7 @@ MOST_GROWTH = 200
 MOST_BYTES = 4096 * MEGABYTE
 LARGE_BYTES = 4 * MEGABYTE
 BLOCK_BYTES = 2**18  # stays in the processor's cache
+WINDOWS_NOTE = "Took the text to be Windows-1252."
 GZIP, PARQUET, ZIP, OLD_EXCEL = b"\x1f\x8b", b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
 
@@ -64,16 +66,28 @@ def check_growth(packed: int, unpacked: int) -> None:
         )
 
 
+@contextmanager
+def unpacking() -> Iterator[None]:
+    try:
+        yield
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise RatefitError(f"The gzip file is damaged or cut short ({error}). Get a new copy.") from error
+
+
 def _gunzipped(data: bytes) -> bytes:
     unpacked = io.BytesIO()
-    try:
-        with gzip.open(io.BytesIO(data)) as stream:
-            while block := stream.read(4 * MEGABYTE):
-                unpacked.write(block)
-                check_growth(len(data), unpacked.tell())
-    except (OSError, EOFError, zlib.error) as error:
-        raise RatefitError(f"The gzip file is damaged or cut short ({error}). Get a new copy.") from error
+    with unpacking(), gzip.open(io.BytesIO(data)) as stream:
+        while block := stream.read(4 * MEGABYTE):
+            unpacked.write(block)
+            check_growth(len(data), unpacked.tell())
     return unpacked.getvalue()
+
+
+def not_text(encoding: str | None) -> RatefitError:
+    return RatefitError(
+        f"It is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. Save it as CSV UTF-8, or name its "
+        f"encoding, as in {way_out('encoding', 'cp1250')}."
+    )
 
 
 def as_utf8(data: bytes, encoding: str | None, notes: list[str]) -> bytes:
@@ -87,10 +101,7 @@ def as_utf8(data: bytes, encoding: str | None, notes: list[str]) -> bytes:
     # Nearly all bytes are valid Windows-1252, so it comes last however natural its text looks.
     match = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
     if match is None:
-        raise RatefitError(
-            f"It is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. Save it as CSV UTF-8, or name its "
-            f"encoding, as in {way_out('encoding', 'cp1250')}."
-        )
+        raise not_text(encoding)
     if encoding is None and match.encoding == "cp1252":
-        notes.append("Took the text to be Windows-1252.")
+        notes.append(WINDOWS_NOTE)
     return data if match.encoding == "utf_8" and not match.bom else str(match).removeprefix("\ufeff").encode()

@@ -10,6 +10,7 @@ from urllib.parse import unquote
 import polars as pl
 
 from ratefit.data.partitioned import PartitionedTable
+from ratefit.data.scanning.stamps import Stamp
 from ratefit.errors import RatefitError, counted
 from ratefit.partitions.parts import Partition, Partitions, Place, SourceError
 
@@ -48,11 +49,6 @@ def _naming(path: Path) -> Iterator[None]:
         raise SourceError(f"Cannot read {path}. It is not Parquet, or is damaged or cut short ({reason}).") from error
 
 
-def _stamp(path: Path) -> tuple[int, int]:
-    status = path.stat()
-    return status.st_size, status.st_mtime_ns
-
-
 def _scan(path: Path) -> pl.LazyFrame:
     return pl.scan_parquet(path, glob=False, hive_partitioning=False)
 
@@ -62,27 +58,22 @@ class ParquetFile:
     """`keys` are the columns that its folders stand for, as in year=2024/."""
 
     path: Path
-    stamp: tuple[int, int]
+    stamp: Stamp
     schema: pl.Schema
     height: int
     keys: dict[str, str | None]
 
     @classmethod
     def open(cls, path: Path, root: Path) -> "ParquetFile":
+        stamp = Stamp.of(path)
         with _naming(path):
-            stamp, scan = _stamp(path), _scan(path)
+            scan = _scan(path)
             schema, height = scan.collect_schema(), scan.select(pl.len()).collect().item()
         folders = (unquote(folder).partition("=") for folder in path.relative_to(root).parts[:-1])
         keys = {
             key: None if value == _HIVE_GAP else value for key, sign, value in folders if sign and key not in schema
         }
         return cls(path, stamp, schema, height, keys)
-
-    def check(self) -> None:
-        with _naming(self.path):
-            changed = _stamp(self.path) != self.stamp
-        if changed:
-            raise SourceError(f"{self.path} changed while it was in use. Try again when nothing is writing to it.")
 
 
 @dataclass(frozen=True)
@@ -97,12 +88,12 @@ class _Piece:
             return pl.DataFrame(schema=schema)
         stored = [name for name in schema if name not in file.keys] or file.schema.names()[:1]
         places = [file.schema.names().index(name) for name in stored]  # a name may look like a pattern
-        file.check()
+        file.stamp.check()
         try:
             with _naming(file.path):
                 frame = _scan(file.path).select(pl.nth(places)).slice(self.start, self.height).collect()
         finally:
-            file.check()
+            file.stamp.check()
         keys = {key: pl.repeat(value, self.height, dtype=pl.String, eager=True) for key, value in file.keys.items()}
         columns = frame.to_dict() | keys
         return pl.DataFrame({name: columns[name].cast(dtype) for name, dtype in schema.items()})
@@ -156,7 +147,7 @@ class ParquetFiles:
 
     def check(self) -> None:
         for file in self.files:
-            file.check()
+            file.stamp.check()
 
     def frame(self, names: list[str]) -> pl.DataFrame:
         """These columns, whole."""
