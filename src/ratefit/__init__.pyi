@@ -13,7 +13,7 @@ from .actuarial.experience import (
 )
 from .actuarial.pricing import RatingPlan, attach_claims, consistency, dislocation, rating_plan
 from .actuarial.reserving import reserve
-from .data.reading import read
+from .data.reading import ReadOptions, read
 from .data.resampling import resample
 from .data.sources import scan
 from .data.splitting import split
@@ -98,6 +98,7 @@ __all__ = [
     "RatefitError",
     "RatefitWarning",
     "RatingPlan",
+    "ReadOptions",
     "Tariff",
     "actual_vs_expected",
     "add1",
