@@ -8,7 +8,6 @@ import pytest
 from book import assert_same_table, book, dask_frame, write_folder
 
 import ratefit as rf
-from ratefit.actuarial.experience import lives
 from ratefit.errors import RatefitError, RatefitWarning
 from ratefit.explore import grouped, selection, totals
 
@@ -47,12 +46,12 @@ CALLS = {
 
 
 @pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)
-def test_same_as_in_memory(call, in_files, monkeypatch):
-    monkeypatch.setattr(lives, "_ROWS_AT_ONCE", 2000)
+def test_same_as_in_memory(call, in_files):
     assert_same_table(call(in_files(book())), call(book()))
 
 
-def test_in_every_place(partitioned):
+def test_in_every_place(partitioned, monkeypatch):
+    monkeypatch.setenv("RATEFIT_MEMORY", "400KB")
     rows = book()[-900:]
     data = partitioned(rows)
     for call in (

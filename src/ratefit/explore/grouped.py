@@ -1,7 +1,9 @@
 """The values of a variable put group after group, without the gaps and the rows of no weight."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from functools import partial
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -11,11 +13,16 @@ from ratefit.data.table import Table
 from ratefit.errors import RatefitError, counted, listed
 from ratefit.explore.moments import Runs, Weighted
 from ratefit.explore.samples import as_weights, floats
-from ratefit.explore.totals import Totals, in_order, joined, places_among
+from ratefit.explore.totals import Totals, coded, have_few_levels, in_order, joined, occupied, places_among
 from ratefit.explore.variables import aggregate, group_key, repeats_of, variable
+from ratefit.formula.distinct import code_type
 from ratefit.partitions.parts import Partitions, Parts
+from ratefit.threads import thread_map
 
 MOST_SUMMARIES = 100_000
+_BLOCK = 1 << 16
+
+Arrange: TypeAlias = Callable[[Floats], Floats]
 
 
 class Grouped(NamedTuple):
@@ -27,10 +34,10 @@ class Grouped(NamedTuple):
 
 @dataclass(frozen=True)
 class Layout:
-    """The rows put group after group. `order` is None where they form one group."""
+    """The rows put group after group. `arrange` does that to values, and is None where they form one group."""
 
     keys: list[pl.Series]
-    order: Ints | None
+    arrange: Arrange | None
     sizes: Ints
     repeats: Floats | None
     weights: Floats | None
@@ -40,17 +47,15 @@ class Layout:
         per_row = [repeats_of(table, repeats), None if weights is None else as_weights(variable(table, weights))]
         if not groups:
             return cls([], None, np.array([table.height]), *per_row)
-        numbers = pl.Series("row", np.arange(table.height, dtype=np.uint32))
-        keys, members = aggregate([group_key(table, name) for name in groups], [numbers], [pl.col("row")])
-        order = members["row"].explode().drop_nulls().to_numpy().astype(np.intp)
-        sizes = members["row"].list.len().to_numpy().astype(np.intp)
-        return cls(keys, order, sizes, *(None if v is None else v[order] for v in per_row))
+        columns = [group_key(table, name) for name in groups]
+        keys, arrange, sizes = _by_codes(columns[0]) if have_few_levels(columns) else _by_members(columns)
+        return cls(keys, arrange, sizes, *(None if v is None else arrange(v) for v in per_row))
 
     def arranged(self, series: pl.Series) -> tuple[Grouped, Ints, Floats]:
         """The values that count; how many of them each group has; and its gaps, with their repeats."""
         values = floats(series)
-        if self.order is not None:
-            values = values.take(self.order)
+        if self.arrange is not None:
+            values = self.arrange(values)
         sizes, repeats, weights = self.sizes, self.repeats, self.weights
         unused, missing = np.isnan(values), np.zeros(len(sizes))
         if np.count_nonzero(unused):
@@ -140,6 +145,40 @@ def counted_rows(parts: Parts[Grouped], has_weights: bool) -> tuple[Parts[Weight
     total, squares = masses.total(sums)
     rows = masses.map(lambda part: part[0]._replace(weights=part[0].runs.spread(total / squares) * part[0].weights))  # type: ignore[operator]
     return rows, n, total**2 / squares
+
+
+def _put(places: Ints, values: Floats) -> Floats:
+    """One sweep of the values, where gathering them would take one for each group."""
+    arranged = np.empty(len(values))
+    arranged[places] = values
+    return arranged
+
+
+def _by_members(columns: list[pl.Series]) -> tuple[list[pl.Series], Arrange, Ints]:
+    numbers = pl.Series("row", np.arange(len(columns[0]), dtype=np.uint32))
+    keys, members = aggregate(columns, [numbers], [pl.col("row")])
+    order = members["row"].explode().drop_nulls().to_numpy().astype(np.intp)
+    return keys, lambda values: values.take(order), members["row"].list.len().to_numpy().astype(np.intp)
+
+
+def _by_codes(key: pl.Series) -> tuple[list[pl.Series], Arrange, Ints]:
+    """A counting sort, a block of rows at a time."""
+    codes, levels, order = coded(key)
+    count = int(order.max()) + 1
+    step = max(_BLOCK, count)
+    blocks = [codes[start : start + step].astype(code_type(count), copy=False) for start in range(0, len(key), step)]
+    counts = np.array([np.bincount(block, minlength=count) for block in blocks])
+    sizes, starts, places = counts.sum(axis=0), np.zeros(count, np.intp), np.empty(len(key), np.intp)
+    starts[order] = Runs.of(sizes[order]).starts
+    shifts = starts + counts.cumsum(axis=0) - counts.cumsum(axis=1)
+
+    def place(k: int) -> None:
+        own = places[k * step : (k + 1) * step]
+        own[blocks[k].argsort(kind="stable")] = np.arange(len(own)) + shifts[k].repeat(counts[k])
+
+    list(thread_map(place, range(len(blocks)), len(key)))
+    keys, (sizes,) = occupied(levels, order, [sizes])
+    return keys, partial(_put, places), sizes
 
 
 def _sort_runs(grouped: Grouped) -> None:

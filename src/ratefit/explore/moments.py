@@ -1,7 +1,6 @@
 """The mean, spread and shape of each run of an array, all runs at once."""
 
 from dataclasses import dataclass
-from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ from ratefit.explore.samples import Sample
 from ratefit.partitions.parts import Parts, Whole
 
 _BLOCK = 32_768  # values whose powers stay in the processor's cache
+_LONG_RUN = 2_000
 
 
 @dataclass(frozen=True)
@@ -91,15 +91,22 @@ def moments_of(parts: Parts[Weighted], total: Floats) -> Moments:
 
     with np.errstate(all="ignore"):  # a constant or infinite run has NaN for what is undefined
         centre = parts.total(sums) / total
-        shift, second, third, fourth = parts.total(powers) / total
-        square = shift * shift
-        m2 = second - square
-        m2[m2 < 1e-12 * square] = 0  # only rounding is left of a constant run
-        m3 = third - shift * (3 * second - 2 * square)
-        m4 = fourth - 4 * shift * third + square * (6 * second - 3 * square)
-        spread = np.where(m2 > 0, m2, np.nan)
-        mean = np.where(np.isfinite(centre), centre + shift, centre)
-        return Moments(mean, m2, m3 / spread**1.5, m4 / spread**2 - 3)
+        about = parts.total(powers) / total
+        # Arithmetic on one number is ten times quicker than on an array of one.
+        return Moments(
+            *np.array(_central(centre[0], *about[:, 0]))[:, None] if len(centre) == 1 else _central(centre, *about)
+        )
+
+
+def _central(centre: Any, shift: Any, second: Any, third: Any, fourth: Any) -> tuple[Any, ...]:
+    """From the mean powers about a `centre`, which are numbers or arrays."""
+    square = shift * shift
+    m2 = second - square
+    m2 = abs(m2) * (m2 >= 1e-12 * square)  # only rounding is left of a constant run
+    m3 = third - shift * (3 * second - 2 * square)
+    m4 = fourth - 4 * shift * third + square * (6 * second - 3 * square)
+    spread = m2 / (m2 > 0)
+    return np.where(np.isfinite(centre), centre + shift, centre), m2, m3 / spread**1.5, m4 / spread**2 - 3
 
 
 def sample_moments(sample: Sample) -> Moments:
@@ -107,9 +114,10 @@ def sample_moments(sample: Sample) -> Moments:
 
 
 def _power_sums(values: Floats, runs: Runs, centre: Floats, weights: Floats | None) -> Floats:
-    if len(centre) == 1 and weights is None:
-        blocks = (values[start : start + _BLOCK] for start in range(0, len(values), _BLOCK))
-        return reduce(np.add, (_plain_sums(block - centre) for block in blocks))
+    if weights is None and len(centre) == 1:
+        return _plain_sums(values, centre[0])[:, None]
+    if weights is None and len(values) > _LONG_RUN * len(centre):
+        return np.array(list(map(_plain_sums, np.split(values, runs.starts[1:]), centre))).T
     sums = np.zeros((4, len(centre)))
     for start in range(0, len(values), _BLOCK):
         rows = slice(start, start + _BLOCK)
@@ -123,11 +131,14 @@ def _power_sums(values: Floats, runs: Runs, centre: Floats, weights: Floats | No
     return sums
 
 
-def _plain_sums(deviation: Floats) -> Floats:
+def _plain_sums(values: Floats, centre: float) -> Floats:
     """With no array of cubes or fourth powers. `@` would start BLAS's own threads."""
-    square = deviation * deviation
-    third, fourth = np.einsum("i,i", square, deviation), np.einsum("i,i", square, square)
-    return np.array([[deviation.sum()], [square.sum()], [third], [fourth]])
+    sums = np.zeros(4)
+    for start in range(0, len(values), _BLOCK):
+        deviation = values[start : start + _BLOCK] - centre
+        square = deviation * deviation
+        sums += deviation.sum(), square.sum(), np.einsum("i,i", square, deviation), np.einsum("i,i", square, square)
+    return sums
 
 
 def _runs_within(runs: Runs, rows: slice) -> tuple[slice, Runs]:

@@ -67,14 +67,13 @@ def describe(
     keys, cells = request.in_memory(parts.value) if isinstance(parts, Whole) else request.in_partitions(parts)
     check_unchanged(source)
     found = cells.transpose(0, 2, 1).reshape(len(cells), -1)
-    return pl.DataFrame(
-        [
-            *(key.gather(np.arange(len(key)).repeat(len(names))) for key in keys),
-            pl.Series("variable", names * cells.shape[2], pl.String),
-            *result_columns(["n", "missing"], found[:2].astype(np.int64)),
-            *result_columns(headings, found[2:]),
-        ]
-    )
+    result = [
+        *(key.gather(np.arange(len(key)).repeat(len(names))) for key in keys),
+        pl.Series("variable", names * cells.shape[2], pl.String),
+        *result_columns(["n", "missing"], found[:2].astype(np.int64)),
+        *result_columns(headings, found[2:]),
+    ]
+    return result[0].to_frame().hstack(result[1:], in_place=True)
 
 
 def _one_column(values: Any) -> Data:

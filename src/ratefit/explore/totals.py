@@ -1,6 +1,7 @@
 """Counts and sums by level. For one key of few levels, NumPy is quicker than polars' group_by."""
 
 from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import TypeAlias
 
 import numpy as np
@@ -11,14 +12,15 @@ from ratefit.errors import RatefitError, listed
 from ratefit.explore.variables import aggregate, level_ranks
 from ratefit.formula.keys import distinct_values
 from ratefit.formula.partitioned_scope import merged_levels
-from ratefit.partitions.parts import Other, Parts, Whole
+from ratefit.partitions.parts import Other, Parts, Whole, added
 from ratefit.threads import thread_map
 
 MOST_GROUPS = 1_000_000
 _CHUNK = 1 << 18
 _MOST_CODES = 1 << 12
 _SAMPLE = 1 << 10
-_ROWS_WORTH_CODING = 10_000
+# Starting a query costs more than coding fewer rows of text than these, and hashing pays for more.
+_ROWS_LEFT_TO_POLARS = range(3_000, 10_000)
 
 # The keys of each group in level order; then its count of rows, and its sum of each column.
 Totals: TypeAlias = tuple[list[pl.Series], list[np.ndarray]]
@@ -29,16 +31,16 @@ def totals_by(keys: Sequence[pl.Series], values: Sequence[pl.Series]) -> Totals:
     if not keys:
         return [], [np.array([len(values[0])]), *(np.array([series.sum()]) for series in values)]
     key = keys[0]
-    if len(keys) > 1 or not len(key) or not _has_few_levels(key):
+    if not have_few_levels(keys):
         return _grouped(keys, values, [pl.len().cast(pl.Int64)])
     arrays = [series.to_numpy() for series in values]
 
     def tally(start: int) -> Totals:
         return _tallied(key.slice(start, _CHUNK), [array[start : start + _CHUNK] for array in arrays])
 
+    if len(key) <= _CHUNK:
+        return _tallied(key, arrays)
     parts = list(thread_map(tally, range(0, len(key), _CHUNK), len(key)))
-    if len(parts) == 1:
-        return parts[0]
     columns = [pl.Series(np.concatenate(column)) for column in zip(*(sums for _, sums in parts))]
     return _grouped([pl.concat([levels[0] for levels, _ in parts])], columns, [])
 
@@ -50,14 +52,16 @@ def totals_over(parts: Parts[Other], own: Callable[[Other], Totals]) -> Totals:
     return in_order(parts.total(lambda part: _few(own(part)), lambda first, second: _few(joined(first, second))))
 
 
-def joined(first: Totals, second: Totals) -> Totals:
+def joined(*several: Totals) -> Totals:
     """In no particular order."""
-    if not first[0]:
-        return [], [own + other for own, other in zip(first[1], second[1])]
-    if not len(first[0][0]) or not len(second[0][0]):
-        return first if len(first[0][0]) else second
-    keys = {f"key {place}": _stacked(*pair) for place, pair in enumerate(zip(first[0], second[0]))}
-    sums = {str(place): np.concatenate(pair) for place, pair in enumerate(zip(first[1], second[1]))}
+    if not several[0][0]:
+        return reduce(added, several)
+    filled = [each for each in several if len(each[0][0])]
+    if len(filled) < 2:
+        return (filled or several)[0]
+    own_keys, own_sums = zip(*filled)
+    keys = {f"key {place}": reduce(_stacked, pieces) for place, pieces in enumerate(zip(*own_keys))}
+    sums = {str(place): np.concatenate(pieces) for place, pieces in enumerate(zip(*own_sums))}
     cells = pl.DataFrame(keys | sums).group_by(list(keys)).sum()
     return [cells[label].alias(key.name) for label, key in keys.items()], [cells[label].to_numpy() for label in sums]
 
@@ -100,7 +104,7 @@ def _stacked(first: pl.Series, second: pl.Series) -> pl.Series:
         return pl.concat([first.to_frame(), second.to_frame()], how="vertical_relaxed").to_series()
     else:
         raise RatefitError(f"The column {first.name!r} differs in type between partitions. Give it one type.")
-    return pl.concat([_as_type(first, dtype), _as_type(second, dtype)])
+    return pl.concat([_as_type(first, dtype), _as_type(second, dtype)], rechunk=False)
 
 
 def _as_type(key: pl.Series, dtype: pl.DataType) -> pl.Series:
@@ -117,25 +121,36 @@ def _grouped(keys: Sequence[pl.Series], values: Sequence[pl.Series], first: list
     return levels, [cell.to_numpy() for cell in cells.values()]
 
 
-def _has_few_levels(key: pl.Series) -> bool:
+def have_few_levels(keys: Sequence[pl.Series]) -> bool:
+    """Whether there is one key, which is soon `coded`."""
+    if len(keys) > 1 or not len(key := keys[0]):
+        return False
     if isinstance(key.dtype, pl.Int8 | pl.Int16 | pl.Int32 | pl.Int64):
         return not key.has_nulls() and int(key.max()) - int(key.min()) < _MOST_CODES  # type: ignore[arg-type]
-    if len(key) < _ROWS_WORTH_CODING or not isinstance(key.dtype, pl.String | pl.Categorical | pl.Enum):
+    if len(key) in _ROWS_LEFT_TO_POLARS or not isinstance(key.dtype, pl.String | pl.Categorical | pl.Enum):
         return False
-    return key.slice(len(key) // 2, _SAMPLE).n_unique() < _SAMPLE // 2
+    return len(key) < _SAMPLE or key.slice(len(key) // 2, _SAMPLE).n_unique() < _SAMPLE // 2
 
 
 def _tallied(key: pl.Series, arrays: list[np.ndarray]) -> Totals:
-    codes, levels, order = _coded(key)
+    codes, levels, order = coded(key)
+    codes = codes.astype(np.intp, copy=False)
     sums = [np.bincount(codes)]
     for array in arrays:
         sums.append(np.zeros(len(sums[0]), array.dtype))
         np.add.at(sums[-1], codes, array)  # bincount would round long integers to floats
-    occupied = sums[0][order] > 0
-    return [levels if occupied.all() else levels.filter(occupied)], [each[order[occupied]] for each in sums]
+    return occupied(levels, order, sums)
 
 
-def _coded(key: pl.Series) -> tuple[Ints, pl.Series, Ints]:
+def occupied(levels: pl.Series, order: Ints, sums: list[np.ndarray]) -> Totals:
+    """From sums by code, of which the first counts rows."""
+    if np.count_nonzero(sums[0]) < len(order):
+        used = sums[0][order] > 0
+        levels, order = levels.filter(used), order[used]
+    return [levels], [each[order] for each in sums]
+
+
+def coded(key: pl.Series) -> tuple[Ints, pl.Series, Ints]:
     """Each row's code, the levels in order, and their codes."""
     if key.dtype.is_integer():
         numbers = key.to_numpy().astype(np.intp, copy=False)
@@ -146,4 +161,4 @@ def _coded(key: pl.Series) -> tuple[Ints, pl.Series, Ints]:
     codes, rows = distinct_values(key)
     found = key[rows]  # gather() would start polars' query engine
     order = level_ranks(found).argsort()
-    return codes.astype(np.intp), found[order], order
+    return codes, found[order], order

@@ -58,7 +58,7 @@ def actual_vs_expected(
         # The variance of the total over its mean: the size of a claim, in a Poisson count of equal claims.
         unit = np.ones(cells.height) if amount is None else squares[0] / mean
         if cluster is not None:
-            unit = clustered_unit(rows, keys, observed, mean, unit)
+            unit = clustered_unit(cluster, rows, keys, observed, mean, unit)
         count, scale, tail = observed / unit, unit / np.where(mean > 0, mean, np.nan), (1 - level) / 2
         results = {
             "ratio": observed / mean,

@@ -11,10 +11,10 @@ from ratefit.actuarial.experience.columns import refuse
 from ratefit.arrays import Floats, Ints
 from ratefit.errors import RatefitError
 from ratefit.explore.totals import Totals, joined, places_among
-from ratefit.partitions.parts import Partitions, Parts, Whole
+from ratefit.partitions.buckets import Buckets
+from ratefit.partitions.parts import Parts, Whole
 
-_ROWS_AT_ONCE = 1 << 20
-_BATCH_KEYS = 1 << 16
+_BYTES_A_LIFE = 48
 
 
 class Lives(NamedTuple):
@@ -25,20 +25,17 @@ class Lives(NamedTuple):
     lives: pl.Series | None
 
 
-def clustered_unit(parts: Parts[Lives], cells: list[pl.Series], observed: Floats, mean: Floats, unit: Floats) -> Floats:
+def clustered_unit(
+    cluster: str, parts: Parts[Lives], cells: list[pl.Series], observed: Floats, mean: Floats, unit: Floats
+) -> Floats:
     """From the sandwich variance, g/(g - 1) Σ (a - ratio · e)² over a cell's g lives, but never less than `unit`.
 
     A cell that cannot show its own clustering, as it has no claim or one life, takes that of the other cells.
     """
-    size, squares = np.zeros((2, len(observed)))
-    different, name = 0, ""
-    for (places, lives), (actual, expected) in _batches(parts.map(partial(_by_life, cells))):
-        cell, name = places.to_numpy().astype(np.intp), lives.name
-        size += np.bincount(cell, minlength=len(size))
-        squares += np.bincount(cell, (actual - expected * (observed / mean)[cell]) ** 2, len(size))
-        different += lives.n_unique() if different < 2 else 0
+    by_life = _brought_together(parts.map(partial(_by_life, cells)))
+    size, squares, different = by_life.total(partial(_squares, observed / mean))
     if different < 2:
-        raise RatefitError(f"{name!r} has one value only. cluster= takes the column that identifies a life.")
+        raise RatefitError(f"{cluster!r} has one value only. cluster= takes the column that identifies a life.")
     variance = squares * size / (size - 1)
     known = (observed > 0) & (size > 1)
     pooled = variance[known].sum() / (observed * unit)[known].sum() if known.any() else 1.0
@@ -55,29 +52,27 @@ def _by_life(cells: list[pl.Series], part: Lives) -> Totals:
     return [cell, lives.alias(part.lives.name)], [each.to_numpy() for each in sums]
 
 
-def _batches(parts: Parts[Totals]) -> Iterator[Totals]:
-    """A life's rows may be in any partitions, so these are added up for a share of the lives at a time."""
+def _brought_together(parts: Parts[Totals]) -> Parts[Totals]:
+    """A life's rows may be in any partitions. In the new ones, each life is in one alone."""
     if isinstance(parts, Whole):
-        yield parts.value
-        return
-    kept: Partitions[tuple[Ints, Totals]] = parts.map(_by_batch_key).kept()
-    count = kept.total(lambda part: len(part[0])) // _ROWS_AT_ONCE + 1
-    for batch in range(count):
-        yield kept.total(partial(_batch, batch * _BATCH_KEYS // count, (batch + 1) * _BATCH_KEYS // count), joined)
+        return parts
+    parts = parts.kept()
+    buckets = Buckets.holding(_BYTES_A_LIFE * parts.total(lambda part: len(part[1][0])), "cluster=")
+
+    def split(part: Totals) -> Iterator[Totals]:
+        (cells, lives), sums = part
+        # A life must have the same bucket in every partition, whatever the type that holds it there.
+        lives = lives.cast(pl.String) if isinstance(lives.dtype, pl.Enum | pl.Categorical) else lives
+        for rows in buckets.rows(lives.cast(pl.Float64) if lives.dtype.is_numeric() else lives):
+            yield [cells[rows], lives[rows]], [each[rows] for each in sums]
+
+    return parts.exchanged(split).map(lambda pieces: joined(*pieces))
 
 
-def _by_batch_key(totals: Totals) -> tuple[Ints, Totals]:
-    """A life has the same key in every partition, whatever the type that holds it there."""
-    (cells, lives), sums = totals
-    if isinstance(lives.dtype, pl.Enum | pl.Categorical):
-        lives = lives.cast(pl.String)
-    hashes = (lives.cast(pl.Float64) if lives.dtype.is_numeric() else lives).hash()
-    keys = (hashes.to_numpy() % _BATCH_KEYS).astype(np.uint16)
-    order = keys.argsort(kind="stable")
-    return keys[order], ([cells[order], lives[order]], [each[order] for each in sums])
-
-
-def _batch(low: int, high: int, part: tuple[Ints, Totals]) -> Totals:
-    batch_keys, (keys, sums) = part
-    rows = slice(*batch_keys.searchsorted([low, high]).tolist())
-    return [key[rows] for key in keys], [each[rows] for each in sums]
+def _squares(ratios: Floats, by_life: Totals) -> tuple[Ints, np.ndarray, int]:
+    """Each cell's count of lives and sum of squares; and the count of different lives."""
+    (cells, lives), (actual, expected) = by_life
+    cell = cells.to_numpy().astype(np.intp)
+    with np.errstate(invalid="ignore"):  # a cell may expect nothing
+        squares = np.bincount(cell, (actual - expected * ratios[cell]) ** 2, len(ratios))
+    return np.bincount(cell, minlength=len(ratios)), squares, lives.n_unique()
