@@ -25,10 +25,11 @@ def assert_same_covariance(found, expected, cluster):
 
 def test_in_every_place(partitioned):
     frame = book().with_columns(name=pl.format("policy number {}", "policy"))
-    found, expected = fits(partitioned, "claims ~ fuel + log(value)", frame)
+    found, expected = fits(partitioned, "claims ~ band(shape, 6) + log(year)", frame)
     assert_same_covariance(found, expected, "name")
-    assert_same_table(rf.relativities(found, "value"), rf.relativities(expected, "value"))
+    assert_same_table(rf.relativities(found, "year"), rf.relativities(expected, "year"))
     assert str(rf.explain(found)) == str(rf.explain(expected))
+    assert rf.rating_plan(found).base_rate == pytest.approx(rf.rating_plan(expected).base_rate, rel=1e-9)
 
 
 def test_relativities_and_collinearity(in_files):
@@ -61,8 +62,9 @@ def test_least_squares_checks_run_or_say_that_they_need_memory(in_files):
 
 def test_clusters_span_partitions(in_files):
     frame = book().with_columns(ordered=pl.int_range(pl.len()) // 7 - 300, part=pl.col("policy") / 4)
+    frame = frame.with_columns(long=pl.col("policy").cast(pl.UInt64) + pl.lit(2**63, pl.UInt64))
     found, expected = fits(in_files, frame=frame)
-    for cluster in ("policy", "ordered", "part", "area", "value > median(value)", "factor(shape)"):
+    for cluster in ("policy", "long", "ordered", "part", "area", "value > median(value)", "factor(shape)"):
         assert_same_covariance(found, expected, cluster)
 
 

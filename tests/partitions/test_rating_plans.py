@@ -25,8 +25,8 @@ def assert_same_plan(found, expected):
         assert_same_table(found.tables[name], table)
 
 
-def test_in_every_place(partitioned):
-    models = [frequency(data, "claims ~ area + band(value, c(1, 2)) + age") for data in (partitioned(book()), book())]
+def test_bands_gaps_and_selections(in_files):
+    models = [frequency(data, "claims ~ area + band(value, c(1, 2)) + age") for data in (in_files(book()), book())]
     assert_same_plan(*(rf.rating_plan(model, selected={"area": {"Z": 1.5}}) for model in models))
 
 

@@ -59,7 +59,8 @@ def _check_complete(cluster: str, gaps: int) -> None:
 
 def _numbered(labels: pl.Series) -> tuple[Ints, int]:
     """Not every number need be used."""
-    if labels.dtype.is_integer() and int(labels.max()) - int(labels.min()) < 4 * len(labels):  # type: ignore[arg-type]
+    is_narrow = labels.dtype.is_integer() and labels.dtype not in (pl.UInt64, pl.Int128)
+    if is_narrow and int(labels.max()) - int(labels.min()) < 4 * len(labels):  # type: ignore[arg-type]
         codes = labels.to_numpy().astype(np.int64) - labels.min()  # type: ignore[operator]
         return codes, int(np.count_nonzero(np.bincount(codes)))
     codes, firsts = distinct_values(labels)
