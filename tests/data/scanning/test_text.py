@@ -218,3 +218,13 @@ def test_refusals(path):
     path.write_bytes(b"PK\x03\x04")
     with pytest.raises(rf.RatefitError, match="A workbook"):
         rf.scan(path)
+
+
+def test_a_total_rounded_to_whole_units(path):
+    path.write_text("zone,cost\nnorth,1.5\nsouth,20.25\neast,300.0\nTotal,322\n")
+    assert len(as_read(path, 2)[1]) == 3
+
+
+def test_a_header_alone(path):
+    path.write_text("x,y\n")
+    assert as_read(path, 2)[1] == []

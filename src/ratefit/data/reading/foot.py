@@ -81,7 +81,7 @@ def without_empty_rows(grid: Grid) -> Grid:
     return grid.filter(~empty)
 
 
-def _row(grid: Grid, index: int) -> list[str]:
+def row_text(grid: Grid, index: int) -> list[str]:
     cells = (int(cell) if isinstance(cell, float) and cell.is_integer() else cell for cell in grid.cells.row(index))
     return ["" if cell is None else str(cell).strip() for cell in cells]
 
@@ -90,20 +90,20 @@ def _without_footnotes(grid: Grid, notes: list[str]) -> Grid:
     """Lone words at the foot are notes if they say so, or follow totals, or are a phrase set off by an empty row."""
     height = end = grid.cells.height
     for index in range(height - 1, max(height - 1 - _MOST_FOOTNOTES, 0), -1):
-        row, above = _row(grid, index), _row(grid, index - 1)
+        row, above = row_text(grid, index), row_text(grid, index - 1)
         if len(row) < 2 or not is_word(row[0]) or any(row[1:]):
             break
         is_set_off = grid.rows[index] > grid.rows[index - 1] + 1 and row[0].count(" ") > 1
         if _FOOTNOTE.match(row[0]) or is_set_off or (any(map(_LABEL.fullmatch, above)) and " " in row[0]):
             end = index
     if end < height:
-        notes.append(f"Left out the notes from row {grid.rows[end]:,} on ({quoted(_row(grid, end)[0])}).")
+        notes.append(f"Left out the notes from row {grid.rows[end]:,} on ({quoted(row_text(grid, end)[0])}).")
     return grid.head(end)
 
 
 def _ends_in_totals(grid: Grid, above: Above) -> bool:
     """'Total' is also a kind of loss and of disability, so the word alone settles nothing."""
-    last = _row(grid, -1)
+    last = row_text(grid, -1)
     place = next((i for i, cell in enumerate(last) if is_word(cell) and re.search(_LOOSE_LABEL, cell)), None)
     if place is None and (all(last) or any(map(is_word, last))):
         return False

@@ -90,12 +90,18 @@ def _check_century(column: Column, parts: pl.DataFrame) -> None:
         )
 
 
+def has_codes(values: pl.Series) -> bool:
+    """Whether any is a run of digits that no integer would keep: it has a leading zero, or is too long."""
+    if not values.str.contains(rf"{LEADING_ZERO}[0-9]*$|^[0-9]{{19,}}$").any():
+        return False
+    codes = values.filter(values.str.contains(r"^[0-9]+$"))
+    return codes.str.contains(LEADING_ZERO).any() or codes.cast(pl.Int64, strict=False).has_nulls()
+
+
 def _numbers(column: Column, kind: str | None) -> Reading | None:
     options, values = column.options, column.values
-    if kind is None and values.str.contains(rf"{LEADING_ZERO}[0-9]*$|^[0-9]{{19,}}$").any():
-        codes = values.filter(values.str.contains(r"^[0-9]+$"))
-        if codes.str.contains(LEADING_ZERO).any() or codes.cast(pl.Int64, strict=False).has_nulls():
-            return None
+    if kind is None and has_codes(values):
+        return None
     if options.zeros:
         values = values.set(values.is_in(list(options.zeros)), "0")
     marks = [options.decimal] if options.decimal else [".", ","]

@@ -11,7 +11,7 @@ import polars as pl
 from ratefit.data.reading import dates
 from ratefit.data.reading.cells import Grid
 from ratefit.data.reading.column import Column, Reading
-from ratefit.data.reading.kinds import folded_levels, read_column
+from ratefit.data.reading.kinds import folded_levels, has_codes, read_column
 from ratefit.data.reading.numbers import parse_numbers
 from ratefit.data.reading.options import ReadOptions, way_out
 from ratefit.errors import RatefitError
@@ -131,4 +131,4 @@ def _is_open(column: Column, values: pl.Series) -> bool:
     if by_format or dates.date_parts(text)["a"].count():
         return True
     numbers = max(parse_numbers(text, mark).count() for mark in options.decimal or ".,")
-    return 0 < numbers < text.count() and not text.str.contains(r"^0[0-9]+$").any()
+    return 0 < numbers < text.count() and not has_codes(text)

@@ -94,7 +94,7 @@ class Evidence:
         spellings = self.tally.entries["cell"]
         if dtype == pl.String and values.equals(spellings):
             return Conversion(dtype, lambda cells: cells)
-        return Conversion(dtype, lambda cells: cells.replace_strict(spellings, values, return_dtype=dtype))
+        return Conversion(dtype, lambda cells: cells.replace_strict(spellings, values, return_dtype=dtype).cast(dtype))
 
 
 def _plain_values(cells: pl.Series, options: ReadOptions) -> pl.Series | None:

@@ -9,7 +9,7 @@ import polars as pl
 
 from ratefit.data.reading.cells import Grid, is_blank
 from ratefit.data.reading.columns import SAMPLE_ROWS, given_names, is_identifiers, is_unguided
-from ratefit.data.reading.foot import FOOT_ROWS, without_foot
+from ratefit.data.reading.foot import FOOT_ROWS, row_text, without_foot
 from ratefit.data.scanning.text_blocks import Block, TextBlocks
 from ratefit.data.scanning.text_columns import Evidence
 from ratefit.progress import pass_progress
@@ -94,11 +94,10 @@ def _show(grid: Grid, columns: list[Evidence]) -> None:
 def _foot(grid: Grid) -> Grid:
     """The last rows that are not empty, as text of their own, so that the block's memory is let go."""
     grid = grid.filter(~is_blank(grid.cells.to_series())) if grid.cells.width == 1 else grid
-    last = grid.cells.tail(FOOT_ROWS).cast(pl.String).to_dict(as_series=False)
-    cells = pl.DataFrame(last, dict.fromkeys(last, pl.String))
-    return replace(
-        grid, cells=cells, rows=pl.Series(list(grid.rows[max(len(grid.rows) - FOOT_ROWS, 0) :]), dtype=pl.Int64)
-    )
+    last = range(grid.cells.height)[-FOOT_ROWS:]
+    schema = dict.fromkeys(grid.cells.columns, pl.String)
+    cells = pl.DataFrame([row_text(grid, index) for index in last], schema, orient="row")
+    return replace(grid, cells=cells, rows=pl.Series([grid.rows[index] for index in last], dtype=pl.Int64))
 
 
 def _stop(survey: Survey, feet: list[Grid], notes: list[str]) -> int:
