@@ -44,7 +44,9 @@ def _small(series: pl.Series) -> Factor | pl.Series:
         return series.shrink_dtype()
     if series.dtype not in (pl.String, pl.Categorical, pl.Enum):
         return series
-    is_identifier = series.head(200).n_unique() > 150 and series.n_unique() > MAX_CREDIBILITY_LEVELS
+    is_identifier = (
+        series.gather_every(len(series) // 200 + 1).n_unique() > 150 and series.n_unique() > MAX_CREDIBILITY_LEVELS
+    )
     return series if is_identifier else series_factor(series)
 
 
