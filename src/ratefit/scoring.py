@@ -128,15 +128,7 @@ class Scorer:
         return result
 
 
-def is_on_cluster(source: Source) -> bool:
-    return isinstance(source, PartitionedTable) and not isinstance(source.partitions([]).place, ThisMachine)
-
-
 def write_scores(scorer: Scorer, source: Source, path: Path, columns: list[str] | None = None) -> int:
-    if is_on_cluster(source) and not names_folder(path):
-        raise RatefitError(
-            f"On a cluster each worker writes its own rows, so the output is a folder. Name it {path.with_suffix('')}."
-        )
     with parquet_output(path) as output:
         names, rows = write_parts(scorer, source, output, columns)
         output.publish(names)
@@ -156,6 +148,11 @@ def write_parts(
         types = {name: pl.String() if dtype == _UNKNOWN_TO_DASK else dtype for name, dtype in schema.items()}
         _check_storable(schema)
         parts = source.partitions([*kept, *rehearsed(scorer.new_columns, source)[0]])
+        if not isinstance(parts.place, ThisMachine) and not names_folder(output.path):
+            raise RatefitError(
+                "On a cluster each worker writes its own rows, so the output is a folder. Name it "
+                f"{output.path.with_suffix('')}."
+            )
 
     def write(table: Table) -> tuple[str, int]:
         frame = table.frame(kept)

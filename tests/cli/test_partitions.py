@@ -80,3 +80,15 @@ def test_on_a_cluster_and_the_client_is_closed(ratefit, refusal, client):
     assert ratefit(f"describe parts area --where 'claims >= 0' --json {there}").json["rows"] == 6000
     assert "no column" in refusal(f"fit parts y~x {there}")
     assert clients() == before
+
+
+def test_a_large_csv_file_is_read_in_partitions(ratefit, monkeypatch):
+    pl.read_parquet("whole.parquet").write_csv("large.csv", separator=";", decimal_comma=True)
+    expected = ratefit(f"fit whole.parquet {FIT} --json --save m.json").json
+    monkeypatch.setenv("RATEFIT_MEMORY", "100KB")
+    assert "is read whole" in ratefit("predict m.json large.csv -o scores.csv").err
+    monkeypatch.setattr("ratefit.data.reading.opening._open", None)
+    assert ratefit(f"fit large.csv {FIT} --json --decimal ,").json["coef"] == pytest.approx(expected["coef"], rel=1e-9)
+    assert ratefit("describe large.csv value --json").json["rows"] == 6000
+    ratefit("predict m.json large.csv -o scores.parquet")
+    assert pl.read_parquet("scores.parquet")["prediction"].sum() == pytest.approx(book()["claims"].sum())

@@ -63,7 +63,7 @@ def describe(
         numbers = summaries.describe(table, numeric, by=groups, repeats=repeats).to_dicts() if numeric else []
         kinds = {name: _kind(values) for name, values in variables.items()}
         text, dates = ([n for n in kinds if kinds[n] in wanted] for wanted in (["text"], ["date", "time"]))
-        rows, cells = _counted(table, [*text, *dates], groups, repeats)
+        rows, cells = _counted(table, [*text, *dates], groups, repeats, names[:1])
         sections = {"numbers": numbers, "text": _records(text, cells, groups), "dates": _records(dates, cells, groups)}
     if as_json:
         show_json({"rows": rows, "types": kinds, **sections, "cautions": cautions})
@@ -102,7 +102,9 @@ def _kind(values: pl.Series) -> str:
     return "text" if isinstance(values.dtype, pl.String | pl.Categorical | pl.Enum) else "other"
 
 
-def _counted(source: Source, names: list[str], groups: list[str], repeats: str | None) -> tuple[int, Cells]:
+def _counted(
+    source: Source, names: list[str], groups: list[str], repeats: str | None, readable: list[str]
+) -> tuple[int, Cells]:
     """The number of rows, and how often each variable has each value in each group."""
     most = MOST_CELLS if isinstance(source, PartitionedTable) else math.inf
 
@@ -123,7 +125,7 @@ def _counted(source: Source, names: list[str], groups: list[str], repeats: str |
         }
 
     used = [*names, *groups, *filter(None, [repeats])]
-    rows, cells = parts_of(source, used).total(
+    rows, cells = parts_of(source, used or readable).total(
         own, lambda a, b: (a[0] + b[0], {n: merged(a[1][n], b[1][n]) for n in names})
     )
     if isinstance(source, PartitionedTable):

@@ -1,6 +1,5 @@
 """`ratefit predict`."""
 
-import os
 import tempfile
 from pathlib import Path
 from typing import Annotated
@@ -13,7 +12,7 @@ from ratefit.cli.console import show_note
 from ratefit.cli.output import check_fits, reserved, table_form, write_table, write_text
 from ratefit.cli.reading import ManyFiles, Scheduler, data_paths, holds_parquet
 from ratefit.data.inputs import check_apart, input_paths, with_their_files
-from ratefit.data.opening import connected, is_one_file, open_source
+from ratefit.data.opening import connected, is_large_text, is_one_file, open_source
 from ratefit.data.parquet_output import ParquetOutput, check_place, names_folder, parquet_output
 from ratefit.data.partitioned import PartitionedTable
 from ratefit.data.reading import ReadOptions, open_original
@@ -21,7 +20,6 @@ from ratefit.data.reading.original import Original
 from ratefit.data.writing import check_writable
 from ratefit.errors import RatefitError, counted
 from ratefit.loading import load
-from ratefit.partitions.budget import memory_budget
 from ratefit.scoring import Scorer, check_request, write_parts, write_scores
 
 Output = Annotated[
@@ -85,7 +83,7 @@ def predict(
 
 def _opened(paths: list[Path], options: ReadOptions, client: object, form: str) -> Original | PartitionedTable:
     if client is None and is_one_file(paths) and not holds_parquet(file := paths[0]):
-        is_large = os.path.isfile(file) and file.stat().st_size > memory_budget()
+        is_large = is_large_text(file)
         if is_large and form != "parquet":
             show_note(f"{file} is read whole, to keep each cell as written. For a .parquet output it need not be.")
         if not is_large or form != "parquet":

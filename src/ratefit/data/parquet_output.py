@@ -130,5 +130,5 @@ def _writing(path: Path) -> Iterator[None]:
     try:
         yield
     except (OSError, pl.exceptions.PolarsError) as error:
-        reason = getattr(error, "strerror", None) or str(error).partition("\n")[0]
+        reason = getattr(error, "strerror", None) or str(error).partition("\n")[0].rpartition("IO error: ")[2]
         raise SourceError(f"Cannot write {path}: {reason}.") from error

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from ratefit.arrays import Floats
+from ratefit.data.inputs import input_paths
 from ratefit.data.writing import as_path, replacing
 from ratefit.errors import RatefitError
 from ratefit.formula.coding import Coding
@@ -35,7 +36,7 @@ _PENALTY_COLUMNS = {"term": pl.String, "penalty": pl.String} | dict.fromkeys(("e
 
 def save(model: Model, path: str | os.PathLike[str]) -> None:
     file, text = as_path(path), as_text(_document(model), model_from)
-    with replacing(file, [model.fit.sample.table.path] if model.fit else []) as draft:
+    with replacing(file, input_paths(model.any_fit.sample.source) if model.any_fit else []) as draft:
         _check_replaceable(file)
         draft.write_text(text, encoding="utf-8", newline="\n")
 

@@ -4,10 +4,14 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
+from ratefit.data.sources import Source
 from ratefit.data.table import Table
 from ratefit.errors import listed, warn
 from ratefit.formula.columns import column, named_node
+from ratefit.formula.scope import Scope
+from ratefit.formula.streamed import outline
 from ratefit.model.model import Model
 from ratefit.reporting import Provenance, report
 from ratefit.reporting.subjects import Subject
@@ -26,6 +30,7 @@ class Job:
     source: StudyFile
     drafts: Path
     tell: Callable[[str], None]
+    client: Any = None  # of a Dask cluster
     cautions: list[str] = field(default_factory=list)
     for_report: list[str] = field(default_factory=list)
     models: dict[str, Model] = field(default_factory=dict)
@@ -50,7 +55,7 @@ class Job:
         with self.stage("", reported=True):
             _name_derived(self.source.study.data.derive, self.models.values())
 
-    def report(self, subject: Subject, ledger: Ledger, test: Table | None = None, periods: str | None = None) -> None:
+    def report(self, subject: Subject, ledger: Ledger, test: Source | None = None, periods: str | None = None) -> None:
         study = self.source.study
         with self.stage("Checking the results and writing the report"):
             report(
@@ -70,7 +75,7 @@ class Job:
 def _name_derived(derive: dict[str, str], models: Iterable[Model]) -> None:
     used: set[str] = set()
     for model in models:
-        terms, table = model.predictor.coding.terms, model.fitted("A study").sample.table
+        terms, table = model.predictor.coding.terms, outline(model.any_fitted("A study").sample.source)
         exposure = [named_node(table, model.options.exposure)] if model.options.exposure else []
         used.update(name for node in (*terms.variables, *terms.offsets, *exposure) for name in node.columns)
         for name in reversed(derive):  # one may be worked out from an earlier one
@@ -83,9 +88,12 @@ def _name_derived(derive: dict[str, str], models: Iterable[Model]) -> None:
         )
 
 
-def check_columns(table: Table, section: str, keys: dict[str, str | list[str] | None]) -> None:
+def check_columns(table: Source, section: str, keys: dict[str, str | list[str] | None]) -> None:
     """Columns and expressions that only the last stages use."""
     for key, texts in keys.items():
         with within(section, key):
             for text in [texts] if isinstance(texts, str) else texts or []:
-                column(table, text)
+                if isinstance(table, Table):
+                    column(table, text)
+                else:
+                    Scope(table.empty).names([named_node(table.empty, text)])

@@ -2,15 +2,20 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from ratefit.arrays import Mask
+from ratefit.data.sources import Source
 from ratefit.data.table import Table
 from ratefit.errors import RatefitError, counted, warn
-from ratefit.formula.columns import condition, subset
+from ratefit.formula.coding import Coding
+from ratefit.formula.columns import condition, named_node, subset
 from ratefit.formula.parser import parse_expression, parse_formula
 from ratefit.formula.scope import Scope
+from ratefit.formula.streamed import keeping, learnt_by, outline, parts_of
+from ratefit.formula.syntax import Node
 from ratefit.formula.terms import Terms, check_unpenalised
 from ratefit.formula.values import Curve, as_factor
 from ratefit.inference.refitting import refit
@@ -19,7 +24,8 @@ from ratefit.inference.stepwise import step
 from ratefit.model.fitting import fit_sample, with_bases_for
 from ratefit.model.model import Model
 from ratefit.model.options import Options
-from ratefit.model.sample import Sample, make_sample, model_terms
+from ratefit.model.partitioned_sample import any_sample
+from ratefit.model.sample import AnySample, model_terms
 from ratefit.study.schema import ModelSpec
 from ratefit.study.wording import within
 
@@ -32,7 +38,7 @@ class Draft:
     spec: ModelSpec
     options: Options
     terms: Terms
-    sample: Sample
+    sample: AnySample
 
 
 def measures(specs: Iterable[ModelSpec]) -> list[str]:
@@ -48,9 +54,9 @@ def measures(specs: Iterable[ModelSpec]) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def draft(name: str, spec: ModelSpec, table: Table, seed: int) -> Draft:
+def draft(name: str, spec: ModelSpec, source: Source, seed: int) -> Draft:
     """Evaluates every expression, so that a wrong column, function or level is named before any model is fitted."""
-    section, options = f"models.{name}", spec.options(seed)
+    section, options, table = f"models.{name}", spec.options(seed), outline(source)
     with within(section, "formula"):
         terms = model_terms(spec.formula, table, options)
         Scope(table).names([*filter(None, [terms.response]), *terms.variables, *terms.offsets])
@@ -66,7 +72,7 @@ def draft(name: str, spec: ModelSpec, table: Table, seed: int) -> Draft:
             raise RatefitError("refit is for a model with fuse() or a penalty, and this one has neither.")
         table.require([spec.penalty.group] if spec.penalty and spec.penalty.group else [])
         widest = terms.with_terms([*terms.terms, *offered]) if offered else terms
-        sample = make_sample(widest, table, options, announce=False)
+        sample = any_sample(widest, source, options, announce=False)
     return Draft(name, spec, options, terms, sample)
 
 
@@ -87,32 +93,66 @@ def fitted(model: Draft) -> Model:
         return step(start, widest.labels, keep=model.terms.labels or None, **spec.selection.given())
 
 
-def scorable(test: Table, models: Iterable[Model]) -> Table:
+def scorable(test: Source, models: Iterable[Model]) -> Source:
     """Less the held-out rows that have a level which a model never saw, and so cannot predict."""
-    keep = np.ones(test.height, bool)
-    for model in models:
-        for term, unseen in _unseen(test, model).items():
-            if (unseen & keep).any():
-                warn(
-                    f"The tests leave out {counted((unseen & keep).sum(), 'held-out row')} with a level of {term} that "
-                    "was not fitted. The saved model cannot predict such rows: merge rare levels with group_levels()."
-                )
-            keep &= ~unseen
-    if not keep.any():
+    known = [_Known.of(model, test) for model in models]
+    columns = [name for each in known for name in each.columns(outline(test))]
+
+    if not columns:
+        return test
+
+    def sifted(part: Table) -> tuple[Mask, dict[tuple[int, str], int]]:
+        keep, counts = np.ones(part.height, bool), {}
+        for place, each in enumerate(known):
+            for term, unseen in each.unseen(part).items():
+                counts[place, term] = int((unseen & keep).sum())
+                keep &= ~unseen
+        return keep, counts
+
+    rows, counts = parts_of(test, columns).map(sifted).total(lambda own: (int(own[0].sum()), own[1]))
+    for (_, term), count in counts.items():
+        if count:
+            warn(
+                f"The tests leave out {counted(count, 'held-out row')} with a level of {term} that "
+                "was not fitted. The saved model cannot predict such rows: merge rare levels with group_levels()."
+            )
+    if not rows:
         raise RatefitError(
             "Every held-out row has a level that the training rows lack. In a split by time, the period cannot be a "
             "factor: enter it as a number, or split at random."
         )
-    return subset(test, keep)
+    if not any(counts.values()):
+        return test
+    return subset(test, sifted(test)[0]) if isinstance(test, Table) else keeping(test, columns, lambda p: sifted(p)[0])
 
 
-def _unseen(test: Table, model: Model) -> dict[str, Mask]:
-    coding, where = model.predictor.coding, model.options.where
-    applies = np.ones(test.height, bool) if where is None else condition(test, where)[0]
-    factors = [node for node, variable in coding.variables.items() if variable.levels and not node.calls("cred")]
-    found = {}
-    for node, value in Scope(test, coding.learnt, frozen=True).columns(factors).items():
-        assert not isinstance(value, Curve)
-        factor, known = as_factor(value), set(coding.variables[node].levels)
-        found[node.brief] = applies & (factor.by_level([level not in known for level in factor.levels], 0) == 1)
-    return found
+@dataclass(frozen=True)
+class _Known:
+    """A model's levels, and its `where` with what that has `learnt` from the held-out rows."""
+
+    coding: Coding
+    where: str | None
+    learnt: dict[str, Any]
+
+    @classmethod
+    def of(cls, model: Model, test: Source) -> "_Known":
+        where = model.options.where
+        return cls(model.predictor.coding, where, {} if where is None else learnt_by(test, where))
+
+    @property
+    def factors(self) -> list[Node]:
+        return [node for node, variable in self.coding.variables.items() if variable.levels and not node.calls("cred")]
+
+    def columns(self, table: Table) -> list[str]:
+        return Scope(table).names([*self.factors, *([named_node(table, self.where)] if self.where else [])])
+
+    def unseen(self, test: Table) -> dict[str, Mask]:
+        applies = np.ones(test.height, bool)
+        if self.where is not None:
+            applies = condition(test, self.where, Scope(test, self.learnt, frozen=True))[0]
+        found = {}
+        for node, value in Scope(test, self.coding.learnt, frozen=True).columns(self.factors).items():
+            assert not isinstance(value, Curve)
+            factor, known = as_factor(value), set(self.coding.variables[node].levels)
+            found[node.brief] = applies & (factor.by_level([level not in known for level in factor.levels], 0) == 1)
+        return found

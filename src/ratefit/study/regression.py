@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from ratefit.data.table import Table
+from ratefit.data.partitioned import PartitionedTable
+from ratefit.data.sources import Source
 from ratefit.errors import counted
-from ratefit.formula.columns import subset
 from ratefit.study.job import Job, check_columns
 from ratefit.study.models import Draft, draft, measures, scorable
-from ratefit.study.rows import Ledger, prepared, training_rows
+from ratefit.study.rows import Ledger, divided, prepared_source
 from ratefit.study.schema import RegressionStudy
 from ratefit.study.wording import recorded, within
 
@@ -17,21 +17,26 @@ class Setting:
     """`table` is the training rows and the `test` rows together."""
 
     ledger: Ledger
-    table: Table
-    test: Table | None
+    table: Source
+    test: Source | None
     drafts: list[Draft]
+
+    def check_unchanged(self) -> None:
+        if isinstance(self.table, PartitionedTable):
+            self.table.check()
 
 
 def set_up(job: Job, study: RegressionStudy) -> Setting:
     ledger = Ledger(job.source, measures(study.models.values()))
     with job.stage("Reading the data", reported=True):
-        table = prepared(ledger, study.claims)
-        train, test = table, None
+        table = prepared_source(ledger, study.claims, job.client)
+        train, test, rows = table, None, ledger.steps[-1].rows
         if study.split is not None:
-            chosen = training_rows(table, study.split, study.seed)
-            train, test = ledger.note("Held out for testing", subset(table, chosen)), subset(table, ~chosen)
-    held_out = "" if test is None else f", with {test.height:,} more held out"
-    with job.stage(f"Checking the study against {counted(train.height)}{held_out}", reported=True):
+            train, test = divided(table, study.split, study.seed)
+            ledger.note("Held out for testing", train)
+    training = ledger.steps[-1].rows
+    held_out = "" if test is None else f", with {rows - training:,} more held out"
+    with job.stage(f"Checking the study against {counted(training)}{held_out}", reported=True):
         check_columns(table, "", {"consistency": study.consistency})
         with recorded() as cautions:
             drafts = [draft(name, spec, train, study.seed) for name, spec in study.models.items()]
@@ -41,7 +46,7 @@ def set_up(job: Job, study: RegressionStudy) -> Setting:
     return Setting(ledger, table, test, drafts)
 
 
-def fit_and_hold_out(job: Job, study: RegressionStudy, setting: Setting) -> Table | None:
+def fit_and_hold_out(job: Job, study: RegressionStudy, setting: Setting) -> Source | None:
     """Fit the models, and give the held-out rows that they can predict."""
     job.fit(setting.drafts)
     with job.stage("", reported=True), within("split"):
@@ -52,3 +57,4 @@ def run(job: Job, study: RegressionStudy) -> None:
     setting = set_up(job, study)
     test = fit_and_hold_out(job, study, setting)
     job.report(job.models, setting.ledger, test, study.consistency)
+    setting.check_unchanged()

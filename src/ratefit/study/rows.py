@@ -3,22 +3,30 @@
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
 
 from ratefit.actuarial.pricing.claims import attach_claims
-from ratefit.arrays import Mask
+from ratefit.data.partitioned import PartitionedTable
 from ratefit.data.reading import open_table
+from ratefit.data.sources import Source, path_source
 from ratefit.data.splitting import split
 from ratefit.data.table import Table, frame_table
 from ratefit.datasets.named import example_data
 from ratefit.errors import RatefitError, listed, warn
 from ratefit.formula.columns import column, condition, named_node, subset
+from ratefit.formula.scope import Scope
+from ratefit.formula.streamed import meeting, outline, parts_of, with_column
+from ratefit.model.sample import model_terms
 from ratefit.reporting import DataStep, InputFile
 from ratefit.study.file import StudyFile
-from ratefit.study.schema import Claims, Reading, Split
+from ratefit.study.schema import Claims, Reading, RegressionStudy, Split, Study
+from ratefit.study.streaming import fingerprint, open_data, split_by_time
 from ratefit.study.wording import recorded, toml_key, within
+
+Rows = TypeVar("Rows", bound=Source)
 
 
 @dataclass
@@ -36,12 +44,14 @@ class Ledger:
         self.files.append(InputFile.of(path, rows=table.height, role=role))
         return table
 
-    def totals(self, table: Table) -> dict[str, float]:
-        present = table.columns(name for name in self.totalled if name in table.names)
-        return {name: _total(values) for name, values in present.items() if values.dtype.is_numeric()}
+    def note(self, reason: str, table: Rows) -> Rows:
+        names = [name for name in self.totalled if name in table.names]
 
-    def note(self, reason: str, table: Table) -> Table:
-        self.steps.append(DataStep(reason, table.height, self.totals(table)))
+        def own(part: Table) -> tuple[int, dict[str, float]]:
+            present = part.columns(names)
+            return part.height, {name: _total(values) for name, values in present.items() if values.dtype.is_numeric()}
+
+        self.steps.append(DataStep(reason, *parts_of(table, names).total(own)))
         return table
 
 
@@ -78,22 +88,35 @@ def readable(table: Table) -> list[str]:
     return names
 
 
-def prepared(ledger: Ledger, claims: Claims | None = None) -> Table:
+def prepared(ledger: Ledger) -> Table:
+    """For the kinds of study that `obstacle` keeps in memory."""
+    table = prepared_source(ledger)
+    assert isinstance(table, Table)
+    return table
+
+
+def prepared_source(ledger: Ledger, claims: Claims | None = None, client: Any = None) -> Source:
     """Read, attach the claims, and apply each condition in turn, deriving a column no sooner than it is needed."""
     data = ledger.source.study.data
     with within("data"):
-        table = ledger.open(data.file, data.read, "data") if data.file else _example(ledger.source)
-        if not table.height:
-            raise RatefitError("The file has no rows.")
+        table = open_data(ledger.source, client) if data.file else _example(ledger.source)
+    if isinstance(table, PartitionedTable):
+        _check_names(table, ledger.source.study)
+    with within("data"):
         ledger.note("The file as read" if data.file else f"The {data.example} example data", table)
+        if not (rows := ledger.steps[-1].rows):
+            raise RatefitError("The file has no rows.")
+        if data.file:
+            ledger.files.append(fingerprint(ledger.source.locate(data.file), rows, "data"))
     if claims is not None:
+        assert isinstance(table, Table)
         with within("claims"):
             table = _with_claims(table, claims, ledger)
     _check_not_renamed(ledger.source)
     pending = dict(data.derive)
     for text in data.where:
         with within("data", "where"):
-            used = [text] if text in pending else named_node(table, text).columns
+            used = [text] if text in pending else named_node(outline(table), text).columns
         while pending.keys() & set(used):
             table = _derived(table, pending)
         table = filtered(table, "data", [text], ledger)
@@ -102,13 +125,24 @@ def prepared(ledger: Ledger, claims: Claims | None = None) -> Table:
     return table
 
 
+def _check_names(table: PartitionedTable, study: Study) -> None:
+    """A misspelt column is named before any of a long reading."""
+    blank = frame_table(pl.DataFrame(schema=dict.fromkeys([*table.names, *study.data.derive], pl.Null)))
+    with within("data", "where"):
+        Scope(blank).names(named_node(blank, text) for text in study.data.where)
+    for name, spec in study.models.items() if isinstance(study, RegressionStudy) else ():
+        with within(f"models.{name}", "formula"):
+            terms = model_terms(spec.formula, blank, spec.options(study.seed))
+            Scope(blank).names([*filter(None, [terms.response]), *terms.variables, *terms.offsets])
+
+
 def _check_not_renamed(source: StudyFile) -> None:
     """A name that the reader's `names` set free is still the raw column's when the file is scored."""
     data, headings = source.study.data, set[str]()
     if data.file and data.read.names and data.derive:
         with suppress(RatefitError), recorded():  # a file that needs the new names cannot be scored without them
             headings.update(
-                open_table(source.locate(data.file), replace(data.read.options(), names={}, types={})).names
+                path_source(source.locate(data.file), replace(data.read.options(), names={}, types={})).names
             )
     for name in (name for name in data.derive if name in headings):
         with within("data.derive", toml_key(name)):
@@ -120,27 +154,38 @@ def _example(source: StudyFile) -> Table:
     return frame_table(example_data(str(name), rows, seed))
 
 
-def _derived(table: Table, pending: dict[str, str]) -> Table:
+def _derived(table: Source, pending: dict[str, str]) -> Source:
     name = next(iter(pending))
     with within("data.derive", toml_key(name)):
         text = pending.pop(name)
         # A lone word is taken for a column's name, and a whole number must not be.
-        return extended(table, [column(table, f"({text})" if text.isdecimal() else text).alias(name)])
+        text = f"({text})" if text.isdecimal() else text
+        if isinstance(table, Table):
+            return extended(table, [column(table, text).alias(name)])
+        if name in table.names:
+            raise _name_taken(name)
+        return with_column(table, name, text)
 
 
-def filtered(table: Table, section: str, conditions: Sequence[str], ledger: Ledger | None) -> Table:
+def filtered(table: Rows, section: str, conditions: Sequence[str], ledger: Ledger | None) -> Rows:
     for text in conditions:
         with within(section, "where"):
-            keep, gaps, _ = condition(table, text)
-            if not keep.any():
+            table, rows, gaps = _meeting(table, text)
+            if not rows:
                 raise RatefitError(f"No row meets {text!r}. Check the condition's values and spelling.")
             if gaps:
                 counts = listed(f"{name}: {count:,}" for name, count in gaps.items())
                 warn(f"The condition {text} also left out rows for which a gap leaves it undecided ({counts}).")
-            table = subset(table, keep)
             if ledger is not None:
                 ledger.note(f"Not meeting {text}", table)
     return table
+
+
+def _meeting(table: Source, text: str) -> tuple[Any, int, dict[str, int]]:
+    if isinstance(table, PartitionedTable):
+        return meeting(table, text)
+    keep, gaps, _ = condition(table, text)
+    return subset(table, keep), int(keep.sum()), gaps
 
 
 def _with_claims(table: Table, claims: Claims, ledger: Ledger) -> Table:
@@ -168,11 +213,14 @@ def _with_claims(table: Table, claims: Claims, ledger: Ledger) -> Table:
     return table
 
 
-def training_rows(table: Table, how: Split, seed: int) -> Mask:
+def divided(table: Source, how: Split, seed: int) -> tuple[Source, Source]:
+    """The training rows and the test rows."""
     with within("split"):
+        if isinstance(table, PartitionedTable):
+            return split_by_time(table, how, seed)
         keys = table.frame([*how.stratify, *how.group, *filter(None, [how.time])])
         place = "_" * (1 + max(map(len, keys.columns), default=0))
         numbered = pl.DataFrame([*keys, pl.int_range(table.height, eager=True).alias(place)])
         chosen = np.zeros(table.height, bool)
         chosen[split(numbered, seed=seed, **how.given())[0][place].to_numpy()] = True
-    return chosen
+    return subset(table, chosen), subset(table, ~chosen)

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from ratefit.actuarial.pricing import RatingPlan
 from ratefit.actuarial.reserving.reserves import Reserve, reserve
+from ratefit.data.inputs import is_several, with_their_files
+from ratefit.data.opening import connected
 from ratefit.data.writing import as_path
 from ratefit.errors import RatefitError, warn
 from ratefit.model.model import Model
@@ -17,6 +19,7 @@ from ratefit.study.folder import Folder
 from ratefit.study.job import REPORT, Job
 from ratefit.study.rows import Ledger, prepared
 from ratefit.study.schema import ExperienceStudy, RegressionStudy, ReserveStudy, Study, TariffStudy
+from ratefit.study.streaming import check_for_cluster
 from ratefit.study.wording import within
 
 
@@ -33,20 +36,29 @@ class StudyResult:
 
 
 def run_study(
-    path: str | os.PathLike[str], *, output: str | os.PathLike[str] | None = None, progress: bool = True
+    path: str | os.PathLike[str],
+    *,
+    output: str | os.PathLike[str] | None = None,
+    progress: bool = True,
+    scheduler: str | None = None,
 ) -> StudyResult:
     """Run a study file, as `ratefit run` does. A failure leaves earlier results as they were.
 
     Args:
         output: The folder of results, in place of the study's own.
         progress: Whether to name each stage on standard error.
+        scheduler: The address of a Dask scheduler, in place of any in the study.
     """
     file = as_path(path)
     try:
         source = read_study(file)
         folder = _folder(source, None if output is None else as_path(output))
-        with tempfile.TemporaryDirectory(prefix="ratefit-") as drafts:
-            job = Job(source, Path(drafts), _tell if progress else lambda _: None)
+        tell = _tell if progress else lambda _: None
+        if (address := source.study.scheduler if scheduler is None else scheduler) is not None:
+            check_for_cluster(source.study)
+            tell(f"Connecting to {address!r}")
+        with tempfile.TemporaryDirectory(prefix="ratefit-") as drafts, connected(address) as client:
+            job = Job(source, Path(drafts), tell, client)
             try:
                 plan, reserves = _work(job, source.study)
             finally:
@@ -102,9 +114,10 @@ def _folder(source: StudyFile, output: Path | None) -> Folder:
         inputs += [study.table.file, scale if isinstance(scale, str) else None]
     paths = [source.locate(name) for name in inputs if name]
     for path in paths:
-        if not os.path.isfile(path):
+        is_data = study.data.file and path == source.locate(study.data.file)
+        if not os.path.isfile(path) and not (is_data and is_several(path)):
             raise RatefitError(f"There is no file {path}. Paths start from the study file's folder.")
     place = output or source.locate(study.output or f"{source.path.stem}-results")
-    folder = Folder(place, source.path.name, [source.path, *paths])
+    folder = Folder(place, source.path.name, [source.path, *with_their_files(paths)])
     folder.check(names)
     return folder

@@ -281,6 +281,7 @@ class Study(Section):
     purpose: str | None = None
     limitations: str | None = None
     output: FileName | None = None
+    scheduler: Annotated[str, Field(min_length=1, max_length=1000)] | None = None
     seed: Whole = 1
     show_rows: bool = False
     data: Source

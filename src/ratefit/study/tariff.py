@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ratefit.actuarial.pricing import RatingPlan, rating_plan
+from ratefit.data.table import Table
 from ratefit.errors import RatefitError, suggestion, warn
 from ratefit.formula.levels import level_label
 from ratefit.formula.parser import parse_expression
@@ -38,8 +39,10 @@ def run(job: Job, study: TariffStudy) -> RatingPlan:
         plan.save(job.drafts / "plan.json")
     with job.stage("Writing the workbook and SQL", reported=True):
         _export(job, plan, asked)
-    subject = Tariff(plan, *models, current=current, policies=setting.table, segments=asked.segments)
+    policies = setting.table if isinstance(setting.table, Table) else None  # only the dislocation needs them
+    subject = Tariff(plan, *models, current=current, policies=policies, segments=asked.segments)
     job.report(subject, setting.ledger, test, study.consistency)
+    setting.check_unchanged()
     return plan
 
 

@@ -44,7 +44,7 @@ def write_triangle(document: Document, keys: dict[str, Any]) -> None:
     document.set("tail", 1.0, "the factor from the last period to ultimate")
 
 
-def write_analysis(document: Document, outcome: Outcome, choices: Choices) -> None:
+def write_analysis(document: Document, outcome: Outcome, choices: Choices, *, streamed: bool = False) -> None:
     if choices.left_out:
         document.section("", "Left out of the candidates:")
         for name, reason in choices.left_out.items():
@@ -52,6 +52,10 @@ def write_analysis(document: Document, outcome: Outcome, choices: Choices) -> No
     terms = [each.term for each in choices.offers.values()]
     if outcome.expected is not None:
         _write_comparison(document, outcome, outcome.expected, choices)
+    elif streamed:
+        document.section("", "Rows in partitions are held out by time, not at random. To do so, fill this in:")
+        for line in ("[split]", 'time = "year"', "test_from = 2024"):
+            document.comment(line, "  ")
     elif outcome.size >= _LEAST_TO_SPLIT and len(outcome.response.values) >= _LEAST_TO_SPLIT:
         document.section("split", "The models are fitted to this share, and tested on the rest.")
         document.set("train", 0.75)

@@ -1,16 +1,19 @@
 """From a data file to a study file that runs as it stands."""
 
 import os
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from ratefit.actuarial.pricing.claims import attach_claims
+from ratefit.data.inputs import is_several
+from ratefit.data.partitioned import PartitionedTable
 from ratefit.data.reading import ReadOptions, open_table
-from ratefit.data.table import Table
-from ratefit.errors import RatefitError, listed
+from ratefit.data.sources import path_source
+from ratefit.data.table import Table, frame_table
+from ratefit.errors import RatefitError, counted, listed
 from ratefit.study.file import check_size, parse_study
 from ratefit.study.proposal import sections
 from ratefit.study.proposal.choices import choose
@@ -19,7 +22,10 @@ from ratefit.study.proposal.document import Document
 from ratefit.study.proposal.outcome import Outcome, find_outcome
 from ratefit.study.proposal.triangles import find_triangle
 from ratefit.study.rows import extended
+from ratefit.study.streaming import obstacle
 from ratefit.study.wording import in_toml
+
+FIRST_ROWS = 500_000
 
 
 def start_study(
@@ -36,14 +42,27 @@ def start_study(
     taken = RatefitError(f"{output} exists, and is never replaced. Choose another name with --output.")
     if os.path.lexists(output):
         raise taken
-    document, notes = _proposal(data, output, reading, response, exposure, claims)
+    source = path_source(data, reading)
+    streamed = not isinstance(source, Table)
+    if streamed and claims is not None:
+        source, streamed = _whole(data, reading), False
+    table = source if isinstance(source, Table) else _first_rows(source)
+    document = Document()
+    first = [
+        f"{data} is read in partitions, so this proposal is from its first {counted(table.height)} alone. Later rows "
+        "may have other levels, ranges and gaps."
+    ] * streamed
+    for line in first:
+        document.comment(line)
+    notes = first + _propose(document, table, data, output, reading, response, exposure, claims, streamed)
     text = str(document)
     try:
         content = text.encode()
     except UnicodeError:
         raise RatefitError(f"The path of {data.name!r} cannot be written as UTF-8. Rename it.") from None
     check_size(content)
-    parse_study(text)
+    if (reason := obstacle(parse_study(text))) and streamed:
+        notes.append(f"It will not run in partitions: {reason}, or raise RATEFIT_MEMORY.")
     try:
         with output.open("xb") as file:
             file.write(content)
@@ -56,10 +75,32 @@ def start_study(
     return notes
 
 
-def _proposal(
-    data: Path, output: Path, reading: ReadOptions, response: str | None, exposure: str | None, claims: Path | None
-) -> tuple[Document, list[str]]:
-    table, document = open_table(data, reading), Document()
+def _whole(data: Path, reading: ReadOptions) -> Table:
+    if is_several(data.expanduser()):
+        raise RatefitError(f"--claims needs all the rows in memory, and {data} is too large. Raise RATEFIT_MEMORY.")
+    return open_table(data, reading)
+
+
+def _first_rows(source: PartitionedTable) -> Table:
+    parts, frames, wanted = source.partitions(source.names), [], FIRST_ROWS
+    for partition in parts.partitions:
+        frames.append(replace(parts, partitions=[partition]).each(Table.frame)[0].head(wanted))
+        if not (wanted := wanted - frames[-1].height):
+            break
+    return frame_table(pl.concat(frames))
+
+
+def _propose(
+    document: Document,
+    table: Table,
+    data: Path,
+    output: Path,
+    reading: ReadOptions,
+    response: str | None,
+    exposure: str | None,
+    claims: Path | None,
+    streamed: bool,
+) -> list[str]:
     if table.height < 3:
         raise RatefitError(f"{data} has too few rows to propose a study.")
     table.columns(filter(None, [response, exposure]))
@@ -71,7 +112,7 @@ def _proposal(
         sections.write_source(document, "data", source, options)
         sections.write_triangle(document, triangle)
         basis = "totals to date" if triangle["cumulative"] else "each period's own"
-        return document, [f"A reserve by {triangle['origin']}. Check that the amounts are {basis}."]
+        return [f"A reserve by {triangle['origin']}. Check that the amounts are {basis}."]
     joined = None
     if claims is not None:
         table, joined, outcome = _with_claims(table, columns, claims, response, exposure)
@@ -80,21 +121,21 @@ def _proposal(
     choices = choose(table, list(columns.values()), outcome, left_out)
     kind = sections.kind_of(outcome)
     sections.write_heading(document, kind, f"{kind.capitalize()} study of {data.name}")
-    document.set("consistency", choices.period, "compare each effect between these periods")
+    document.set("consistency", None if streamed else choices.period, "compare each effect between these periods")
     if outcome.exposure is not None and (outcome.response.numbers[outcome.exposure.numbers == 0] != 0).any():
         source["where"] = f"{outcome.exposure.text} > 0"
     sections.write_source(document, "data", source, options)
     if claims is not None and joined is not None:
         sections.write_source(document, "claims", {"file": _relative(claims, output)} | joined, {})
         document.comment('cap = 100_000  # on each claim; then add excess = "excess" under [plan]')
-    sections.write_analysis(document, outcome, choices)
+    sections.write_analysis(document, outcome, choices, streamed=streamed)
     notes = [
         f"A study of the kind {kind}: {_described(outcome)}.",
         f"Candidates: {listed(choices.offers, 50) or 'none'}.",
     ]
     if response is None and claims is None:
         notes[0] += " To model another column, add --response."
-    return document, notes + [f"Left out: {name} {reason}." for name, reason in choices.left_out.items()]
+    return notes + [f"Left out: {name} {reason}." for name, reason in choices.left_out.items()]
 
 
 def _columns(table: Table) -> tuple[dict[str, Column], dict[str, str]]:
@@ -155,7 +196,7 @@ def _relative(path: Path, study: Path) -> str:
     """Relative where the two would move together, and otherwise in full."""
     file = Path(os.path.expanduser(path))
     file, folder = file.parent.resolve() / file.name, study.parent.resolve()
-    if not file.is_file():
+    if not file.is_file() and not is_several(file):
         raise RatefitError(f"{path} is not an ordinary file, so a study could not read it again. Save it first.")
     return Path(os.path.relpath(file, folder) if file.is_relative_to(folder.parent) else file).as_posix()
 
