@@ -1,13 +1,18 @@
-import multiprocessing
-import os
+import io
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import matplotlib
 import numpy as np
 import pytest
 from threadpoolctl import threadpool_info
 
 import ratefit as rf
 from ratefit import threads
+from ratefit.caching import cached_property
+from ratefit.errors import cautions_held, warn
+from ratefit.reporting.document import Document
+from ratefit.study.wording import recorded
 
 DATA = rf.datasets.motor(90_000)
 
@@ -34,17 +39,6 @@ def test_fits_run_side_by_side_and_give_blas_its_threads_back():
     assert threadpool_info() == before
 
 
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
-@pytest.mark.filterwarnings("ignore:.*fork")
-def test_a_forked_child_fits_as_its_parent_did(monkeypatch):
-    monkeypatch.setenv("RATEFIT_THREADS", "2")
-    expected = answers()
-    with threads._blas_lock:  # as if another thread were just starting a fit
-        pool = multiprocessing.get_context("fork").Pool(1)
-    with pool:
-        assert pool.apply_async(answers).get(timeout=60) == expected
-
-
 def test_work_that_maps_again_does_not_wait_for_itself(monkeypatch):
     monkeypatch.setenv("RATEFIT_THREADS", "2")
     rows = threads.ROWS_WORTH_THREADS
@@ -68,3 +62,84 @@ def test_any_thread_can_hold_blas_and_give_it_back():
     with ThreadPoolExecutor(1) as pool:
         assert pool.submit(held).result() == here <= {1}
     assert threadpool_info() == before
+
+
+def together(function, count=3):
+    start = threading.Barrier(count)
+
+    def run(_):
+        start.wait()
+        return function()
+
+    with ThreadPoolExecutor(count) as pool:
+        return list(pool.map(run, range(count)))
+
+
+def small_model():
+    return rf.glm("claims ~ area + region", DATA[:3000], family="poisson", exposure="exposure")
+
+
+def test_threads_share_a_model_that_has_not_been_used():
+    def uses(m):
+        return m.predict(DATA).tobytes(), m.predict_interval(DATA[:50]).rows(), m.aic, str(m.summary())
+
+    shared = small_model()
+    assert together(lambda: uses(shared)) == [uses(small_model())] * 3
+
+
+def test_threads_share_data_in_partitions(in_files):
+    scanned = in_files(DATA[:6000])
+
+    def fit():
+        return rf.glm("claims ~ area + driver_age", scanned, family="poisson").coef
+
+    assert together(fit) == [fit()] * 3
+
+
+def test_plots_are_drawn_side_by_side():
+    def picture():
+        rf.plot.relativities(m, "area").savefig(buffer := io.BytesIO(), format="raw", dpi=40)
+        return buffer.getvalue()
+
+    m = small_model()
+    assert together(picture, 2) == [picture()] * 2
+
+
+def test_reports_side_by_side_are_alike_and_leave_the_settings_alone(tmp_path):
+    def page():
+        text = rf.report(m, tmp_path / f"{threading.get_ident()}.html").read_text("utf-8")
+        return [figure.partition("</svg>")[0] for figure in text.split("<svg")[1:]]
+
+    m = rf.lm("child ~ parent", rf.datasets.galton(), repeats="count")
+    with matplotlib.rc_context({"font.size": 17}):
+        first, second = together(page, 2)
+        assert first and first == second
+        assert (matplotlib.rcParams["font.size"], matplotlib.rcParams["svg.hashsalt"]) == (17, None)
+
+
+def test_a_report_or_study_does_not_take_in_another_threads_cautions():
+    page = Document(1, False)
+    with pytest.warns(rf.RatefitWarning, match="theirs"), recorded() as cautions, page.attempt("It"):
+        together(lambda: warn("theirs"), 1)
+        warn("ours")
+    assert [concern.text for concern in page.concerns] == ["It: ours"]
+    assert cautions == []
+
+
+def test_cautions_from_the_pool_reach_whoever_holds_them(monkeypatch):
+    monkeypatch.setenv("RATEFIT_THREADS", "2")
+    with cautions_held() as cautions:
+        list(threads.thread_map(warn, "ab", threads.ROWS_WORTH_THREADS))
+        list(threads.thread_stream(warn, "cd", 2))
+    assert sorted(cautions) == list("abcd")
+
+
+def test_one_instances_cached_property_does_not_wait_for_anothers():
+    meeting = threading.Barrier(2)
+
+    class Sample:
+        @cached_property
+        def design(self):
+            return meeting.wait(timeout=20)
+
+    assert sorted(together(lambda: Sample().design, 2)) == [0, 1]

@@ -21,7 +21,7 @@ _STALL_SECONDS = 0.5
 _LONGEST_WAIT_SECONDS = 60
 # Nearly all of polars' eager methods end in `collect`. The others here go to its threads directly.
 _WATCHED = {
-    "LazyFrame": ["collect"],
+    "LazyFrame": ["collect", "_collect_eager"],  # the second is new in polars 2
     "DataFrame": ["__getitem__", "partition_by", "rechunk", "to_numpy", "transpose", "write_csv"],
     "Series": ["__getitem__", "arg_sort", "n_unique", "sort", "unique", "value_counts"],
 }
@@ -135,8 +135,9 @@ def _after_fork() -> None:
     if (polars := sys.modules.get("polars")) and not _has_inherited_polars:
         _has_inherited_polars = True
         for owner, names in _WATCHED.items():
-            for name in names:
-                setattr(kind := getattr(polars, owner), name, _watched(getattr(kind, name)))
+            kind = getattr(polars, owner)
+            for name in set(names) & set(dir(kind)):
+                setattr(kind, name, _watched(getattr(kind, name)))
 
 
 # The hook registered last runs first. Ours must wait before `logging` and `concurrent.futures` take their own locks.
