@@ -43,11 +43,9 @@ def test_the_exported_tariff_collects_the_trended_losses(tmp_path, monkeypatch):
     with pytest.warns(rf.RatefitWarning) as cautions:
         runpy.run_path(str(EXAMPLE), run_name="__main__")
     assert any("but the severity model saw" in str(caution.message) for caution in cautions)
+    database = duckdb.connect()
     priced = (
-        duckdb.connect()
-        .register("policies", policies.to_arrow())
-        .sql((tmp_path / "out/tariff.sql").read_text("utf-8"))
-        .pl()
+        database.register("policies", policies.to_arrow()).sql((tmp_path / "out/tariff.sql").read_text("utf-8")).pl()
     )
     assert priced["premium"].dot(priced["Exposure"]) == pytest.approx(claims["ClaimAmount"].sum() * 1.03**2, rel=1e-9)
     assert rf.load(tmp_path / "out/tariff.json").tables["VehGas"]["relativity"].to_list() == [1.1, 1]

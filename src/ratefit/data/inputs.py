@@ -10,6 +10,7 @@ from pathlib import Path
 from ratefit.data.scanning.parquet import parquet_files
 from ratefit.data.sources import Source
 from ratefit.data.table import Table
+from ratefit.data.writing import as_path
 from ratefit.errors import RatefitError
 
 
@@ -23,7 +24,7 @@ def is_several(path: Path) -> bool:
 
 def with_their_files(paths: Iterable[Path]) -> Iterator[Path]:
     """Each path, and the files that a folder or a glob stands for now."""
-    for path in (Path(os.path.expanduser(path)) for path in paths):
+    for path in map(as_path, paths):
         yield path
         with suppress(RatefitError):  # it may have none
             yield from parquet_files(path) if is_several(path) else ()

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from ratefit.arrays import Floats
+from ratefit.threads import SETTINGS_LOCK
 
 
 @dataclass(frozen=True)
@@ -53,5 +54,5 @@ class TrueModel:
         return rate
 
     def __repr__(self) -> str:
-        with pl.Config(tbl_rows=-1, fmt_str_lengths=60):
+        with SETTINGS_LOCK, pl.Config(tbl_rows=-1, fmt_str_lengths=60):
             return f"{self.formula}\n{self.relativities}"

@@ -110,7 +110,7 @@ def _export(job: Job, plan: RatingPlan, asked: Plan) -> None:
     writers: dict[str, Callable[[Path], object]] = {
         "tariff.xlsx": plan.to_excel,
         "tariff.csv": plan.to_csv,
-        "tariff.sql": lambda path: path.write_text(plan.to_sql(asked.sql_table, dialect=asked.sql_dialect), "utf-8"),
+        "tariff.sql": lambda path: path.write_bytes(plan.to_sql(asked.sql_table, dialect=asked.sql_dialect).encode()),
     }
     refused: dict[str, list[str]] = {}
     for name, write in writers.items():

@@ -19,6 +19,7 @@ from ratefit.model.fitting import fit_shape
 from ratefit.model.options import Options
 from ratefit.model.sample import make_sample, model_terms
 from ratefit.solver.inverse import Inverse
+from ratefit.threads import SETTINGS_LOCK
 
 
 @dataclass(frozen=True, repr=False)
@@ -41,7 +42,10 @@ class Reserve:
     _bootstrap: Bootstrap
 
     def __repr__(self) -> str:
-        with pl.Config(tbl_rows=-1, tbl_hide_dataframe_shape=True, tbl_hide_column_data_types=True, float_precision=1):
+        with (
+            SETTINGS_LOCK,
+            pl.Config(tbl_rows=-1, tbl_hide_dataframe_shape=True, tbl_hide_column_data_types=True, float_precision=1),
+        ):
             table = str(self.by_origin)
         return f"Reserve {self.total:,.1f}, with a prediction error of {self.prediction_error:,.1f}\n{table}"
 
