@@ -2,13 +2,13 @@
 
 import os
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 
 from ratefit.arrays import Floats
+from ratefit.caching import cached_property
 from ratefit.data.frames import Data
 from ratefit.data.sources import needs_memory
 from ratefit.errors import RatefitError, check_choice, check_count

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from ratefit.actuarial.pricing.axes import Expression
 from ratefit.actuarial.pricing.portfolio import Experience, Portfolio
 from ratefit.arrays import Floats
+from ratefit.caching import cached_property
 from ratefit.data.resampling import RESAMPLE_WEIGHT
 from ratefit.data.sources import Source
 from ratefit.data.table import Table

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from ratefit.actuarial.pricing.scheme import Scheme
 from ratefit.actuarial.pricing.selection import Selection
 from ratefit.actuarial.pricing.tables import ALIASED, NO_DATA, NO_ESTIMATE, RatingTable, is_flagged
 from ratefit.arrays import Floats, Ints, Mask
+from ratefit.caching import cached_property
 from ratefit.formula.values import Numbers, to_series
 from ratefit.partitions.parts import Parts
 from ratefit.significance import critical_value

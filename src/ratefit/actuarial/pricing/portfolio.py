@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ import polars as pl
 
 from ratefit.actuarial.pricing.axes import Values
 from ratefit.arrays import Floats
+from ratefit.caching import cached_property
 from ratefit.data.sources import Source
 from ratefit.data.table import Table
 from ratefit.formula.levels import MAX_CREDIBILITY_LEVELS, check_level_count

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from itertools import compress
 from typing import Any
 
@@ -34,6 +33,7 @@ from ratefit.actuarial.pricing.portfolio import (
     sizes_of,
 )
 from ratefit.arrays import Floats
+from ratefit.caching import cached_property
 from ratefit.data.frames import as_table
 from ratefit.data.table import Table
 from ratefit.errors import RatefitError, listed

@@ -1,7 +1,6 @@
 """The bootstrap of the over-dispersed Poisson model: simulate the past, refit it, and simulate the future."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -9,6 +8,7 @@ from ratefit.actuarial.reserving.chain_ladder import bases, to_ultimate
 from ratefit.actuarial.reserving.simulation import Simulation
 from ratefit.actuarial.reserving.triangle import Triangle
 from ratefit.arrays import Floats
+from ratefit.caching import cached_property
 from ratefit.data.splitting import generator
 from ratefit.errors import RatefitError, check_choice, check_count, warn
 from ratefit.threads import thread_map

@@ -1,13 +1,13 @@
 """The simulated distribution of future payments: its moments, percentiles and tail means."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from ratefit.arrays import Floats
+from ratefit.caching import cached_property
 from ratefit.display import Section, as_html
 from ratefit.errors import check_share, counted, warn
 
