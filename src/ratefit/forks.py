@@ -25,6 +25,8 @@ _WATCHED = {
     "DataFrame": ["__getitem__", "partition_by", "rechunk", "to_numpy", "transpose", "write_csv"],
     "Series": ["__getitem__", "arg_sort", "n_unique", "sort", "unique", "value_counts"],
 }
+# threadpoolctl holds the lock of the system's loader while it lists the libraries.
+_LOADERS = {"importlib", "_frozen_importlib", "numba", "threadpoolctl"}
 _locks: "weakref.WeakSet[Lock]" = weakref.WeakSet()
 _has_inherited_polars = False
 
@@ -118,7 +120,7 @@ def _packages(frame: FrameType | None) -> set[str]:
 def _is_loading() -> bool:
     """Whether ratefit is importing or compiling on another thread."""
     others = [_packages(frame) for ident, frame in sys._current_frames().items() if ident != threading.get_ident()]
-    return any("ratefit" in packages and packages & {"importlib", "_frozen_importlib", "numba"} for packages in others)
+    return any("ratefit" in packages and packages & _LOADERS for packages in others)
 
 
 def _before_fork() -> None:
