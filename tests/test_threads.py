@@ -143,3 +143,18 @@ def test_one_instances_cached_property_does_not_wait_for_anothers():
             return meeting.wait(timeout=20)
 
     assert sorted(together(lambda: Sample().design, 2)) == [0, 1]
+
+
+def test_ctrl_c_while_work_is_handed_to_the_pool_abandons_it(monkeypatch):
+    class Interrupted(list):
+        def __iter__(self):
+            yield from range(50)
+            raise KeyboardInterrupt
+
+    monkeypatch.setenv("RATEFIT_THREADS", "2")
+    pressed, done, rows = threading.Event(), [], threads.ROWS_WORTH_THREADS
+    with pytest.raises(KeyboardInterrupt):
+        threads.thread_map(lambda _: done.append(pressed.wait(20)), Interrupted(range(50)), rows)
+    pressed.set()
+    list(threads.thread_map(abs, range(2), rows))
+    assert len(done) <= 2

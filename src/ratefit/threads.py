@@ -48,7 +48,16 @@ def thread_map(function: Callable[[Item], Result], items: Sequence[Item], rows: 
     """`map`, in order, on every core. `rows` is the size of the job."""
     if len(items) < 2 or rows < ROWS_WORTH_THREADS or _is_serial():
         return map(function, items)
-    return _pool(thread_count()).map(_in_context(function), items)
+    run, is_abandoned = _in_context(function), False
+
+    def unless_abandoned(item: Item) -> Any:
+        return None if is_abandoned else run(item)
+
+    try:
+        return _pool(thread_count()).map(unless_abandoned, items)
+    except BaseException:  # after Ctrl-C while the items are handed over, the pool would work through them all
+        is_abandoned = True
+        raise
 
 
 def _in_context(function: Callable[[Item], Result]) -> Callable[[Item], Result]:
