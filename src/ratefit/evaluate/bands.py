@@ -7,35 +7,48 @@ import numpy as np
 import polars as pl
 
 from ratefit.arrays import Floats
+from ratefit.data.frames import Data
 from ratefit.errors import check_count, check_share
-from ratefit.evaluate.inputs import Values, refuse_rows, totals
-from ratefit.evaluate.ranking import Pools, equal_bands
+from ratefit.evaluate.inputs import Totals, Values, refuse_rows
+from ratefit.evaluate.outcomes import outcomes
+from ratefit.evaluate.runs import Keyed, Ranking, Runs
+from ratefit.partitions.parts import Parts
 
 
-def lift(actual: Values, predicted: Values, *, exposure: Values | None = None, bands: int = 10) -> pl.DataFrame:
+def lift(
+    actual: Values, predicted: Values = None, *, exposure: Values | None = None, data: Data = None, bands: int = 10
+) -> pl.DataFrame:
     """Actual against predicted, in bands of rising predicted / exposure.
 
     The columns are `band`, `n`, the `lowest` and `highest` rate, `exposure`, `actual`, `predicted`, `actual_rate`,
     `predicted_rate`, and `lift`, which is the band's actual rate over that of all rows.
 
     Args:
-        actual: Each row's outcome, as a total over its exposure.
+        actual: Each row's outcome, as a total over its exposure; or a model, in place of all the arrays.
         predicted: Each row's predicted total, as `predict` gives it.
         exposure: Each row's exposure. Without it, a row is one unit.
+        data: With names of columns in place of arrays, their table. With a model, other rows than those fitted.
         bands: How many, of about equal exposure. Ties may make them fewer.
     """
-    return lift_table(totals({"actual": actual, "predicted": predicted}, exposure), bands)
+    check_count("bands", bands)
+    return lift_table(outcomes("lift", {"actual": actual, "predicted": predicted}, exposure, data), bands)
 
 
-def lift_table(rows: dict[str, Floats], bands: int) -> pl.DataFrame:
+def lift_table(rows: Parts[Totals], bands: int) -> pl.DataFrame:
     """`lift` of rows that are already checked."""
-    _, table = _banded(rows, rows["predicted"] / rows["exposure"], bands)
+    table = _table(_banded(rows, "exposure", bands))
     overall = pl.col("actual").sum() / pl.col("exposure").sum()
     return table.with_columns(lift=pl.when(overall != 0).then(pl.col("actual_rate") / overall))
 
 
 def double_lift(
-    actual: Values, predicted: Values, current: Values, *, exposure: Values | None = None, bands: int = 10
+    actual: Values,
+    predicted: Values,
+    current: Values = None,
+    *,
+    exposure: Values | None = None,
+    data: Data = None,
+    bands: int = 10,
 ) -> pl.DataFrame:
     """Bands by rising predicted / current: where two models disagree, the better one follows the actual rate.
 
@@ -43,14 +56,15 @@ def double_lift(
     `predicted`, `current`, `actual_rate`, `predicted_rate` and `current_rate`.
 
     Args:
-        actual: Each row's outcome, as a total over its exposure.
+        actual: Each row's outcome, as a total over its exposure; or a model, in place of all the arrays.
         predicted: Each row's predicted total, as `predict` gives it.
         current: Each row's total under the other model.
         exposure: Each row's exposure. Without it, a row is one unit.
+        data: With names of columns in place of arrays, their table. With a model, other rows than those fitted.
         bands: How many, of about equal exposure. Ties may make them fewer.
     """
-    rows = totals({"actual": actual, "predicted": predicted, "current": current}, exposure)
-    check_divisible(rows)
+    check_count("bands", bands)
+    rows = outcomes("double_lift", {"actual": actual, "predicted": predicted, "current": current}, exposure, data)
     return double_lift_table(rows, bands)
 
 
@@ -59,29 +73,43 @@ def check_divisible(rows: dict[str, Floats]) -> None:
         refuse_rows(name, rows[name], rows[name] <= 0, "is not positive", "A ratio of two models needs both above 0.")
 
 
-def double_lift_table(rows: dict[str, Floats], bands: int) -> pl.DataFrame:
+def double_lift_table(rows: Parts[Totals], bands: int) -> pl.DataFrame:
     """`double_lift` of rows that are already checked."""
-    return _banded(rows, rows["predicted"] / rows["current"], bands)[1]
+    rows.each(check_divisible)
+    return _table(_banded(rows, "current", bands))
 
 
 def calibration(
-    actual: Values, predicted: Values, *, exposure: Values | None = None, bands: int = 10, level: float = 0.95
+    actual: Values,
+    predicted: Values = None,
+    *,
+    exposure: Values | None = None,
+    data: Data = None,
+    bands: int = 10,
+    level: float = 0.95,
 ) -> pl.DataFrame:
     """The bands of `lift`, with `ratio` = actual / predicted and its limits `lower` and `upper`.
 
     A band whose limits exclude 1 is mispriced by more than chance.
 
     Args:
-        actual: Each row's outcome, as a total over its exposure.
+        actual: Each row's outcome, as a total over its exposure; or a model, in place of all the arrays.
         predicted: Each row's predicted total, as `predict` gives it.
         exposure: Each row's exposure. Without it, a row is one unit.
+        data: With names of columns in place of arrays, their table. With a model, other rows than those fitted.
         bands: How many, of about equal exposure. Ties may make them fewer.
         level: Of the limits.
     """
     check_share("level", level)
-    rows = totals({"actual": actual, "predicted": predicted}, exposure)
-    pools, table = _banded(rows, rows["predicted"] / rows["exposure"], bands)
-    lower, upper = _limits_of_totals(rows, pools, level)
+    check_count("bands", bands)
+    rows = outcomes("calibration", {"actual": actual, "predicted": predicted}, exposure, data)
+    return calibration_table(rows, bands, level)
+
+
+def calibration_table(rows: Parts[Totals], bands: int, level: float = 0.95) -> pl.DataFrame:
+    squared = rows.map(lambda own: own | {"squares": (own["actual"] - own["predicted"]) ** 2 / own.get("n", 1)})
+    runs = _banded(squared, "exposure", bands)
+    table, (lower, upper) = _table(runs), _limits_of_totals(runs.sums["actual"], runs.sums["squares"], level)
     ratios = {"ratio": table["actual"], "lower": pl.Series(lower), "upper": pl.Series(upper)}
     return table.with_columns(
         pl.when(pl.col("predicted") > 0).then(total / pl.col("predicted")).fill_nan(None).alias(name)
@@ -89,22 +117,28 @@ def calibration(
     )
 
 
-def _banded(rows: dict[str, Floats], keys: Floats, bands: int) -> tuple[Pools, pl.DataFrame]:
+def _banded(rows: Parts[Totals], divisor: str, bands: int) -> Runs:
+    def keyed(own: Totals) -> Keyed:
+        return own["predicted"] / own[divisor], own
+
     check_count("bands", bands)
-    pools = equal_bands(keys, rows["exposure"], bands)
-    exposure = pools.sums(rows["exposure"])
-    sums = {name: pools.sums(values) for name, values in rows.items() if name != "exposure"}
+    return Ranking.of(rows.map(keyed)).bands(bands)
+
+
+def _table(runs: Runs) -> pl.DataFrame:
+    exposure = runs.sums["exposure"]
+    sums = {name: runs.sums[name] for name in ("actual", "predicted", "current") if name in runs.sums}
     columns = {
         "band": np.arange(1, len(exposure) + 1),
-        "n": pools.sizes,
-        "lowest": pools.keys[pools.starts],
-        "highest": pools.keys[pools.starts + pools.sizes - 1],
+        "n": runs.sums["n"].astype(np.int64),
+        "lowest": runs.lowest,
+        "highest": runs.highest,
         "exposure": exposure,
     }
-    return pools, pl.DataFrame(columns | sums | {f"{name}_rate": total / exposure for name, total in sums.items()})
+    return pl.DataFrame(columns | sums | {f"{name}_rate": total / exposure for name, total in sums.items()})
 
 
-def _limits_of_totals(rows: dict[str, Floats], pools: Pools, level: float) -> tuple[Floats, Floats]:
+def _limits_of_totals(actual: Floats, squares: Floats, level: float) -> tuple[Floats, Floats]:
     """The exact Poisson limits for total / dispersion, scaled back: this serves counts and amounts alike.
 
     The dispersion is squared error over actual. A band's own is too low when it happens to miss the
@@ -112,8 +146,6 @@ def _limits_of_totals(rows: dict[str, Floats], pools: Pools, level: float) -> tu
     """
     from scipy import special
 
-    actual = pools.sums(rows["actual"])
-    squares = pools.sums((rows["actual"] - rows["predicted"]) ** 2)
     if actual.min() < 0 or not actual.any() or not squares.any():
         return np.full(len(actual), np.nan), np.full(len(actual), np.nan)
     own = np.divide(squares, actual, out=np.zeros(len(actual)), where=actual > 0)

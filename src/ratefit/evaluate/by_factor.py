@@ -1,27 +1,31 @@
 """Observed against fitted, level by level."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from ratefit.arrays import Floats
-from ratefit.data.frames import Data, as_table
-from ratefit.data.table import Table
-from ratefit.errors import RatefitError, check_count, counted, warn
+from ratefit.arrays import Floats, Ints
+from ratefit.data.frames import Data
+from ratefit.data.sources import as_source
+from ratefit.errors import RatefitError, check_count
+from ratefit.evaluate.compared import Compared, compared, names_of
 from ratefit.evaluate.pooling import over_chunks
 from ratefit.formula.call import Call
-from ratefit.formula.columns import named_node, subset
+from ratefit.formula.columns import named_node
 from ratefit.formula.distinct import code_type
 from ratefit.formula.factors import band
+from ratefit.formula.levels import MAX_CREDIBILITY_LEVELS, check_level_count
+from ratefit.formula.partitioned_scope import PartitionedScope, merged_levels
 from ratefit.formula.scope import Scope
 from ratefit.formula.syntax import Node
 from ratefit.formula.values import Curve, Factor, Numbers, as_factor, to_series
 from ratefit.model.model import Model, check_model
 from ratefit.model.response import product
-from ratefit.model.sample import Sample, make_sample
+from ratefit.model.sample import Sample
+from ratefit.partitions.parts import Partitions, Parts, Whole, starts
 
 _CHUNK = 1 << 17
 _SAMPLE = 50_000
@@ -49,16 +53,24 @@ def observed_fitted(model: Model, by: str | Sequence[str], data: Data = None, *,
     names: list[Any] = list(by) if isinstance(by, list | tuple) else [by]
     if len(names) not in (1, 2) or not all(isinstance(name, str) for name in names) or len(set(names)) < len(names):
         raise RatefitError('by takes one factor or two different ones, as in "area" or ["age", "sex"].')
-    if data is None:
-        fit = model.fitted("observed_fitted() without data=")
-        sample, means = fit.sample, fit.means.mu
-    else:
-        sample, means = held_out_rows(model, as_table(data))
-    factors = [banded(variable_of(sample, name), name, most) for name, most in zip(names, (bands, _SECOND_BANDS))]
+    source = None if data is None else as_source(data)
+    empty = names_of(model.any_fitted("observed_fitted() without data=").sample.source if source is None else source)
+    columns = Scope(empty).names(named_node(empty, name) for name in names)
+    return cells_of(model, compared(model, source, "observed_fitted()", columns), names, bands)
+
+
+def cells_of(model: Model, parts: Parts[Compared], names: list[str], bands: int) -> pl.DataFrame:
+    """`observed_fitted` of rows whose tables have the columns."""
+    by = names[0] if len(names) == 1 else names
+    coded = [_coded(model, parts, name, most) for name, most in zip(names, (bands, _SECOND_BANDS))]
+    factors = [outline for outline, _ in coded]
     shape = [len(factor.levels) + 1 for factor in factors]  # the last is for gaps
     if np.prod(shape) > _MOST_CELLS:
         raise RatefitError(f"by={by!r} makes over {_MOST_CELLS:,} cells. Merge levels with group_levels() or band().")
-    totals = _totals(sample, means, factors, shape)
+    codes_by_name = coded[0][1].map(lambda first: [first])
+    for _, second in coded[1:]:
+        codes_by_name = codes_by_name.paired(second, lambda own, other: [*own, other])
+    totals = parts.paired(codes_by_name, lambda part, own: _totals(*part, own, shape)).total(lambda sums: sums)
     cells = np.flatnonzero(totals[0])
     n, exposure, observed, fitted = totals[:, cells]
     keys = [
@@ -89,15 +101,15 @@ def banded(value: Numbers | Factor, name: str, most: int) -> Factor:
     """A factor as it is; a number as its few values, or else in at most `most` bands that start at round numbers."""
     if isinstance(value, Factor):
         return value
-    if most > _MOST_BANDS:
-        raise RatefitError(f"bands={most:,} is over the limit of {_MOST_BANDS:,}. For every value, use factor({name}).")
-    some = value.values
-    if len(some) > _SAMPLE:  # not every k-th row, which could fall in step with the data
-        some = some[np.random.default_rng(0).integers(len(some), size=_SAMPLE)]
+    _check_bands(name, most)
+    some = value.values[_drawn(len(value.values))]
     some = np.sort(some[np.isfinite(some)])
     if len(np.unique(some)) <= most and (len((factor := as_factor(value)).levels) <= most or not len(some)):
         return factor
-    edges = _round_edges(some, most, whole=value.kind == "date")
+    return _in_bands(value, name, _round_edges(some, most, whole=value.kind == "date"))
+
+
+def _in_bands(value: Numbers, name: str, edges: list[float]) -> Factor:
     codes = np.zeros(len(value.values), code_type(len(edges) + 1))
 
     def fill(rows: slice) -> None:
@@ -111,6 +123,64 @@ def banded(value: Numbers | Factor, name: str, most: int) -> Factor:
     return Factor(codes, as_factor(labelled).levels)  # type: ignore[arg-type]
 
 
+def _check_bands(name: str, most: int) -> None:
+    if most > _MOST_BANDS:
+        raise RatefitError(f"bands={most:,} is over the limit of {_MOST_BANDS:,}. For every value, use factor({name}).")
+
+
+def _drawn(size: int) -> Ints:
+    """Not every k-th row, which could fall in step with the data."""
+    return np.random.default_rng(0).integers(size, size=_SAMPLE) if size > _SAMPLE else np.arange(size)
+
+
+def _coded(model: Model, parts: Parts[Compared], name: str, most: int) -> tuple[Factor, Parts[Factor]]:
+    """A factor with all the levels or bands, and the rows on those."""
+    if isinstance(parts, Whole):
+        return (factor := banded(variable_of(parts.value[0], name), name, most)), Whole(factor)
+    tables = parts.map(lambda part: part[0].table)
+    all_names = tables.total(lambda table: table.names, lambda first, _: first)
+    scope = PartitionedScope(all_names, tables)  # type: ignore[arg-type]
+    scope.learnt.update(model.predictor.coding.learnt)
+    node = named_node(scope.table, name)
+    outline, learnt = scope.column(node), scope.learnt
+
+    def own(part: Compared) -> Numbers | Factor:
+        return variable_of(replace(part[0], coding=replace(part[0].coding, learnt=learnt)), name)
+
+    values = parts.map(own).kept()
+    if isinstance(outline, Factor):
+
+        def joined(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str, ...]:
+            check_level_count(name, len(both := merged_levels(first, second)), np.inf, MAX_CREDIBILITY_LEVELS)
+            return both
+
+        levels = merged_levels(values.total(lambda value: as_factor(value).levels, joined), outline.levels)
+        return replace(outline, levels=levels), values.map(lambda value: as_factor(value).recoded(levels))
+    _check_bands(name, most)
+    blank = outline.x if isinstance(outline, Curve) else outline
+    # A column of nothing but gaps has no real type.
+    numbers = values.map(lambda v: v.values if isinstance(v, Numbers) else np.full(len(v.codes), np.nan))
+    code = _banding(numbers, blank, name, most)
+    return code(np.zeros(0)), numbers.map(code)
+
+
+def _banding(parts: Partitions[Floats], blank: Numbers, name: str, most: int) -> Callable[[Floats], Factor]:
+    """What `banded` would make of all the rows, from the same sample of them."""
+    sizes = parts.each(len)
+    drawn = _drawn(sum(sizes))
+    places = [drawn[(drawn >= start) & (drawn < start + size)] - start for start, size in zip(starts(sizes), sizes)]
+    some = np.concatenate(parts.paired(places, lambda values, rows: values[rows]).each(lambda values: values))
+    some = np.sort(some[np.isfinite(some)])
+    if len(np.unique(some)) <= most:
+        few = parts.total(lambda v: np.unique(v[~np.isnan(v)])[: most + 1], lambda a, b: np.union1d(a, b)[: most + 1])
+        if len(few) <= most:
+            known = as_factor(replace(blank, values=few))
+            return lambda values: replace(known, codes=np.append(known.codes, -1)[few.searchsorted(values)])
+        some = some if len(some) else few[np.isfinite(few)]
+    edges = _round_edges(some, most, whole=blank.kind == "date")
+    return lambda values: _in_bands(replace(blank, values=values), name, edges)
+
+
 def _round_edges(ordered: Floats, bands: int, *, whole: bool) -> list[float]:
     """Quantiles, each rounded as far as the distance to its neighbours allows."""
     above = ordered[ordered > ordered[0]]
@@ -121,27 +191,11 @@ def _round_edges(ordered: Floats, bands: int, *, whole: bool) -> list[float]:
     return sorted({round(float(mark), int(min(d, 0) if whole else d)) for mark, d in zip(marks[1:], digits)})
 
 
-def held_out_rows(model: Model, table: Table) -> tuple[Sample, Floats]:
-    """New rows under the model's own where=, weights and exposure, and their means on the scale of the response's y."""
-    coding = model.predictor.coding
-    sample = make_sample(coding.terms.with_terms([]), table, replace(model.options, base=None))
-    if any(coding.learnt.get(key) != value for key, value in sample.coding.learnt.items()):
-        raise RatefitError("The response or an offset learns from the data, as scale() does. Make it a column first.")
-    used = np.zeros(table.height, bool)
-    used[slice(None) if sample.rows is None else sample.rows] = True
-    means = model.predict(subset(table, used))
-    means = means if sample.response.scale is None else means / sample.response.scale
-    if (gaps := np.isnan(means)).all():
-        raise RatefitError("Every row has a gap in a predictor, so none can be compared with its prediction.")
-    if gaps.any():
-        warn(f"Left out {counted(gaps.sum())} with a gap in a predictor.")
-        sample, means = sample.take(np.flatnonzero(~gaps)), means[~gaps]
-    return replace(sample, coding=replace(sample.coding, learnt=coding.learnt)), means
-
-
 def _totals(sample: Sample, means: Floats, factors: list[Factor], shape: list[int]) -> Floats:
     """Rows, exposure, observed and fitted in each cell."""
     size = int(np.prod(shape))
+    if not sample.size:
+        return np.zeros((len(_TOTALS), size))
 
     def add(rows: slice) -> Floats:
         cells = np.zeros(rows.stop - rows.start, np.intp)

@@ -4,9 +4,12 @@ import numpy as np
 import polars as pl
 
 from ratefit.arrays import Floats
+from ratefit.data.frames import Data
 from ratefit.errors import RatefitError
-from ratefit.evaluate.inputs import Values, totals
-from ratefit.evaluate.ranking import pool_ties
+from ratefit.evaluate.inputs import Totals, Values, refuse_partitions, totals
+from ratefit.evaluate.outcomes import outcomes
+from ratefit.evaluate.runs import Ranking
+from ratefit.partitions.parts import Parts, Whole
 
 
 def lorenz(actual: Values, predicted: Values, *, exposure: Values | None = None) -> pl.DataFrame:
@@ -19,23 +22,33 @@ def lorenz(actual: Values, predicted: Values, *, exposure: Values | None = None)
         predicted: Each row's predicted total, as `predict` gives it.
         exposure: Each row's exposure. Without it, a row is one unit.
     """
-    rows = totals({"actual": actual, "predicted": predicted}, exposure)
+    refuse_partitions("lorenz", actual, predicted, exposure)
+    rows = Whole(totals({"actual": actual, "predicted": predicted}, exposure))
     return pl.DataFrame(dict(zip(("exposure_share", "actual_share"), lorenz_curve(rows, "predicted"))))
 
 
-def gini(actual: Values, predicted: Values, *, exposure: Values | None = None, normalize: bool = False) -> float:
+def gini(
+    actual: Values,
+    predicted: Values = None,
+    *,
+    exposure: Values | None = None,
+    data: Data = None,
+    normalize: bool = False,
+) -> float:
     """The Gini index: one less twice the area under `lorenz`.
 
-    It is 0 for a flat rate, and negative for a ranking that is backwards.
+    It is 0 for a flat rate, and negative for a ranking that is backwards. A model, or names of columns, may stand
+    for the arrays, as in `lift`. In partitions with over 100,000 different rates, the index is within 0.00005.
 
     Args:
         actual: Each row's outcome, as a total over its exposure.
         predicted: Each row's predicted total, as `predict` gives it.
         exposure: Each row's exposure. Without it, a row is one unit.
+        data: With names of columns in place of arrays, their table. With a model, other rows than those fitted.
         normalize: Divide by the index of a ranking by the actual rates themselves. For outcomes of 0 and 1 with no
             exposure, that gives 2 AUC − 1.
     """
-    rows = totals({"actual": actual, "predicted": predicted}, exposure)
+    rows = outcomes("gini", {"actual": actual, "predicted": predicted}, exposure, data)
     index = gini_index(*lorenz_curve(rows, "predicted"))
     if not normalize:
         return index
@@ -45,13 +58,15 @@ def gini(actual: Values, predicted: Values, *, exposure: Values | None = None, n
     return index / best
 
 
-def lorenz_curve(rows: dict[str, Floats], ranked_by: str) -> tuple[Floats, Floats]:
+def lorenz_curve(rows: Parts[Totals], ranked_by: str) -> tuple[Floats, Floats]:
     """The running shares of exposure and of actual, from rows that are already checked."""
-    total = rows["actual"].sum()
+    total = rows.total(lambda own: own["actual"].sum())
     if total <= 0:
         raise RatefitError(f"'actual' adds up to {total:g}, so it has no shares. Use rows that hold some claims.")
-    ties = pool_ties(rows[ranked_by] / rows["exposure"])
-    exposure, actual = (np.concatenate([[0], np.cumsum(ties.sums(rows[name]))]) for name in ("exposure", "actual"))
+    ties = Ranking.of(
+        rows.map(lambda own: (own[ranked_by] / own["exposure"], {n: own[n] for n in ("exposure", "actual")}))
+    ).ties()
+    exposure, actual = (np.concatenate([[0], np.cumsum(ties.sums[name])]) for name in ("exposure", "actual"))
     return exposure / exposure[-1], actual / actual[-1]
 
 

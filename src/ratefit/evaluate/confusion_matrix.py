@@ -9,7 +9,7 @@ import polars as pl
 
 from ratefit.display import as_html, number
 from ratefit.errors import RatefitError
-from ratefit.evaluate.inputs import Values, events_and_scores
+from ratefit.evaluate.inputs import Values, events_and_scores, refuse_partitions
 
 _RATES = (
     "accuracy",
@@ -114,6 +114,7 @@ def confusion(actual: Values, score: Values, threshold: float) -> Confusion:
     """
     if not isinstance(threshold, Real) or math.isnan(threshold):
         raise RatefitError(f"threshold={threshold!r} must be a number, such as roc(actual, score).best_threshold.")
+    refuse_partitions("confusion", actual, score)
     events, scores = events_and_scores(actual, score)
     above = scores > threshold
     tp, flagged, positives = (int(np.count_nonzero(rows)) for rows in (above & events, above, events))

@@ -1,21 +1,31 @@
 """Outcomes and predictions as checked arrays of one length, without gaps."""
 
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
 
 from ratefit.arrays import Floats, Mask
-from ratefit.data.frames import as_series
+from ratefit.data.frames import as_series, comes_from
+from ratefit.data.partitioned import PartitionedTable
+from ratefit.data.sources import needs_memory
 from ratefit.errors import RatefitError, counted, listed, warn
+from ratefit.model.model import Model
+from ratefit.partitions.parts import Parts, Whole
 
 # A list, a NumPy array, or a polars, pandas or Arrow series. Rows are matched by position.
 Values: TypeAlias = Any
+# Each row's "actual", "predicted" and "exposure"; and perhaps its "current", and "n", the rows that it stands for.
+Totals: TypeAlias = dict[str, Floats]
+# The rows left, the rows lost, and the gaps by name.
+_Gaps: TypeAlias = tuple[int, int, dict[str, int]]
 
 
 def events_and_scores(actual: Values, score: Values) -> tuple[Mask, Floats]:
     """The rows with no gap, which must hold both events and others."""
-    columns = _complete_rows({"actual": actual, "score": score})
+    columns, gaps = _without_gaps({"actual": actual, "score": score})
+    _announce(*gaps)
     outcomes = columns["actual"]
     events = outcomes == 1
     way_out = "It must be 0 or 1, or a boolean such as claims > 0, and it comes before the score."
@@ -28,28 +38,52 @@ def events_and_scores(actual: Values, score: Values) -> tuple[Mask, Floats]:
     return events, columns["score"]
 
 
-def totals(given: dict[str, Values], exposure: Values | None) -> dict[str, Floats]:
+def totals(given: dict[str, Values], exposure: Values | None) -> Totals:
     """`given`, which holds "actual" and "predicted", and "exposure", for the rows that have some exposure."""
-    if exposure is None:
-        columns = _complete_rows(given)
-        return columns | {"exposure": np.ones(len(columns["actual"]))}
-    columns = _complete_rows(given | {"exposure": exposure})
-    actual, exposure = columns["actual"], columns["exposure"]
-    way_out = "Correct the exposure, or leave those rows out."
-    refuse_rows("exposure", exposure, exposure < 0, "is negative", way_out)
-    refuse_rows("actual", actual, (exposure == 0) & (actual != 0), "has a claim on zero exposure", way_out)
-    exposed = exposure > 0
-    if not exposed.any():
+    given = given if exposure is None else given | {"exposure": exposure}
+    return checked_totals(Whole(given)).total(lambda rows: rows)
+
+
+def checked_totals(given: Parts[dict[str, Values]]) -> Parts[Totals]:
+    """As `totals`, with any exposure among the `given`. The cautions are of all the rows."""
+    parts = given.map(_usable).kept()
+    gaps, exposed, growth = parts.total(lambda part: part[1:])
+    _announce(*gaps)
+    if not exposed:
         raise RatefitError("'exposure' is 0 in every row, so there is nothing to evaluate.")
-    if not exposed.all():
-        columns = {name: values[exposed] for name, values in columns.items()}
-    for name in given:
-        if name != "actual" and _looks_like_rates(columns[name], columns["exposure"]):
+    for name, own in growth.items():
+        if own.looks_like_rates():
             warn(
                 f"{name!r} does not grow with 'exposure', yet it is read as each row's total. "
                 "If it holds rates, multiply it by the exposure."
             )
-    return columns
+    return parts.map(lambda part: part[0])
+
+
+def _usable(given: dict[str, Values]) -> tuple[Totals, _Gaps, int, dict[str, "_Growth"]]:
+    columns, gaps = _without_gaps(given)
+    if "exposure" not in columns:
+        return columns | {"exposure": np.ones(len(columns["actual"]))}, gaps, len(columns["actual"]), {}
+    actual, exposure = columns["actual"], columns["exposure"]
+    way_out = "Correct the exposure, or leave those rows out."
+    refuse_rows("exposure", exposure, exposure < 0, "is negative", way_out)
+    refuse_rows("actual", actual, (exposure == 0) & (actual != 0), "has a claim on zero exposure", way_out)
+    if not (exposed := exposure > 0).all():
+        columns = {name: values[exposed] for name, values in columns.items()}
+    exposure = columns["exposure"]
+    growth = {name: _Growth.of(columns[name], exposure) for name in columns if name not in ("actual", "exposure")}
+    return columns, gaps, len(exposure), growth
+
+
+def refuse_partitions(function: str, *values: object) -> None:
+    """For a function of arrays, which would otherwise collect a Dask Series."""
+    for value in values:
+        fit = value.any_fit if isinstance(value, Model) else None
+        source = value if fit is None else fit.sample.source
+        if isinstance(source, PartitionedTable):
+            raise needs_memory(f"{function}()", source)
+        if comes_from(value, "dask"):
+            raise RatefitError(f"{function}() needs its arrays in memory, and was given one of Dask's. Compute it.")
 
 
 def refuse_rows(name: str, values: Floats, bad: Mask, fault: str, way_out: str) -> None:
@@ -57,7 +91,7 @@ def refuse_rows(name: str, values: Floats, bad: Mask, fault: str, way_out: str) 
         raise RatefitError(f"{name!r} {fault} in {counted(bad.sum())}, such as {values[bad.argmax()]:g}. {way_out}")
 
 
-def _complete_rows(given: dict[str, Values]) -> dict[str, Floats]:
+def _without_gaps(given: dict[str, Values]) -> tuple[Totals, _Gaps]:
     columns = {name: np.asarray(as_numbers(values, name), np.float64) for name, values in given.items()}
     if len({len(values) for values in columns.values()}) > 1:
         lengths = listed(f"{name!r} has {len(values):,}" for name, values in columns.items())
@@ -65,15 +99,20 @@ def _complete_rows(given: dict[str, Values]) -> dict[str, Floats]:
     gaps = {name: np.isnan(values) for name, values in columns.items() if not np.isfinite(values).all()}
     for name in gaps:
         refuse_rows(name, columns[name], np.isinf(columns[name]), "is infinite", "Correct or leave out those rows.")
+    height = len(columns["actual"])
     if gaps:
         complete = ~np.logical_or.reduce(list(gaps.values()))
         columns = {name: values[complete] for name, values in columns.items()}
-    where = listed(f"{gap.sum():,} in {name!r}" for name, gap in gaps.items())
-    if not len(columns["actual"]):
-        raise RatefitError(f"There are no rows to evaluate{f': each has a gap ({where})' if gaps else ''}.")
-    if gaps:
-        warn(f"Left out {counted((~complete).sum())} with gaps: {where}.")
-    return columns
+    left = len(columns["actual"])
+    return columns, (left, height - left, {name: int(np.sum(gaps.get(name, 0))) for name in columns})
+
+
+def _announce(left: int, lost: int, by_name: dict[str, int]) -> None:
+    where = listed(f"{count:,} in {name!r}" for name, count in by_name.items() if count)
+    if not left:
+        raise RatefitError(f"There are no rows to evaluate{f': each has a gap ({where})' if lost else ''}.")
+    if lost:
+        warn(f"Left out {counted(lost)} with gaps: {where}.")
 
 
 def as_numbers(values: Values, name: str) -> Floats:
@@ -93,11 +132,33 @@ def as_numbers(values: Values, name: str) -> Floats:
     return (column if whole else column.cast(pl.Float64)).to_numpy()
 
 
-def _looks_like_rates(predicted: Floats, exposure: Floats) -> bool:
-    """Against exposure, on log scales, totals have a slope near 1 and rates a slope near 0."""
-    if len(predicted) < 30 or predicted.min() <= 0 or exposure.max() < 2 * exposure.min():
-        return False
-    (spread, shared), (_, total) = np.cov(np.log(exposure), np.log(predicted))
-    slope = shared / spread
-    std_error = np.sqrt(max(total / spread - slope**2, 0) / (len(predicted) - 2))
-    return bool(slope + 4 * std_error < 0.3)
+@dataclass(frozen=True)
+class _Growth:
+    """The rows; then the sums of x, y, x², xy and y², for the logs of exposure and prediction. NaN if y has none."""
+
+    sums: Floats
+    least: float
+    most: float
+
+    @classmethod
+    def of(cls, predicted: Floats, exposure: Floats) -> "_Growth":
+        if predicted.min(initial=1) <= 0:
+            return cls(np.full(6, np.nan), np.inf, 0)
+        x, y = np.log(exposure), np.log(predicted)
+        products = (np.einsum("i,i", *pair) for pair in ((x, x), (x, y), (y, y)))
+        return cls(
+            np.array([len(x), x.sum(), y.sum(), *products]), exposure.min(initial=np.inf), exposure.max(initial=0)
+        )
+
+    def __add__(self, other: "_Growth") -> "_Growth":
+        return _Growth(self.sums + other.sums, min(self.least, other.least), max(self.most, other.most))
+
+    def looks_like_rates(self) -> bool:
+        """Against exposure, on log scales, totals have a slope near 1 and rates a slope near 0."""
+        n, x, y, xx, xy, yy = self.sums
+        if not n >= 30 or self.most < 2 * self.least:
+            return False
+        spread, shared, total = xx - x * x / n, xy - x * y / n, yy - y * y / n
+        slope = shared / spread
+        std_error = np.sqrt(max(total / spread - slope**2, 0) / (n - 2))
+        return bool(slope + 4 * std_error < 0.3)

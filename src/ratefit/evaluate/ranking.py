@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from ratefit.arrays import Floats, Ints
+from ratefit.arrays import Floats, Ints, Mask
 
 # A total divided by its exposure gives the rate back only to rounding, which must not break a tie.
 _TIE_TOLERANCE = 1e-12
@@ -29,7 +29,7 @@ class Pools:
 
     def merged(self, labels: Floats | Ints) -> "Pools":
         """Neighbouring pools with the same label, as one."""
-        return Pools(self.order, self.keys, self.starts[np.concatenate([[True], labels[1:] != labels[:-1]])])
+        return Pools(self.order, self.keys, self.starts[run_starts(labels[1:] != labels[:-1])])
 
 
 def order_of(keys: Floats) -> Ints:
@@ -43,14 +43,27 @@ def pool_ties(keys: Floats) -> Pools:
     """A pool for each run of keys that agree to 12 digits."""
     order = order_of(keys)
     keys = keys[order]
-    steps = np.diff(keys) > _TIE_TOLERANCE * np.abs(keys[1:])
-    return Pools(order, keys, np.flatnonzero(np.concatenate([[True], steps])))
+    return Pools(order, keys, run_starts(apart(keys[:-1], keys[1:])))
+
+
+def apart(lower: Floats, higher: Floats) -> Mask:
+    """Where two keys, with none between them, are no tie."""
+    return higher - lower > _TIE_TOLERANCE * np.abs(higher)
+
+
+def run_starts(steps: Mask) -> Ints:
+    """Where each run begins, given whether each item after the first begins one."""
+    return np.flatnonzero(np.concatenate([[True], steps]))
 
 
 def equal_bands(keys: Floats, exposure: Floats, bands: int) -> Pools:
     """Bands of about equal exposure. A tie goes whole to the band that holds its middle, so there may be fewer."""
     ties = pool_ties(keys)
-    weights = ties.sums(exposure)
-    middles = (np.cumsum(weights) - weights / 2) / weights.sum()
-    # Rounded, so that a middle on the very edge of a band does not move with the order of addition.
-    return ties.merged(np.minimum(np.floor((middles * bands).round(9)), bands - 1))
+    return ties.merged(band_at(ties.sums(exposure), 0.5, bands))
+
+
+def band_at(weights: Floats, share: float, bands: int) -> Floats:
+    """The band, from 0, of the point that is this `share` of the way through each of a series of `weights`."""
+    places = (np.cumsum(weights) - weights * (1 - share)) / weights.sum()
+    # Rounded, so that a point on the very edge of a band does not move with the order of addition.
+    return np.minimum(np.floor((places * bands).round(9)), bands - 1)

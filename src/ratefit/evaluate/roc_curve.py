@@ -9,7 +9,7 @@ from ratefit.arrays import Floats, Mask
 from ratefit.caching import cached_property
 from ratefit.display import as_html, number
 from ratefit.errors import check_share
-from ratefit.evaluate.inputs import Values, events_and_scores
+from ratefit.evaluate.inputs import Values, events_and_scores, refuse_partitions
 from ratefit.significance import critical_value
 from ratefit.threads import thread_map
 
@@ -70,6 +70,7 @@ def roc(actual: Values, score: Values, *, level: float = 0.95) -> Roc:
         level: Of the interval for the AUC.
     """
     check_share("level", level)
+    refuse_partitions("roc", actual, score)
     return roc_of_counts(*_counts_below(*events_and_scores(actual, score)), level)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from ratefit import explore
 from ratefit.arrays import Floats, Ints
+from ratefit.data.frames import Data
 from ratefit.errors import RatefitError
 from ratefit.evaluate.binned import pooled_binned_residuals
 from ratefit.evaluate.by_factor import variable_of
@@ -154,15 +155,16 @@ def residual_histogram(
     return canvas.finished(ax, " ".join(filter(None, [rows.note, beyond_note(groups, edges)])))
 
 
-def binned_residuals(model: Model, *, bins: int = 50, ax: Axes | None = None) -> Figure:
+def binned_residuals(model: Model, data: Data = None, *, bins: int = 50, ax: Axes | None = None) -> Figure:
     """`rf.binned_residuals`: about 95% of the bins' mean residuals should lie within two standard errors of zero.
 
     Args:
         model: A fitted model.
+        data: Other rows than those fitted, such as a test set.
         bins: How many, of about equal size.
         ax: A matplotlib Axes to draw on, in place of a new figure.
     """
-    table = pooled_binned_residuals(model, bins)
+    table = pooled_binned_residuals(model, bins, data)
     x, y, margin = (table[name].to_numpy() for name in ("fitted", "residual", "two_se"))
     ax, outside = canvas.single(ax), np.abs(y) > margin
     band = ax.fill_between(x, -margin, margin, color=PALE, linewidth=0, gid="band")

@@ -9,7 +9,7 @@ import polars as pl
 
 from ratefit.actuarial.experience.comparison import RESULTS
 from ratefit.arrays import Floats
-from ratefit.data.frames import Data, as_frame
+from ratefit.data.frames import Data, as_table
 from ratefit.errors import RatefitError
 from ratefit.explore.variables import levels_of
 from ratefit.plot import canvas, marks
@@ -27,7 +27,7 @@ def actual_vs_expected(table: Data, *, ax: Axes | None = None) -> Figure:
         table: From `rf.actual_vs_expected`. Its first `by` column runs along the axis, and a second gives the colours.
         ax: A matplotlib Axes to draw on, in place of a new figure.
     """
-    cells = as_frame(table)
+    cells = as_table(table, "plot.actual_vs_expected()").frame()
     by = _by_columns(cells)
     along = cells[by[0]] if by else pl.Series("", ["All"])
     numeric = along.dtype.is_numeric() and not along.has_nulls() and along.n_unique() > 12

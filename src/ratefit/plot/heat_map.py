@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ratefit.data.frames import Data
+from ratefit.data.frames import Data, as_table
 from ratefit.errors import RatefitError
 from ratefit.explore.association import correlation_table
 from ratefit.explore.variables import Names
@@ -43,7 +43,7 @@ def correlation(
     """
     from matplotlib import colormaps
 
-    table, rough = correlation_table(data, columns, method, repeats, where, rough=True)
+    table, rough = correlation_table(as_table(data, "plot.correlation()"), columns, method, repeats, where, rough=True)
     if table.height > MOST_LEVELS:
         raise RatefitError(f"A heat map takes {MOST_LEVELS} variables, and has {table.height:,}. Name fewer columns.")
     matrix, labels = table.drop("variable").to_numpy(), distinct_labels(table["variable"].to_list(), 36)

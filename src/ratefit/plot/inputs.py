@@ -9,7 +9,7 @@ from ratefit.data.frames import Data, as_table
 from ratefit.data.table import Table
 from ratefit.errors import RatefitError, counted, warn
 from ratefit.evaluate.by_factor import banded
-from ratefit.evaluate.inputs import as_numbers
+from ratefit.evaluate.inputs import as_numbers, refuse_partitions
 from ratefit.evaluate.pooling import Pooled, pool
 from ratefit.explore.samples import Sample, values_name
 from ratefit.explore.variables import repeats_of, variable
@@ -79,16 +79,18 @@ def read_groups(
     most: int = MOST_PANELS,
     *,
     exact: bool = False,
+    function: str = "plot",
 ) -> Groups:
     """`data` is a table if there is a `column`, and otherwise the values themselves. `exact` is as in `pool`."""
     factor = counts = None
     if column is None:
+        refuse_partitions(function, data)
         if hasattr(type(data), "columns") or isinstance(data, dict | str) or (by, repeats, where) != (None,) * 3:
             raise RatefitError('Pass a table and its column, as in (data, "amount", by="area"), or the values alone.')
         name = values_name(data)
         values = as_numbers(data, name)
     else:
-        name, table = column, rows_where(as_table(data), where)
+        name, table = column, rows_where(as_table(data, f"{function}()"), where)
         values, counts = as_numbers(variable(table, column), column), repeats_of(table, repeats)
         factor = None if by is None else grouping(from_series(variable(table, by)), by, 12, most)
     pools = pool(

@@ -46,7 +46,7 @@ def box(
         where: A condition that the rows must meet, such as "claims > 0".
         ax: A matplotlib Axes to draw on, in place of a new figure.
     """
-    groups = read_groups(data, column, by, repeats, where, MOST_LEVELS)
+    groups = read_groups(data, column, by, repeats, where, MOST_LEVELS, function="box")
     if log:
         groups.require_loggable()
     frame = draw_boxes(ax, groups, log=log)
@@ -76,7 +76,7 @@ def qq(
         where: A condition that the rows must meet, such as "claims > 0".
         ax: A list or array of matplotlib Axes, one for each panel, in place of a new figure.
     """
-    groups = read_groups(data, column, by, repeats, where)
+    groups = read_groups(data, column, by, repeats, where, function="qq")
     laws = fitted_laws(groups, STANDARD_NORMAL if distribution == "normal" else distribution, "distribution")
     axes, name = canvas.panels(ax, len(laws)), _law_name(distribution)
     for panel, sample, law in zip(axes, groups.samples, laws):
@@ -108,7 +108,7 @@ def pp(
         where: A condition that the rows must meet, such as "claims > 0".
         ax: A list or array of matplotlib Axes, one for each panel, in place of a new figure.
     """
-    groups = read_groups(data, column, by, repeats, where)
+    groups = read_groups(data, column, by, repeats, where, function="pp")
     laws = fitted_laws(groups, distribution, "distribution")
     axes, name = canvas.panels(ax, len(laws)), _law_name(distribution)
     for panel, sample, law in zip(axes, groups.samples, laws):

@@ -8,11 +8,15 @@ import numpy as np
 import polars as pl
 
 from ratefit.arrays import Floats
+from ratefit.data.frames import Data
 from ratefit.errors import RatefitError
 from ratefit.evaluate.bands import double_lift_table, lift_table
 from ratefit.evaluate.concentration import gini_index, lorenz_curve
-from ratefit.evaluate.inputs import Values
+from ratefit.evaluate.inputs import Totals, Values, refuse_partitions
+from ratefit.evaluate.outcomes import are_arrays, outcomes
 from ratefit.evaluate.pooled_measures import pooled_roc, pooled_totals
+from ratefit.model.model import Model
+from ratefit.partitions.parts import Parts, Whole
 from ratefit.plot import canvas, marks
 from ratefit.plot.canvas import BLUE, GREEN, ORANGE
 from ratefit.plot.levels import LevelAxes
@@ -33,6 +37,7 @@ def roc(actual: Values, score: Values, *, ax: Axes | None = None) -> Figure:
         score: Higher where the event is more likely.
         ax: A matplotlib Axes to draw on, in place of a new figure.
     """
+    refuse_partitions("roc", actual, score)
     found = pooled_roc(actual, score)
     x, y = (found.curve[name].to_numpy()[::-1] for name in ("false_positive_rate", "sensitivity"))
     ax = _draw_shares(ax, x, y, f"AUC {found.auc:.3f}", "lower right")
@@ -49,7 +54,8 @@ def lorenz(actual: Values, predicted: Values, *, exposure: Values | None = None,
         exposure: Each row's exposure. Without it, a row is one unit.
         ax: A matplotlib Axes to draw on, in place of a new figure.
     """
-    x, y = lorenz_curve(pooled_totals({"actual": actual, "predicted": predicted}, exposure), "predicted")
+    refuse_partitions("lorenz", actual, predicted, exposure)
+    x, y = lorenz_curve(Whole(pooled_totals({"actual": actual, "predicted": predicted}, exposure)), "predicted")
     ax = _draw_shares(ax, x, y, f"Gini {gini_index(x, y):.3f}", "upper left")
     share = "rows" if exposure is None else "exposure"
     canvas.label(ax, f"Share of {share}, lowest predicted rate first", "Share of actual", "Lorenz curve")
@@ -57,7 +63,13 @@ def lorenz(actual: Values, predicted: Values, *, exposure: Values | None = None,
 
 
 def lift(
-    actual: Values, predicted: Values, *, exposure: Values | None = None, bands: int = 10, ax: Axes | None = None
+    actual: Values,
+    predicted: Values = None,
+    *,
+    exposure: Values | None = None,
+    data: Data = None,
+    bands: int = 10,
+    ax: Axes | None = None,
 ) -> Figure:
     """Actual and predicted rates in bands of equal exposure, from the lowest predicted rate.
 
@@ -65,19 +77,21 @@ def lift(
         actual: Each row's outcome, as a total over its exposure.
         predicted: Each row's predicted total, as `predict` gives it.
         exposure: Each row's exposure. Without it, a row is one unit.
+        data: With names of columns in place of arrays, their table. With a model, other rows than those fitted.
         bands: How many, of about equal exposure. Ties may make them fewer.
         ax: A matplotlib Axes to draw on, in place of a new figure.
     """
-    table = lift_table(pooled_totals({"actual": actual, "predicted": predicted}, exposure), bands)
-    return _draw_bands(ax, table, exposure is not None, "Band of predicted rate, lowest first", "Lift")
+    table = lift_table(_rows("lift", {"actual": actual, "predicted": predicted}, exposure, data), bands)
+    return draw_lift(table, _exposed(table, actual, exposure), ax)
 
 
 def double_lift(
     actual: Values,
     predicted: Values,
-    current: Values,
+    current: Values = None,
     *,
     exposure: Values | None = None,
+    data: Data = None,
     bands: int = 10,
     ax: Axes | None = None,
 ) -> Figure:
@@ -88,12 +102,15 @@ def double_lift(
         predicted: Each row's predicted total, as `predict` gives it.
         current: Each row's total under the other model.
         exposure: Each row's exposure. Without it, a row is one unit.
+        data: With names of columns in place of arrays, their table. With a model, other rows than those fitted.
         bands: How many, of about equal exposure. Ties may make them fewer.
         ax: A matplotlib Axes to draw on, in place of a new figure.
     """
-    rows = pooled_totals({"actual": actual, "predicted": predicted, "current": current}, exposure)
+    rows = _rows("double_lift", {"actual": actual, "predicted": predicted, "current": current}, exposure, data)
     table = double_lift_table(rows, bands)
-    return _draw_bands(ax, table, exposure is not None, "Band of predicted / current, lowest first", "Double lift")
+    return _draw_bands(
+        ax, table, _exposed(table, actual, exposure), "Band of predicted / current, lowest first", "Double lift"
+    )
 
 
 def calibration(table: pl.DataFrame, *, ax: Axes | None = None) -> Figure:
@@ -112,6 +129,21 @@ def calibration(table: pl.DataFrame, *, ax: Axes | None = None) -> Figure:
     marks.dots(ax, x, ratio, "ratios", BLUE, 6)
     canvas.label(ax, "Predicted rate", "Actual / predicted", "Calibration")
     return canvas.figure_of(ax)
+
+
+def draw_lift(table: pl.DataFrame, exposed: bool, ax: Axes | None = None) -> Figure:
+    return _draw_bands(ax, table, exposed, "Band of predicted rate, lowest first", "Lift")
+
+
+def _rows(function: str, given: dict[str, Values], exposure: Values | None, data: Data) -> Parts[Totals]:
+    if not are_arrays(given, data) or any(value is None for value in given.values()):
+        return outcomes(function, given, exposure, data)
+    refuse_partitions(function, *given.values(), exposure)
+    return Whole(pooled_totals(given, exposure))
+
+
+def _exposed(table: pl.DataFrame, actual: Values, exposure: Values | None) -> bool:
+    return exposure is not None or (isinstance(actual, Model) and (table["exposure"] != table["n"]).any())
 
 
 def _draw_shares(ax: Axes | None, x: Floats, y: Floats, name: str, where: str) -> Axes:

@@ -53,7 +53,7 @@ def scatter(
         where: A condition that the rows must meet, such as "claims > 0".
         ax: A matplotlib Axes to draw on, in place of a new figure.
     """
-    table = rows_where(as_table(data), where)
+    table = rows_where(as_table(data, "scatter()"), where)
     across, up, counts = numbers(table, x), numbers(table, y), repeats_of(table, repeats)
     scales = Scale.of(across.values, x), Scale.of(up.values, y)
     ax = canvas.single(ax)
@@ -149,7 +149,7 @@ def scatter_matrix(
         where: A condition that the rows must meet, such as "claims > 0".
         ax: A square array of matplotlib Axes, in place of a new figure.
     """
-    table = rows_where(as_table(data), where)
+    table = rows_where(as_table(data, "scatter_matrix()"), where)
     names = [n for n in numeric_names(data, table) if n != repeats] if columns is None else as_names("columns", columns)
     if not 2 <= len(names) <= _MOST_PAIRED:
         raise RatefitError(

@@ -59,7 +59,7 @@ def histogram(
         where: A condition that the rows must meet, such as "claims > 0".
         ax: A list or array of matplotlib Axes, one for each panel, in place of a new figure.
     """
-    groups = read_groups(data, column, by, repeats, where, exact=are_fine(bins))
+    groups = read_groups(data, column, by, repeats, where, exact=are_fine(bins), function="histogram")
     if log:
         groups.require_loggable()
     if fit == "bell":
@@ -98,7 +98,10 @@ def ladder(
         where: A condition that the rows must meet, such as "claims > 0".
         ax: A list or array of matplotlib Axes, one for each panel, in place of a new figure.
     """
-    groups, rungs = read_groups(data, column, None, repeats, where), as_points(powers, "powers").ravel().tolist()
+    groups, rungs = (
+        read_groups(data, column, None, repeats, where, function="ladder"),
+        as_points(powers, "powers").ravel().tolist(),
+    )
     if not 0 < len(rungs) <= 12:
         raise RatefitError(f"powers= takes 1 to 12 powers, and has {len(rungs)}.")
     if min(rungs) <= 0:

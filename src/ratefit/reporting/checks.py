@@ -32,7 +32,7 @@ _DOUBTS = {
 
 def write_checks(page: Document, model: Model, explanation: Explanation | None, *, lives: bool = False) -> None:
     """Rows that are single `lives` have no residuals worth judging, since a claim cuts a row's own exposure short."""
-    if model.fit is None:
+    if model.any_fit is None:
         return
     page.section("Checks of the fit")
     if lives:
@@ -73,6 +73,9 @@ def _residuals(page: Document, model: Model) -> None:
     kind, caption = (
         ("quantile", "If the family is right, these follow the bell curve.") if quantile else ("deviance", "")
     )
+    if model.fit is None:
+        page.needs_memory("the distribution of single residuals")
+        return
     if bins > 1 or page.show_rows:
         page.figure(
             "Distribution of residuals",
@@ -113,6 +116,9 @@ def _assumptions(page: Document, model: Model, checks: pl.DataFrame) -> None:
 
 
 def _influence(page: Document, model: Model) -> None:
+    if model.fit is None:
+        page.needs_memory("the search for outlying and influential rows")
+        return
     rows = inference.outliers(model, residual=_RESIDUAL, cooks_distance=_COOKS)
     far, pulling, alone = (
         rows.filter(condition).height
@@ -193,6 +199,9 @@ def write_consistency(page: Document, model: Model, by: str | None) -> None:
     if by is None or not model.terms:
         return
     page.section(f"Consistency across {by}")
+    if model.fit is None and model.any_fit is not None:
+        page.needs_memory("the test of consistency")
+        return
     with page.attempt("The test of consistency"):
         result = consistency(model, by, seed=page.seed)
         tests = result.tests.sort("p_value", nulls_last=True, maintain_order=True)

@@ -179,3 +179,6 @@ class Document:
         for caution in cautions:
             if not any(concern.text.endswith(caution.removeprefix("Extrapolating:")) for concern in self.concerns):
                 self.flag(f"{what}: {caution}".replace(": Extrapolating:", " goes beyond the data:", 1))
+
+    def needs_memory(self, what: str) -> None:
+        self.say(f"Left out, as it needs every row in memory and the data is in partitions: {what}.", "small")

@@ -7,6 +7,7 @@ import polars as pl
 from ratefit import plot
 from ratefit.actuarial.experience import actual_vs_expected, graduation_tests
 from ratefit.data.frames import as_table
+from ratefit.data.sources import Source
 from ratefit.data.table import Table
 from ratefit.errors import counted
 from ratefit.explore.variables import group_key
@@ -30,7 +31,7 @@ _TESTS = {
 }
 
 
-def write_experience(page: Document, study: Experience, test: Table | None, periods: str | None) -> None:
+def write_experience(page: Document, study: Experience, test: Source | None, periods: str | None) -> None:
     data = as_table(study.data)
     page.chapter("Actual against expected")
     _overall(page, study, data)

@@ -8,6 +8,7 @@ import polars as pl
 
 from ratefit import evaluate, inference, plot
 from ratefit.arrays import Floats
+from ratefit.data.sources import Source
 from ratefit.data.table import Table
 from ratefit.errors import cautions_held, counted
 from ratefit.evaluate.by_factor import exposure_name, variable_of
@@ -87,7 +88,7 @@ def drawn_of(count: int) -> str:
     return f"The {MOST_DRAWN} largest levels only." if count > MOST_DRAWN else ""
 
 
-def observed(model: Model, predictor: Predictor, test: Table | None = None) -> pl.DataFrame:
+def observed(model: Model, predictor: Predictor, test: Source | None = None) -> pl.DataFrame:
     bands = int(np.clip(model.nobs // (2 * FEWEST_ROWS), 2, _BANDS))
     # Any warning is about predicting the held-out rows, and their own section gives it once.
     with cautions_held():
@@ -107,7 +108,7 @@ def draw_observed(page: Document, model: Model, predictor: Predictor, table: pl.
     )
 
 
-def _legend(test: Table | None) -> str:
+def _legend(test: Source | None) -> str:
     rows = (
         "the rows fitted, where a factor's own levels usually match"
         if test is None
@@ -119,9 +120,9 @@ def _legend(test: Table | None) -> str:
     )
 
 
-def write_observed(page: Document, model: Model, test: Table | None) -> None:
+def write_observed(page: Document, model: Model, test: Source | None) -> None:
     """For a tariff, whose plan shows the relativities."""
-    if not (model.fit or test) or not model.terms:
+    if not (model.any_fit or test) or not model.terms:
         return
     page.section("Observed against fitted")
     page.say(_legend(test))
@@ -130,15 +131,15 @@ def write_observed(page: Document, model: Model, test: Table | None) -> None:
             draw_observed(page, model, predictor, observed(model, predictor, test), f"By {predictor.name}")
 
 
-def write_factors(page: Document, model: Model, test: Table | None) -> None:
+def write_factors(page: Document, model: Model, test: Source | None) -> None:
     if not model.terms:
         return
     page.section("Factor by factor")
-    page.say(_legend(test) if model.fit or test else "")
+    page.say(_legend(test) if model.any_fit or test else "")
     kind = f"The {RATIOS[model.link]} is a ratio to" if model.link in RATIOS else "The effect is a difference from"
     page.say(
         f"{kind} the base, with the other factors held fixed. Strokes and shading are 95% intervals, where known."
-        + " The tables are of the rows fitted." * bool(model.fit and test)
+        + " The tables are of the rows fitted." * bool(model.any_fit and test)
     )
     for predictor in predictors(model):
         page.heading(predictor.name)
@@ -176,8 +177,8 @@ def _round_points(model: Model, predictor: Predictor) -> Floats | None:
     return rounded if len(rounded) >= _CURVE_ROWS else None
 
 
-def _factor(page: Document, model: Model, predictor: Predictor, test: Table | None) -> None:
-    seen = observed(model, predictor) if model.fit else None
+def _factor(page: Document, model: Model, predictor: Predictor, test: Source | None) -> None:
+    seen = observed(model, predictor) if model.any_fit else None
     if (drawn := observed(model, predictor, test) if test else seen) is not None:
         draw_observed(page, model, predictor, drawn, f"Observed and fitted by {predictor.name}")
     table = inference.relativities(model, predictor.by, at=_round_points(model, predictor))

@@ -2,19 +2,27 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from ratefit import evaluate, plot
-from ratefit.arrays import Floats, Ints
+from ratefit.arrays import Ints
+from ratefit.data.sources import Source
 from ratefit.data.table import Table
 from ratefit.errors import RatefitError, cautions_held, counted, warn
-from ratefit.evaluate.by_factor import exposure_name, held_out_rows
+from ratefit.evaluate.bands import calibration_table
+from ratefit.evaluate.compared import Compared, compared, names_of
+from ratefit.evaluate.concentration import gini_index, lorenz_curve
+from ratefit.evaluate.inputs import Totals
+from ratefit.evaluate.outcomes import totals_of
 from ratefit.formula.columns import subset
 from ratefit.formula.scope import Scope
 from ratefit.formula.values import Factor
 from ratefit.model.model import Model
+from ratefit.partitions.parts import Parts, Whole
+from ratefit.plot.ranking import draw_lift
 from ratefit.reporting import cells
 from ratefit.reporting.cells import fixed, number, percent
 from ratefit.reporting.document import Document
@@ -27,21 +35,28 @@ _MATERIAL = 0.02
 
 @dataclass(frozen=True)
 class Scored:
-    """Each row's totals, and its place among the held-out `rows`. `events` are outcomes of 0 and 1.
+    """Each row's totals, and in memory its place among the held-out `rows`. `events` are outcomes of 0 and 1.
 
     Outcomes that are not `additive`, such as logarithms, have no meaningful total, share or ratio.
     """
 
-    actual: Floats
-    predicted: Floats
-    exposure: Floats
+    parts: Parts[Totals]
     rows: Ints
     events: bool = False
     additive: bool = True
 
     @property
-    def stated_exposure(self) -> Floats | None:
-        return None if (self.exposure == 1).all() else self.exposure
+    def in_memory(self) -> Totals:
+        assert isinstance(self.parts, Whole)
+        return self.parts.value
+
+    @cached_property
+    def count(self) -> int:
+        return self.parts.total(lambda own: len(own["actual"]))
+
+    @cached_property
+    def exposed(self) -> bool:
+        return any(self.parts.each(lambda own: (own["exposure"] != 1).any()))
 
 
 def priceable(models: list[Model], test: Table) -> tuple[Table, Ints]:
@@ -61,41 +76,52 @@ def priceable(models: list[Model], test: Table) -> tuple[Table, Ints]:
     return subset(test, keep), np.flatnonzero(keep)
 
 
-def score(model: Model, test: Table) -> Scored:
-    table, places = priceable([model], test)
-    sample, means = held_out_rows(model, table)
-    response = sample.response
-    weights = np.ones(sample.size) if response.total_weights is None else response.total_weights
-    exposure = weights
-    if response.scale is None and exposure_name(model):  # an amount's exposure is already among its weights
-        exposure = weights * (np.exp(response.offset) if response.exposure is None else response.exposure)  # type: ignore[arg-type]
-    events = model.predictor.family.is_binomial and np.ptp(weights) == 0 and np.isin(response.y, (0, 1)).all()
-    rows = places if sample.rows is None else places[sample.rows]
-    transformed = model.family == "gaussian" and response_name(model).strip("`") not in table.names
-    additive = not transformed and response.y.min() >= 0 and response.y.any() and means.sum() > 0
-    return Scored(weights * response.y, weights * means, exposure, rows, bool(events), bool(additive))
+def score(model: Model, test: Source) -> Scored:
+    rows: Ints = np.zeros(0, np.intp)
+    if isinstance(test, Table):
+        test, rows = priceable([model], test)
+    parts = compared(model, test, "report()")
+    if isinstance(parts, Whole) and parts.value[0].rows is not None:
+        rows = rows[parts.value[0].rows]
+
+    def survey(part: Compared) -> tuple[float, float, bool, bool, bool, float]:
+        y, weights = part[0].response.y, part[0].response.total_weights
+        low, high = (1, 1) if weights is None else (weights.min(initial=np.inf), weights.max(initial=0))
+        return low, high, bool(np.isin(y, (0, 1)).all()), bool((y >= 0).all()), bool(y.any()), part[1].sum()
+
+    lows, highs, binary, positive, some, means = zip(*parts.each(survey))
+    events = model.predictor.family.is_binomial and min(lows) == max(highs) and all(binary)
+    transformed = model.family == "gaussian" and response_name(model).strip("`") not in names_of(test).names
+    additive = not transformed and all(positive) and any(some) and sum(means) > 0
+    return Scored(parts.map(totals_of).kept(), rows, bool(events), bool(additive))
 
 
-def ample(model: Model, test: Table | None) -> Table | None:
+def _moments(parts: Parts[Totals]) -> tuple[float, ...]:
+    return parts.total(lambda own: (len(own["predicted"]), own["predicted"].sum(), (own["predicted"] ** 2).sum()))
+
+
+def ample(model: Model, test: Source | None) -> Source | None:
     """The held-out rows that can be scored, if they are enough to compare level by level."""
-    if test is None or test.height < _AMPLE:
+    if test is None or (isinstance(test, Table) and test.height < _AMPLE):
         return None
     # `write_holdout` meets the same warnings and faults, and reports them.
     with cautions_held(), suppress(RatefitError):
+        if not isinstance(test, Table):
+            return test if score(model, test).count >= _AMPLE else None
         rows = score(model, test).rows
         return subset(test, np.isin(np.arange(test.height), rows, kind="table")) if len(rows) >= _AMPLE else None
     return None
 
 
-def write_holdout(page: Document, model: Model, test: Table | None, *, headline: bool) -> Scored | None:
+def write_holdout(page: Document, model: Model, test: Source | None, *, headline: bool) -> Scored | None:
     if test is None:
         return None
     page.section("On held-out rows")
     with page.attempt("The test on held-out rows"):
         scored = score(model, test)
-        if model.fit and len(own := model.fit.means.mu) == len(scored.rows):
-            weights = model.fit.sample.response.total_weights
-            if np.allclose(own if weights is None else own * weights, scored.predicted, atol=0) and np.ptp(own):
+        if model.any_fit and model.terms and model.any_fit.sample.size == scored.count:
+            own = compared(model, None, "report()").map(totals_of)
+            if np.allclose(_moments(own), _moments(scored.parts), rtol=1e-9, atol=0):
                 page.flag("The held-out rows seem to be the very rows fitted. If so, they are no independent test.")
         if model.options.method in ("rq", "rlm"):
             page.say("This kind of model does not aim at the mean, so the totals are not expected to agree.")
@@ -107,27 +133,29 @@ def write_holdout(page: Document, model: Model, test: Table | None, *, headline:
 
 
 def gini_of(scored: Scored) -> float | None:
-    return evaluate.gini(scored.actual, scored.predicted, exposure=scored.exposure) if scored.additive else None
+    return gini_index(*lorenz_curve(scored.parts, "predicted")) if scored.additive else None
 
 
 def typical_error(scored: Scored) -> float:
-    squares = ((scored.actual - scored.predicted) / scored.exposure) ** 2
-    return float(np.sqrt(np.average(squares, weights=scored.exposure)))
+    squares, exposure = scored.parts.total(
+        lambda own: (((own["actual"] - own["predicted"]) ** 2 / own["exposure"]).sum(), own["exposure"].sum())
+    )
+    return float(np.sqrt(squares / exposure))
 
 
 def write_scores(page: Document, scored: Scored, name: str, *, headline: bool, mean: bool = True) -> None:
-    count = len(scored.actual)
+    count = scored.count
     if count < 2 * page.fewest_rows:
         page.say(f"With only {counted(count)} held out, a result would show single rows.", "caution")
         page.flag(f"Only {counted(count)} could be tested, which is too few.")
         return
     for bands in range(max(min(_BANDS, count // 10), 2), 0, -1):
-        table = evaluate.calibration(scored.actual, scored.predicted, exposure=scored.exposure, bands=bands)
+        table = calibration_table(scored.parts, bands=bands)
         if min(table["n"]) >= page.fewest_rows:
             break
     headlines = (_totals if scored.additive else _means)(page, scored, table, name)
     page.headlines += headlines * headline
-    _exhibits(page, scored, table, bands)
+    _exhibits(page, scored, table)
     if table.height > 1 and table["actual_rate"][-1] <= table["actual_rate"][0]:
         page.flag(
             "The predictions do not rank the held-out rows: the top band's outcome is no higher than the bottom's."
@@ -138,12 +166,13 @@ def write_scores(page: Document, scored: Scored, name: str, *, headline: bool, m
 
 def _totals(page: Document, scored: Scored, table: pl.DataFrame, name: str) -> list[tuple[str, str]]:
     actual, predicted = table.select(pl.col("actual", "predicted").sum()).row(0)
-    ratio, gini, rows = percent(actual / predicted), fixed(gini_of(scored), 3), len(scored.actual)
-    area = fixed(evaluate.roc(scored.actual > 0, scored.predicted).auc, 3) if scored.events else None
+    ratio, gini, rows = percent(actual / predicted), fixed(gini_of(scored), 3), scored.count
+    own = scored.in_memory if scored.events and isinstance(scored.parts, Whole) else None
+    area = fixed(evaluate.roc(own["actual"] > 0, own["predicted"]).auc, 3) if own else None
     totals = [(f"Actual {name}", number(actual)), (f"Predicted {name}", number(predicted))]
     ranking = [("Gini index", gini), ("Area under the ROC curve (AUC)", area)]
     page.facts([*totals, ("Rows tested", fixed(rows)), ("Actual / predicted", ratio), *ranking])
-    chance = "a Gini index of 0" + ", or an AUC of 0.5," * scored.events
+    chance = "a Gini index of 0" + ", or an AUC of 0.5," * bool(area)
     page.say(f"The better the predictions rank the rows, the higher the index; {chance} is mere chance.", "small")
     low, high = table["actual_rate"][0], table["actual_rate"][-1]
     spread = ""
@@ -155,8 +184,10 @@ def _totals(page: Document, scored: Scored, table: pl.DataFrame, name: str) -> l
 
 
 def _means(page: Document, scored: Scored, table: pl.DataFrame, name: str) -> list[tuple[str, str]]:
-    actual, predicted = (number(float(table[side].sum()) / scored.exposure.sum()) for side in ("actual", "predicted"))
-    error, rows = number(typical_error(scored)), len(scored.actual)
+    actual, predicted = (
+        number(float(table[side].sum()) / float(table["exposure"].sum())) for side in ("actual", "predicted")
+    )
+    error, rows = number(typical_error(scored)), scored.count
     means = [("Mean actual", actual), ("Mean predicted", predicted)]
     page.facts([*means, ("Rows tested", fixed(rows)), ("Typical error (root mean square)", error)])
     page.found(
@@ -166,22 +197,24 @@ def _means(page: Document, scored: Scored, table: pl.DataFrame, name: str) -> li
     return [("Held-out typical error", error)]
 
 
-def _exhibits(page: Document, scored: Scored, table: pl.DataFrame, bands: int) -> None:
-    exposure = scored.stated_exposure
+def _exhibits(page: Document, scored: Scored, table: pl.DataFrame) -> None:
     page.figure(
         "Lift",
-        lambda: plot.lift(scored.actual, scored.predicted, exposure=exposure, bands=bands),
+        lambda: draw_lift(table, scored.exposed),
         "Rows are put in bands by their prediction. The actual line should climb with the predicted one.",
     )
-    if scored.events:
+    if scored.events and not isinstance(scored.parts, Whole):
+        page.needs_memory("the ROC curve")
+    elif scored.events:
+        own = scored.in_memory
         caption = "The further the curve lies above the diagonal, the better events are told from the rest."
-        page.figure("ROC curve", lambda: plot.roc(scored.actual > 0, scored.predicted), caption)
+        page.figure("ROC curve", lambda: plot.roc(own["actual"] > 0, own["predicted"]), caption)
     elif scored.additive:
         caption = "Actual over predicted in the same bands. Each stroke, a 95% interval, should reach the dashed line."
         page.figure("Calibration", lambda: plot.calibration(table), caption)
-    rate = "mean" if exposure is None else "rate"
+    rate = "mean" if not scored.exposed else "rate"
     columns = [cells.words("Band", table["band"]), cells.amounts("Rows", table["n"])]
-    columns += [] if exposure is None else [cells.amounts("Exposure", table["exposure"])]
+    columns += [] if not scored.exposed else [cells.amounts("Exposure", table["exposure"])]
     columns += [cells.amounts(f"{side.capitalize()} {rate}", table[f"{side}_rate"]) for side in ("actual", "predicted")]
     if scored.additive:
         columns.append(cells.percents("Actual / predicted", table["ratio"]))
@@ -190,7 +223,7 @@ def _exhibits(page: Document, scored: Scored, table: pl.DataFrame, bands: int) -
 
 
 def _concerns(page: Document, scored: Scored, table: pl.DataFrame) -> None:
-    whole = evaluate.calibration(scored.actual, scored.predicted, exposure=scored.exposure, bands=1)
+    whole = calibration_table(scored.parts, bands=1)
     misses = (pl.col("lower") > 1) | (pl.col("upper") < 1)
     if whole.filter(misses, (pl.col("ratio") - 1).abs() > _MATERIAL).height:
         page.flag(f"The held-out total is {percent(whole['ratio'][0])} of the prediction, more than chance explains.")

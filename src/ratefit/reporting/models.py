@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ratefit import inference, plot
-from ratefit.data.table import Table
+from ratefit.data.sources import Source
 from ratefit.errors import RatefitError
 from ratefit.explore import explain
 from ratefit.explore.explanation.explain import Explanation
 from ratefit.model.model import Model
 from ratefit.model.tables import is_least_squares
+from ratefit.partitions.parts import Whole
 from ratefit.plot import canvas
 from ratefit.plot.words import distinct_labels
 from ratefit.reporting import cells, checks, factors, holdout, specification
@@ -29,7 +30,7 @@ def explained(page: Document, model: Model) -> Explanation | None:
 
 
 def write_model(
-    page: Document, model: Model, test: Table | None, periods: str | None, *, in_plan: bool = False
+    page: Document, model: Model, test: Source | None, periods: str | None, *, in_plan: bool = False
 ) -> Scored | None:
     """A rating plan shows the relativities of its models itself, on its own bases."""
     explanation = explained(page, model)
@@ -45,7 +46,7 @@ def write_model(
     return scored
 
 
-def write_models(page: Document, models: Mapping[str, Model], test: Table | None, periods: str | None) -> None:
+def write_models(page: Document, models: Mapping[str, Model], test: Source | None, periods: str | None) -> None:
     several, scores = len(models) > 1, {}
     for name, model in models.items():
         page.chapter(_title(name, several), about=name if several else "")
@@ -70,7 +71,7 @@ def _title(name: str, several: bool) -> str:
 
 def _compare(page: Document, models: Mapping[str, Model], scores: Mapping[str, Scored | None]) -> None:
     names, each = list(models), list(models.values())
-    shown = [s if s and len(s.rows) >= 2 * page.fewest_rows else None for s in scores.values()]
+    shown = [s if s and s.count >= 2 * page.fewest_rows else None for s in scores.values()]
     ginis = [holdout.gini_of(s) if s else None for s in shown]
     errors = [holdout.typical_error(s) if s and not s.additive else None for s in shown]
     columns = [
@@ -104,18 +105,24 @@ def _compare(page: Document, models: Mapping[str, Model], scores: Mapping[str, S
 
 def _double_lift(page: Document, scores: Mapping[str, Scored]) -> None:
     (name, best), (other, second) = scores.items()
-    if not np.array_equal(best.rows, second.rows) or not np.array_equal(best.actual, second.actual):
+    if not isinstance(best.parts, Whole):
+        page.say("The double lift of the two best models is left out, as the held-out rows are in partitions.", "small")
+        return
+    own, others = best.in_memory, second.in_memory
+    if not np.array_equal(best.rows, second.rows) or not np.array_equal(own["actual"], others["actual"]):
         return
     page.headlines.append(("Best held-out ranking", name))
     page.found(f"{name} ranks the held-out rows best, with a Gini index of {cells.fixed(holdout.gini_of(best), 3)}.")
 
     def draw() -> "Figure":
-        figure = plot.double_lift(best.actual, best.predicted, second.predicted, exposure=best.stated_exposure)
+        figure = plot.double_lift(
+            own["actual"], own["predicted"], others["predicted"], exposure=own["exposure"] if best.exposed else None
+        )
         ax, names = figure.axes[0], distinct_labels([name, other], 18)
         canvas.legend(ax, list(zip(ax.lines, ["Actual", *names])), "above")
         canvas.label(ax, f"Band of {' / '.join(names)}, lowest first")
         return figure
 
-    if min(best.predicted.min(), second.predicted.min()) > 0 and len(best.rows) >= 200:
+    if min(own["predicted"].min(), others["predicted"].min()) > 0 and len(best.rows) >= 200:
         caption = "The models disagree most in the bands at each end, where the better stays nearer to the actual line."
         page.figure("Double lift on held-out rows", draw, caption)

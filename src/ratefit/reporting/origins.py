@@ -4,17 +4,24 @@ import hashlib
 import math
 import platform
 from collections.abc import Mapping, Sequence
+from functools import partial
 from importlib.metadata import version
 from itertools import pairwise
 from pathlib import Path
 
 import polars as pl
 
+from ratefit.arrays import Ints
+from ratefit.data.sources import Source
 from ratefit.data.table import Table
 from ratefit.errors import counted
 from ratefit.evaluate.by_factor import exposure_name
+from ratefit.evaluate.compared import names_of
 from ratefit.formula.columns import named_node
 from ratefit.model.model import Model
+from ratefit.model.partitioned_sample import PartitionedSample
+from ratefit.model.sample import Sample
+from ratefit.partitions.parts import Parts, Whole
 from ratefit.reporting import cells
 from ratefit.reporting.document import FEWEST_ROWS, Document
 from ratefit.reporting.subjects import DataStep, Provenance
@@ -23,7 +30,7 @@ _MANY_GAPS = 0.01
 
 
 def write_data(
-    page: Document, provenance: Provenance, models: Mapping[str, Model], test: Table | None, *, predictive: bool
+    page: Document, provenance: Provenance, models: Mapping[str, Model], test: Source | None, *, predictive: bool
 ) -> None:
     """A `predictive` study should have held rows out."""
     fitted = {name: model for name, model in models.items() if model.account.given}
@@ -61,8 +68,10 @@ def write_data(
                 f"{cells.percent(share)} of the rows were left out for gaps ({model.account.gaps_text()}). If they "
                 "differ from the rest, the results are biased."
             )
-    if test is not None and test.height not in (a.rows - b.rows for a, b in pairwise(provenance.steps[-2:])):
-        page.say(f"Held out for testing: {counted(test.height)}.")
+    if test is not None:
+        height = test.height if isinstance(test, Table) else test.partitions([]).total(lambda table: table.height)
+        if height not in (a.rows - b.rows for a, b in pairwise(provenance.steps[-2:])):
+            page.say(f"Held out for testing: {counted(height)}.")
     if test is None and fitted and predictive:
         page.flag("No rows were held out, so nothing here shows how well the model predicts new data.")
 
@@ -96,12 +105,14 @@ def _account(model: Model) -> list[cells.Column]:
     rows = {"Given to the model": account.given, **reasons, "Fitted": account.given + sum(reasons.values())}
     rows = rows if reasons else {"Given to the model, and all fitted": account.given}
     columns = [cells.words("", rows), cells.amounts("Rows", rows.values())]
-    if model.fit is not None:
-        sample, response = model.fit.sample, model.predictor.coding.terms.response
-        for name in dict.fromkeys([exposure_name(model), *(response.columns if response else [])]):
-            if name in sample.table.names and (values := sample.table[str(name)]).dtype.is_numeric():
-                values = values.cast(pl.Float64).fill_nan(None)
-                given, kept = float(values.sum()), float((values if sample.rows is None else values[sample.rows]).sum())
+    if model.any_fit is not None:
+        sample, response = model.any_fit.sample, model.predictor.coding.terms.response
+        empty = names_of(sample.source)
+        tables: Parts[Table] = sample.staged if isinstance(sample, PartitionedSample) else Whole(empty)
+        for name in filter(None, dict.fromkeys([exposure_name(model), *(response.columns if response else [])])):
+            if name in empty.names and empty[name].dtype.is_numeric():
+                given = tables.total(partial(_total, name=name))
+                kept = sample.parts.total(partial(_fitted_total, name=name))
                 # Sums in another order can round to either side of a half.
                 kept = given if math.isclose(kept, given, rel_tol=1e-13) else kept
                 between = [kept - given] if len(reasons) == 1 else [None] * len(reasons)
@@ -109,16 +120,25 @@ def _account(model: Model) -> list[cells.Column]:
     return columns
 
 
+def _total(table: Table, name: str, rows: Ints | None = None) -> float:
+    values = table[name].cast(pl.Float64).fill_nan(None)
+    return float((values if rows is None else values[rows]).sum())
+
+
+def _fitted_total(sample: Sample, name: str) -> float:
+    return _total(sample.table, name, sample.rows)
+
+
 def model_columns(model: Model) -> list[str]:
     terms = model.predictor.coding.terms
     nodes = [node for node in (terms.response, *terms.variables, *terms.offsets) if node]
-    options, table = model.options, model.fit and model.fit.sample.table
+    options, table = model.options, model.any_fit and names_of(model.any_fit.sample.source)
     texts = filter(None, (options.exposure, options.weights, options.repeats, options.where))
     nodes += [named_node(table, text) for text in texts] if table else []
     return list(dict.fromkeys(name for node in nodes for name in node.columns))
 
 
-def write_reproduction(page: Document, provenance: Provenance, data: Mapping[str, pl.DataFrame]) -> None:
+def write_reproduction(page: Document, provenance: Provenance, data: Mapping[str, pl.DataFrame | None]) -> None:
     """`data` is hashed where no file is named."""
     page.chapter("Reproducing this report")
     page.say("The same data, study, seed and versions give the same page.")
@@ -127,12 +147,15 @@ def write_reproduction(page: Document, provenance: Provenance, data: Mapping[str
     hashes = [(Path(file.path).name, file.sha256) for file in provenance.files]
     alike: dict[str, list[str]] = {}
     for name, frame in data.items():
+        if frame is None:
+            page.needs_memory(f"the fingerprint of “{name}”")
+            continue
         alike.setdefault(hashlib.sha256(frame.write_csv().encode()).hexdigest(), []).append(name)
     hashes += [(cells.joined(names), digest) for digest, names in alike.items()]
     page.table(
         "Fingerprints of the data",
         [cells.words("Data", (name for name, _ in hashes)), cells.words("SHA-256", (digest for _, digest in hashes))],
-        "Each is of the columns used, written as CSV." * bool(data),
+        "Each is of the columns used, written as CSV." * bool(alike),
     )
     if provenance.study_file:
         page.heading("The study file")

@@ -11,9 +11,11 @@ import polars as pl
 from ratefit.actuarial.pricing import RatingPlan
 from ratefit.actuarial.reserving.reserves import Reserve
 from ratefit.data.frames import Data, as_table
+from ratefit.data.sources import Source, as_source
 from ratefit.data.table import Table
 from ratefit.data.writing import as_path, check_output, replacing
 from ratefit.errors import RatefitError, check_count, listed
+from ratefit.evaluate.compared import names_of
 from ratefit.explore.variables import as_names
 from ratefit.formula.columns import named_node
 from ratefit.model.model import Model, check_model
@@ -58,7 +60,7 @@ def report(
         raise RatefitError(f"show_rows={show_rows!r} must be True or False.")
     if not isinstance(provenance := provenance or Provenance(), Provenance):
         raise RatefitError("provenance= takes an rf.Provenance.")
-    subject, held_out = _opened(subject), None if test is None else as_table(test)
+    subject, held_out = _opened(subject), None if test is None else as_source(test)
     models = _models(subject)
     _check_columns(models, held_out, consistency)
     target, inputs = as_path(path), _inputs(subject, models, held_out, provenance)
@@ -95,14 +97,14 @@ def _check_options(texts: Mapping[str, object]) -> None:
 def _opened(subject: Subject) -> Subject:
     """With its data read, once, and its columns checked."""
     if isinstance(subject, Experience):
-        data, by = as_table(subject.data), as_names("by", subject.by or None)
+        data, by = as_table(subject.data, "report() of an Experience"), as_names("by", subject.by or None)
         for name in filter(None, [subject.actual, subject.expected, *by, subject.age, subject.amount, subject.cluster]):
             data.require(named_node(data, name).columns)
         return replace(subject, data=data, by=by)
     if isinstance(subject, Tariff):
         if not isinstance(subject.plan, RatingPlan):
             raise RatefitError("A Tariff takes the plan first and then its models: Tariff(plan, frequency, severity).")
-        policies = None if subject.policies is None else as_table(subject.policies)
+        policies = None if subject.policies is None else as_table(subject.policies, "report() of a Tariff's policies")
         return replace(subject, policies=policies, segments=as_names("segments", subject.segments or None))
     return subject
 
@@ -132,7 +134,7 @@ def _models(subject: object) -> dict[str, Model]:
     return models
 
 
-def _check_columns(models: Mapping[str, Model], test: Table | None, periods: str | None) -> None:
+def _check_columns(models: Mapping[str, Model], test: Source | None, periods: str | None) -> None:
     if not models and (test is not None or periods is not None):
         raise RatefitError("test= and consistency= check a model, and this study has none. Leave them out.")
     # One model of several may be of other rows, as a severity model may be of claims. Its section then says so.
@@ -140,14 +142,15 @@ def _check_columns(models: Mapping[str, Model], test: Table | None, periods: str
     if lacking and all(lacking):
         raise RatefitError(f"The rows of test= lack {listed(map(repr, sorted(lacking[0])))}, which the model uses.")
     for model in models.values():
-        if periods is not None and model.fit is not None:
-            model.fit.sample.table.require(named_node(model.fit.sample.table, periods).columns)
+        if periods is not None and model.any_fit is not None:
+            table = names_of(model.any_fit.sample.source)
+            table.require(named_node(table, periods).columns)
 
 
 def _inputs(
-    subject: Subject, models: Mapping[str, Model], test: Table | None, provenance: Provenance
+    subject: Subject, models: Mapping[str, Model], test: Source | None, provenance: Provenance
 ) -> list[Path | None]:
-    tables = [test, *(model.fit.sample.table for model in models.values() if model.fit)]
+    tables = [test, *(model.any_fit.sample.source for model in models.values() if model.any_fit)]
     paths: list[Path | None] = [as_path(file.path) for file in provenance.files]
     if isinstance(subject, Tariff):
         tables.append(subject.policies)
@@ -155,21 +158,28 @@ def _inputs(
     elif isinstance(subject, Experience):
         tables.append(subject.data)
         paths += subject.table.sources if subject.table else ()
-    return paths + [table.path for table in tables if table is not None]
+    for table in filter(None, tables):
+        paths += [table.path] if isinstance(table, Table) else table.files
+    return paths
 
 
-def _data(subject: Subject, models: Mapping[str, Model], test: Table | None) -> dict[str, pl.DataFrame]:
+def _data(subject: Subject, models: Mapping[str, Model], test: Source | None) -> dict[str, pl.DataFrame | None]:
     """The columns that were used, of each table."""
     if isinstance(subject, Reserve):
         return {"The triangle": subject.cells["origin", "development", "actual"]}
     used = [name for model in models.values() for name in origins.model_columns(model)]
-    tables = {name if len(models) > 1 else "Rows given": m.fit.sample.table for name, m in models.items() if m.fit}
+    tables = {
+        name if len(models) > 1 else "Rows given": m.any_fit.sample.source for name, m in models.items() if m.any_fit
+    }
     if isinstance(subject, Experience):
         texts = [subject.actual, subject.expected, *subject.by, subject.age, subject.amount, subject.cluster]
         used += [name for text in texts if text for name in named_node(subject.data, text).columns]
         tables = {"Rows given": subject.data}
     tables |= {"Held-out rows": test} if test else {}
-    return {label: table.frame(name for name in table.names if name in used) for label, table in tables.items()}
+    return {
+        label: table.frame(name for name in table.names if name in used) if isinstance(table, Table) else None
+        for label, table in tables.items()
+    }
 
 
 def _write_authors_words(page: Document, purpose: str | None, limitations: str | None) -> None:

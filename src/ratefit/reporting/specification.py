@@ -32,7 +32,7 @@ def kind_of(model: Model) -> str:
 def is_testable(model: Model, *, shrunk: bool = False) -> bool:
     """Whether tests that rest on the likelihood apply. `shrunk` allows s() and cred()."""
     unpenalised = model.penalised is None or (shrunk and not model.penalised.selects)
-    return model.fit is not None and model.options.method in ("lm", "glm") and unpenalised
+    return model.any_fit is not None and model.options.method in ("lm", "glm") and unpenalised
 
 
 def short(model: Model, names: pl.Series) -> list[str]:
@@ -91,7 +91,7 @@ def _summarise(page: Document, model: Model) -> None:
     )
     for caution in model.cautions:
         page.flag(caution)
-    if model.fit is None:
+    if model.any_fit is None:
         page.flag("The model came without its data, so its fit and its assumptions were not checked here.")
 
 

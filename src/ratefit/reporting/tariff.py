@@ -8,10 +8,12 @@ import polars as pl
 from ratefit import plot
 from ratefit.actuarial.pricing import RatingPlan, dislocation
 from ratefit.data.frames import as_table
+from ratefit.data.sources import Source
 from ratefit.data.table import Table
 from ratefit.errors import RatefitError, counted, listed
 from ratefit.evaluate.by_factor import exposure_name
 from ratefit.formula.columns import column, subset
+from ratefit.partitions.parts import Whole
 from ratefit.reporting import cells, charts, factors, holdout
 from ratefit.reporting.cells import fixed, number, percent
 from ratefit.reporting.document import Document
@@ -29,7 +31,7 @@ _STEPS = {
 _MATERIAL, _LARGE_MOVE = 0.02, 0.25
 
 
-def write_tariff(page: Document, tariff: Tariff, test: Table | None, periods: str | None) -> None:
+def write_tariff(page: Document, tariff: Tariff, test: Source | None, periods: str | None) -> None:
     page.chapter("The rating plan")
     _base_rate(page, tariff.plan, "losses" if tariff.severity else factors.response_name(tariff.frequency))
     if tariff.plan.tables:
@@ -45,7 +47,10 @@ def write_tariff(page: Document, tariff: Tariff, test: Table | None, periods: st
     if test is not None and tariff.severity is not None:
         page.section("The plan on held-out policies")
         with page.attempt("The test of the plan on held-out rows"):
-            _held_out(page, tariff, test)
+            if isinstance(test, Table):
+                _held_out(page, tariff, test)
+            else:
+                page.needs_memory("the joint test of the two models, which are tested one by one below")
     if tariff.current is not None:
         page.chapter("Dislocation")
         with page.attempt("The dislocation"):
@@ -98,7 +103,7 @@ def _base_rate(page: Document, plan: RatingPlan, outcome: str) -> None:
 
 def _thin_levels(page: Document, tariff: Tariff, name: str) -> list[str]:
     model = tariff.frequency
-    for predictor in factors.predictors(model) if model.fit and not page.show_rows else []:
+    for predictor in factors.predictors(model) if model.any_fit and not page.show_rows else []:
         if predictor.name == name:
             return factors.observed(model, predictor).filter(pl.col("n") < page.fewest_rows)["level"].to_list()
     return []
@@ -156,19 +161,24 @@ def _held_out(page: Document, tariff: Tariff, test: Table) -> None:
     policies = subset(test, np.isin(np.arange(test.height), claims.rows, kind="table"))
     cost = np.exp(severity.predict(policies, type="link"))
     actual = column(policies, losses).cast(pl.Float64).to_numpy()
-    actual = np.where(claims.actual == 0, np.nan_to_num(actual), actual)
+    actual = np.where(claims.in_memory["actual"] == 0, np.nan_to_num(actual), actual)
     if frequency.options.weights or frequency.options.repeats:
         raise RatefitError(f"The model of {counts} is weighted, so its rows are not single policies.")
     page.say("The prediction is frequency times severity, before any selection, loading or trend.")
     known = np.isfinite(actual + cost)
     if not known.all():
         page.flag(f"The test of the plan leaves out {(~known).sum():,} held-out policies with a gap.")
-    scored = holdout.Scored(actual[known], (claims.predicted * cost)[known], claims.exposure[known], claims.rows[known])
+    rows = claims.in_memory
+    totals = {"actual": actual, "predicted": rows["predicted"] * cost, "exposure": rows["exposure"]}
+    scored = holdout.Scored(Whole({name: values[known] for name, values in totals.items()}), claims.rows[known])
     holdout.write_scores(page, scored, losses, headline=True)
 
 
 def _dislocation(page: Document, tariff: Tariff, current: RatingPlan | str) -> None:
     model = tariff.frequency
+    if tariff.policies is None and model.fit is None and model.any_fit is not None:
+        page.needs_memory("the dislocation")
+        return
     policies = model.fitted("Dislocation").sample.table if tariff.policies is None else as_table(tariff.policies)
     old = column(policies, current) if isinstance(current, str) else current.predict(policies)
     rates = pl.DataFrame({"current premium": old, "new premium": tariff.plan.predict(policies)})

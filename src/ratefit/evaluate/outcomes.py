@@ -1,0 +1,91 @@
+"""Each row's totals, from whichever a measure is given: arrays, names of columns, or a model."""
+
+import numpy as np
+
+from ratefit.arrays import Floats
+from ratefit.data.frames import Data
+from ratefit.data.sources import as_source
+from ratefit.data.table import Table
+from ratefit.errors import RatefitError, cautions_held, counted, warn
+from ratefit.evaluate.compared import Compared, compared, names_of, predictions, warn_together
+from ratefit.evaluate.inputs import Totals, Values, as_numbers, checked_totals, refuse_partitions, totals
+from ratefit.formula.columns import column, named_node
+from ratefit.model.model import Model
+from ratefit.partitions.parts import Parts, Whole
+
+
+def are_arrays(given: dict[str, Values], data: Data) -> bool:
+    return data is None and not any(isinstance(value, Model | str) for value in given.values())
+
+
+def outcomes(function: str, given: dict[str, Values], exposure: Values | None, data: Data) -> Parts[Totals]:
+    """`given` has the function's first arguments by name. After a model, the last of them may be the data."""
+    if isinstance(model := given["actual"], Model):
+        *current, last = list(given.values())[1:]
+        if exposure is not None or (last is not None and data is not None):
+            raise RatefitError(f"{function}() of a model takes its data once, and uses the model's own exposure.")
+        return _of_model(function, model, data if last is None else last, *current)
+    if missing := [name for name, value in given.items() if value is None]:
+        raise RatefitError(f"{function}() needs {missing[0]!r} too, unless it is given a model first.")
+    if are_arrays(given, data):
+        refuse_partitions(function, *given.values(), exposure)
+        return Whole(totals(given, exposure))
+    names = given if exposure is None else given | {"exposure": exposure}
+    if data is None or not all(isinstance(name, str) for name in names.values()):
+        raise RatefitError(f"{function}() takes one-dimensional arrays, or else names of columns with data=.")
+    names_of(source := as_source(data)).require(names.values())
+    tables = Whole(source) if isinstance(source, Table) else source.partitions(names.values())
+    parts = checked_totals(tables.map(lambda table: {role: table[name] for role, name in names.items()}))
+    if not isinstance(source, Table):
+        source.check()
+    return parts
+
+
+def totals_of(part: Compared) -> Totals:
+    sample, means = part
+    response, exposure = sample.response, sample.exposures()
+    weights = np.ones(sample.size) if response.total_weights is None else response.total_weights
+    rows = {"actual": weights * response.y, "predicted": weights * means}
+    rows["exposure"] = weights if exposure is None else exposure
+    return rows if response.repeats is None else rows | {"n": response.repeats}
+
+
+def _of_model(function: str, model: Model, data: Data, *others: Model | str) -> Parts[Totals]:
+    source = None if data is None else as_source(data)
+    if not others:
+        return compared(model, source, f"{function}()").map(totals_of)
+    (other,) = others
+    if not isinstance(other, Model | str):
+        raise RatefitError(f"{function}() of a model takes a second model, or the name of a column of predictions.")
+    current = other if isinstance(other, str) else other.predictor
+    names = names_of(model.any_fitted(f"{function}() without data=").sample.source if source is None else source)
+    if isinstance(current, str):
+        names.require(columns := [current])
+    else:
+        terms, response = current.coding.terms, model.predictor.coding.terms.response
+        if terms.response and response and terms.response.text != response.text:
+            raise RatefitError(f"{function}() compares models of one response. Put the predictions in a column.")
+        nodes = [*terms.variables, *terms.offsets, *([named_node(names, current.exposure)] if current.exposure else [])]
+        columns = [name for node in nodes for name in node.columns if name in names.names]
+
+    def own(part: Compared) -> tuple[Totals, int, list[str]]:
+        sample, response = part[0], part[0].response
+        with cautions_held() as cautions:
+            if isinstance(current, str):
+                means: Floats = np.asarray(as_numbers(column(sample.table, current), current), float)
+                means = means if sample.rows is None else means[sample.rows]
+                means = means if response.scale is None else means / response.scale
+            else:
+                means = predictions(current, sample)
+        rows = totals_of(part) | {"current": totals_of((sample, means))["predicted"]}
+        known = ~np.isnan(means)
+        return {name: values[known] for name, values in rows.items()}, int((~known).sum()), cautions
+
+    parts = compared(model, source, f"{function}()", columns).map(own).kept()
+    left, lost, cautions = zip(*parts.each(lambda part: (len(part[0]["actual"]), *part[1:])))
+    warn_together(caution for some in cautions for caution in some)
+    if not sum(left):
+        raise RatefitError("No row has a current prediction, so there is nothing to compare.")
+    if sum(lost):
+        warn(f"Left out {counted(sum(lost))} with no current prediction.")
+    return parts.map(lambda part: part[0])

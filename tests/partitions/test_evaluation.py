@@ -1,0 +1,58 @@
+import re
+
+import numpy as np
+import polars as pl
+import pytest
+from book import assert_same_table, book
+
+import ratefit as rf
+from ratefit.evaluate import runs
+
+
+def fit(data, formula="claims ~ area + log(value)"):
+    return rf.glm(formula, data, family="poisson", exposure="exposure")
+
+
+def test_bands_cut_in_partitions_are_those_in_memory(partitioned, monkeypatch):
+    monkeypatch.setattr(runs, "FEW", 0)
+    model, data = fit(book()), partitioned(book())
+    expected = rf.lift(book()["claims"], model.predict(), exposure=book()["exposure"])
+    assert_same_table(rf.lift(model, data), expected)
+
+
+@pytest.mark.parametrize("few", [0, 100_000])
+def test_columns_with_near_ties(in_files, monkeypatch, few):
+    monkeypatch.setattr(runs, "FEW", few)
+    frame = book().with_columns(p=pl.col("value").round(1).clip(0.1, 2) * pl.col("exposure"))
+    data = in_files(frame)
+    for measure, same in ((rf.calibration, assert_same_table), (rf.gini, np.testing.assert_allclose)):
+        expected = measure(frame["claims"], frame["p"], exposure=frame["exposure"])
+        same(measure("claims", "p", exposure="exposure", data=data), expected)
+
+
+def test_tables_of_a_model(in_files):
+    data = in_files(book())
+    whole, parted, other = fit(book()), fit(data), fit(book(), "claims ~ fuel")
+    for table in (
+        rf.binned_residuals,
+        lambda model, rows: rf.double_lift(model, other, rows),
+        lambda model, rows: rf.observed_fitted(model, ["age", "area"], rows),
+        lambda model, rows: rf.observed_fitted(model, "weight", rows),
+    ):
+        for rows in (None, data):
+            assert_same_table(table(parted, rows), table(whole, None))
+    with pytest.raises(rf.RatefitError, match=r"^histogram\(\) needs all the rows"):
+        rf.plot.histogram(data, "value")
+
+
+def test_report(in_files, tmp_path):
+    test = book(seed=6)
+    pages = [
+        rf.report(fit(form(book()), "claims ~ area"), tmp_path / f"{k}.html", test=form(test)).read_text("utf-8")
+        for k, form in enumerate((lambda frame: frame, in_files))
+    ]
+    whole, parted = (set(re.findall(r"<tr>.*?</tr>", page)) for page in pages)
+    assert len(parted) > 20
+    assert parted <= whole
+    assert "needs every row in memory" in pages[1]
+    assert not re.findall(r'class="caution">[^<]*|without its data', pages[1])
