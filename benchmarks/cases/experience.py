@@ -105,4 +105,3 @@ of_table(
 )
 of_table("RateTable.on_basis", lambda s: standard().on_basis("last"))
 of_table("RateTable.write", lambda s: standard().write(s.path("table.csv")))
-untimed("is the look-up inside expected()", "find", "RateTable.")

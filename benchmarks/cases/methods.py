@@ -44,6 +44,11 @@ def scoring_peers():
 
 new_rows("Model.predict, new rows", lambda s: scorer(s).predict(s.data), *scoring_peers(), every_interface=True)
 new_rows(
+    "score, to a Parquet file",
+    lambda s: rf.score(scorer(s), s.data, s.path("scores.parquet")),
+    alone="it is Model.predict and polars' own writing",
+)
+new_rows(
     "Model.predict, smeared",
     lambda s: lm(s.through("polars"), "log(cost) ~ area + mileage").predict(s.data, type="original"),
     r("exp(predict(g, d)) * mean(exp(g$residuals))", "g <- lm(log(cost) ~ area + mileage, d)"),

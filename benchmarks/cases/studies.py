@@ -14,6 +14,7 @@ from .models import glm, pd, statsmodels_glm
 
 SIZE = Limit("the report", lambda ours, theirs: ours[0], 5, "MB")
 case = topic("studies", alone=NO_PEER, via=("polars",), answer=lambda path: path.stat().st_size / 1e6, limit=SIZE)
+untimed("holds the options of read()", "ReadOptions")
 untimed("is a record that report() reads", "DataStep InputFile Provenance")
 
 SIMULATED = """

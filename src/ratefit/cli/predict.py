@@ -12,11 +12,12 @@ from ratefit.cli.console import show_note
 from ratefit.cli.output import check_fits, reserved, table_form, write_table, write_text
 from ratefit.cli.reading import ManyFiles, Scheduler, data_paths, holds_parquet
 from ratefit.data.inputs import check_apart, input_paths, with_their_files
-from ratefit.data.opening import connected, is_large_text, is_one_file, open_source
+from ratefit.data.opening import connected, is_one_file, open_source
 from ratefit.data.parquet_output import ParquetOutput, check_place, names_folder, parquet_output
 from ratefit.data.partitioned import PartitionedTable
 from ratefit.data.reading import ReadOptions, open_original
 from ratefit.data.reading.original import Original
+from ratefit.data.sources import is_large_text
 from ratefit.data.writing import check_writable
 from ratefit.errors import RatefitError, counted
 from ratefit.loading import load

@@ -1,25 +1,16 @@
 """The files, folders and globs that data is read from, which an output must keep clear of."""
 
-import glob
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from fnmatch import fnmatch
 from pathlib import Path
 
-from ratefit.data.scanning.parquet import parquet_files
+from ratefit.data.scanning.parquet import is_glob, is_several, parquet_files
 from ratefit.data.sources import Source
 from ratefit.data.table import Table
 from ratefit.data.writing import as_path
 from ratefit.errors import RatefitError
-
-
-def is_glob(path: Path) -> bool:
-    return not os.path.exists(path) and glob.has_magic(str(path))
-
-
-def is_several(path: Path) -> bool:
-    return os.path.isdir(path) or is_glob(path)
 
 
 def with_their_files(paths: Iterable[Path]) -> Iterator[Path]:

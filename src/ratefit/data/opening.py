@@ -1,16 +1,14 @@
 """Data named on a command line or in a study file: one file or many, here or on a cluster."""
 
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ratefit.data.inputs import is_several
 from ratefit.data.reading import ReadOptions
-from ratefit.data.sources import _FILE_ALLOWANCE, _MOST_GROWTH, Source, _cluster, path_source, scan
+from ratefit.data.scanning.parquet import is_several
+from ratefit.data.sources import Source, cluster_at, path_source, scan
 from ratefit.errors import RatefitError
-from ratefit.partitions.budget import memory_budget
 
 
 @contextmanager
@@ -23,7 +21,7 @@ def connected(address: str | None) -> Iterator[Any]:
         raise RatefitError(f'The scheduler is a {type(address).__name__}. Give its address, as in "tcp://host:8786".')
     if not address.strip():  # Dask would take it as a wish for a cluster of its own
         raise RatefitError('The scheduler\'s address is empty. Give one such as "tcp://host:8786", or leave it out.')
-    client = _cluster(address).client  # type: ignore[attr-defined]
+    client = cluster_at(address).client
     try:
         yield client
     finally:
@@ -32,16 +30,6 @@ def connected(address: str | None) -> Iterator[Any]:
 
 def is_one_file(paths: Sequence[Path]) -> bool:
     return len(paths) == 1 and not is_several(paths[0])
-
-
-def is_large_text(path: Path) -> bool:
-    """Whether it is a CSV file that `open_source` reads in partitions."""
-    most = memory_budget() * _FILE_ALLOWANCE
-    if not os.path.isfile(path) or path.stat().st_size * _MOST_GROWTH <= most:
-        return False
-    from ratefit.data.scanning.text import estimated_bytes
-
-    return estimated_bytes(path) > most
 
 
 def open_source(paths: Sequence[Path], options: ReadOptions, client: Any = None) -> Source:

@@ -11,6 +11,8 @@ from ratefit.data.table import Table, frame_table
 from ratefit.partitions.parts import Partitions
 
 PARTITION_ROWS = 1 << 20
+_PARTITION_BYTES = 1 << 28
+_FEWEST_ROWS = 1 << 17
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,3 +53,8 @@ class PartitionedTable:
 def row_bytes(schema: pl.Schema) -> int:
     """About what a row takes in memory."""
     return sum(16 if dtype == pl.String else 8 for dtype in schema.dtypes()) or 8
+
+
+def rows_for(schema: pl.Schema, most: int) -> int:
+    """Of a partition. It goes by all the columns, so that models of different columns have the same partitions."""
+    return min(most, max(_PARTITION_BYTES // row_bytes(schema), _FEWEST_ROWS))

@@ -13,17 +13,17 @@ import polars as pl
 from ratefit.data.frames import Data, comes_from, frame_in_memory
 from ratefit.data.partitioned import PARTITION_ROWS, PartitionedTable, row_bytes
 from ratefit.data.scanning.lazy import running_query, scan_lazy
-from ratefit.data.scanning.parquet import ParquetFiles, is_parquet
+from ratefit.data.scanning.parquet import ParquetFiles, is_parquet, is_several
 from ratefit.data.table import Table, frame_table
 from ratefit.data.writing import as_path
 from ratefit.errors import RatefitError, check_count, listed
 from ratefit.forks import check_polars_threads
 from ratefit.partitions.budget import memory_budget, size_text
 from ratefit.partitions.local import THIS_MACHINE
-from ratefit.partitions.parts import Place
 
 if TYPE_CHECKING:
     from ratefit.data.reading import ReadOptions
+    from ratefit.partitions.cluster import Cluster
 
 Source: TypeAlias = Table | PartitionedTable
 
@@ -45,7 +45,7 @@ def scan(
         reading: For a CSV file, the options of `read`, as in `rf.ReadOptions(decimal=",")`.
         scheduler: A `dask.distributed.Client` or a scheduler's address, to run there. The workers must see the
             files at the same paths.
-        partition_rows: The most rows in a partition. A Dask DataFrame keeps its own partitions.
+        partition_rows: The most rows in a partition; wide data gets fewer. A Dask DataFrame keeps its own partitions.
     """
     check_count("partition_rows", partition_rows)
     check_polars_threads()
@@ -62,10 +62,10 @@ def scan(
     if comes_from(data, "dask"):
         from ratefit.data.scanning.dask_frames import scan_dask
 
-        return scan_dask(data, None if scheduler is None else _cluster(scheduler))
+        return scan_dask(data, None if scheduler is None else cluster_at(scheduler))
     if paths:
         files = _parquet(paths)
-        return files.partitioned(THIS_MACHINE if scheduler is None else _cluster(scheduler), partition_rows)
+        return files.partitioned(THIS_MACHINE if scheduler is None else cluster_at(scheduler), partition_rows)
     if not isinstance(data, pl.LazyFrame | pl.DataFrame):
         raise RatefitError(f"scan() takes paths, a polars frame or a Dask DataFrame, not a {type(data).__name__}.")
     if scheduler is not None:
@@ -117,7 +117,7 @@ def _check_no_options(reading: "ReadOptions | None") -> None:
         raise RatefitError("In partitions, the reader's options apply only to one CSV or TSV file. Leave them out.")
 
 
-def _cluster(scheduler: Any) -> Place:
+def cluster_at(scheduler: Any) -> "Cluster":
     if find_spec("distributed") is None:
         raise RatefitError('A cluster needs Dask. Install ratefit with its extra "dask".')
     from ratefit.partitions.cluster import Cluster
@@ -145,23 +145,30 @@ def path_source(name: str | os.PathLike[str], reading: "ReadOptions | None" = No
     from ratefit.data.reading import open_table
 
     path = as_path(name)
-    several = os.path.isdir(path) or (not os.path.exists(path) and any(sign in str(path) for sign in "*?["))
-    most = memory_budget() * (1 if several else _FILE_ALLOWANCE)
-    is_large = os.path.isfile(path) and path.stat().st_size * _MOST_GROWTH > most
-    if several or (is_large and not _has_options(reading) and is_parquet(path)):
+    several = is_several(path)
+    if several or (_may_be_large(path) and not _has_options(reading) and is_parquet(path)):
         _check_no_options(reading)
         files = _parquet([path])
-        if files.height * row_bytes(schema := files.schema) > most:
+        if files.height * row_bytes(schema := files.schema) > memory_budget() * (1 if several else _FILE_ALLOWANCE):
             return files.partitioned(THIS_MACHINE, PARTITION_ROWS)
         if several:
             return Table(schema.names(), files.height, files.frame, path.absolute())
-    elif is_large:
-        from ratefit.data.scanning.text import estimated_bytes, scan_text
-
-        if estimated_bytes(path) > most:
-            check_polars_threads()
-            return scan_text(path, _options(reading), PARTITION_ROWS)
+    elif is_large_text(path):
+        return scan(path, reading=reading)
     return open_table(name, reading)
+
+
+def _may_be_large(path: Path) -> bool:
+    return os.path.isfile(path) and path.stat().st_size * _MOST_GROWTH > memory_budget() * _FILE_ALLOWANCE
+
+
+def is_large_text(path: Path) -> bool:
+    """Whether it is a CSV file that is read in partitions."""
+    if not _may_be_large(path):
+        return False
+    from ratefit.data.scanning.text import estimated_bytes
+
+    return estimated_bytes(path) > memory_budget() * _FILE_ALLOWANCE
 
 
 def needs_memory(purpose: str, source: Source) -> RatefitError:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ratefit.arrays import Floats, Ints
 from ratefit.explore.moments import Weighted
-from ratefit.formula.observed import _as_bits, _as_doubles
+from ratefit.formula.observed import from_ordered_bits, ordered_bits
 from ratefit.partitions.parts import Partitions
 
 _PROBES = 1 << 15
@@ -43,9 +43,9 @@ def _ranked(parts: Partitions[Weighted], groups: Ints, ranks: Floats, low: Float
     """
     while len(left := np.flatnonzero(low < high)):
         count = max(_FEWEST_STEPS, _PROBES // len(left))
-        first, last = _as_bits(low[left, None]), _as_bits(high[left, None]) - np.uint64(1)
+        first, last = ordered_bits(low[left, None]), ordered_bits(high[left, None]) - np.uint64(1)
         steps = ((last - first) // np.uint64(count) + np.uint64(1)) * np.arange(count, dtype=np.uint64)
-        probes = _as_doubles(first + np.minimum(steps, last - first))
+        probes = from_ordered_bits(first + np.minimum(steps, last - first))
         weight, above, below = parts.total(partial(_probed, groups[left, None], probes), _nearest)
         short, each = (weight <= ranks[left, None]).sum(axis=1), np.arange(len(left))
         high[left] = np.column_stack([below, high[left]])[each, short]

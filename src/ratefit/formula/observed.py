@@ -97,16 +97,16 @@ class Observed:
         """
         assert isinstance(self.parts, Partitions)
         wanted, places = np.unique(ranks, return_inverse=True)
-        lows, highs = (np.full(len(wanted), end) for end in _as_bits(np.array(self.range)))
+        lows, highs = (np.full(len(wanted), end) for end in ordered_bits(np.array(self.range)))
         steps = np.arange(max(16, _PROBES // max(len(wanted), 1)), dtype=np.uint64)
         while (lows < highs).any():
             stride = (highs - lows) // np.uint64(len(steps)) + np.uint64(1)
             offsets = np.minimum(stride[:, None] * steps + (stride - np.uint64(1))[:, None], (highs - lows)[:, None])
             probes = lows[:, None] + offsets
-            short = (self._weight_up_to(_as_doubles(probes))[:, :-1] <= wanted[:, None]).sum(axis=1)
+            short = (self._weight_up_to(from_ordered_bits(probes))[:, :-1] <= wanted[:, None]).sum(axis=1)
             lows = np.minimum(lows + stride * short.astype(np.uint64), highs)
             highs = probes[np.arange(len(wanted)), short]
-        return _as_doubles(lows)[places].reshape(ranks.shape) + 0.0
+        return from_ordered_bits(lows)[places].reshape(ranks.shape) + 0.0
 
     def _weight_up_to(self, probes: Floats) -> Floats:
         def own(values: Floats, counts: Any) -> Floats:
@@ -146,10 +146,10 @@ def _few_of_both(first: Any, second: Any) -> Counted | None:
     return both if len(both[0]) <= _FEW else None
 
 
-def _as_bits(values: Floats) -> NDArray[np.uint64]:
+def ordered_bits(values: Floats) -> NDArray[np.uint64]:
     bits = values.view(np.uint64)
     return np.where(bits >= _SIGN, ~bits, bits | _SIGN)
 
 
-def _as_doubles(bits: NDArray[np.uint64]) -> Floats:
+def from_ordered_bits(bits: NDArray[np.uint64]) -> Floats:
     return np.where(bits >= _SIGN, bits ^ _SIGN, ~bits).view(np.float64)

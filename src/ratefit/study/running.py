@@ -8,8 +8,9 @@ from pathlib import Path
 
 from ratefit.actuarial.pricing import RatingPlan
 from ratefit.actuarial.reserving.reserves import Reserve, reserve
-from ratefit.data.inputs import is_several, with_their_files
+from ratefit.data.inputs import with_their_files
 from ratefit.data.opening import connected
+from ratefit.data.scanning.parquet import is_several
 from ratefit.data.writing import as_path
 from ratefit.errors import RatefitError, warn
 from ratefit.model.model import Model

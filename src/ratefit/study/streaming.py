@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ratefit.data.inputs import is_several
 from ratefit.data.opening import open_source
 from ratefit.data.partitioned import PartitionedTable
 from ratefit.data.reading import open_table
-from ratefit.data.scanning.parquet import parquet_files
+from ratefit.data.scanning.parquet import is_several, parquet_files
 from ratefit.data.sources import Source
 from ratefit.data.splitting import complete_column, split
 from ratefit.data.table import Table

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from ratefit.data.partitioned import PartitionedTable
+from ratefit.data.partitioned import PartitionedTable, rows_for
 from ratefit.partitions.local import THIS_MACHINE
 from ratefit.partitions.parts import Partition, Partitions, SourceError
 
@@ -43,6 +43,6 @@ def scan_lazy(query: pl.LazyFrame, rows: int) -> PartitionedTable:
 
     def read(names: list[str]) -> Partitions[pl.DataFrame]:
         columns = query.select(pl.nth([schema.names().index(name) for name in names]))  # a name may look like a pattern
-        return Partitions(THIS_MACHINE, _Batches(columns, rows), lambda batch: batch)
+        return Partitions(THIS_MACHINE, _Batches(columns, rows_for(schema, rows)), lambda batch: batch)
 
     return PartitionedTable(schema, read, "a LazyFrame")

@@ -1,6 +1,7 @@
 """Parquet files, a folder or a glob of them, in partitions of about equal size."""
 
 import glob
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,13 +10,21 @@ from urllib.parse import unquote
 
 import polars as pl
 
-from ratefit.data.partitioned import PartitionedTable
+from ratefit.data.partitioned import PartitionedTable, rows_for
 from ratefit.data.scanning.stamps import Stamp
 from ratefit.errors import RatefitError, counted
 from ratefit.partitions.parts import Partition, Partitions, Place, SourceError
 
 _HIVE_GAP = "__HIVE_DEFAULT_PARTITION__"
 _TEXT = (pl.String, pl.Categorical, pl.Enum)
+
+
+def is_glob(path: Path) -> bool:
+    return not os.path.exists(path) and glob.has_magic(str(path))
+
+
+def is_several(path: Path) -> bool:
+    return os.path.isdir(path) or is_glob(path)
 
 
 def parquet_files(path: Path) -> list[Path]:
@@ -155,13 +164,15 @@ class ParquetFiles:
         return _joined([_Piece(file, 0, file.height) for file in self.files], schema)
 
     def partitioned(self, place: Place, rows: int) -> PartitionedTable:
-        partitions = [Partition(_label(pieces), (place.handle(pieces),)) for pieces in self._groups(rows)]
+        whole = self.schema
+        groups = self._groups(rows_for(whole, rows))
+        partitions = [Partition(_label(pieces), (place.handle(pieces),)) for pieces in groups]
 
         def read(names: list[str]) -> Partitions[pl.DataFrame]:
             schema = self._checked(names)
             return Partitions(place, partitions, lambda pieces: _joined(pieces, schema))
 
-        return PartitionedTable(self.schema, read, self.description, tuple(f.path for f in self.files), self.check)
+        return PartitionedTable(whole, read, self.description, tuple(f.path for f in self.files), self.check)
 
     def _groups(self, rows: int) -> list[list[_Piece]]:
         """A large file is cut evenly, and small ones share a partition."""

@@ -8,9 +8,9 @@ from typing import Any
 import polars as pl
 
 from ratefit.actuarial.pricing.claims import attach_claims
-from ratefit.data.inputs import is_several
 from ratefit.data.partitioned import PartitionedTable
 from ratefit.data.reading import ReadOptions, open_table
+from ratefit.data.scanning.parquet import is_several
 from ratefit.data.sources import path_source
 from ratefit.data.table import Table, frame_table
 from ratefit.errors import RatefitError, counted, listed
