@@ -2,13 +2,13 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from ratefit import evaluate, plot
 from ratefit.arrays import Ints
+from ratefit.caching import cached_property
 from ratefit.data.sources import Source
 from ratefit.data.table import Table
 from ratefit.errors import RatefitError, cautions_held, counted, warn
