@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from ratefit.actuarial.reserving.bootstrap import Simulation
 from ratefit.actuarial.reserving.reserves import Reserve
+from ratefit.actuarial.reserving.simulation import Simulation
 from ratefit.arrays import Floats, Ints
 from ratefit.errors import check_count, check_share, counted
 from ratefit.formula.levels import level_label

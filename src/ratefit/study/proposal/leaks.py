@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from ratefit.arrays import Floats, Ints
-from ratefit.data.splitting import value_codes
+from ratefit.data.columns import value_codes
 from ratefit.errors import counted
 from ratefit.study.proposal.columns import Column
 from ratefit.study.proposal.outcome import Outcome, is_outcome
