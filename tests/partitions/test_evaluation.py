@@ -56,3 +56,14 @@ def test_report(in_files, tmp_path):
     assert parted <= whole
     assert "needs every row in memory" in pages[1]
     assert not re.findall(r'class="caution">[^<]*|without its data', pages[1])
+
+
+@pytest.mark.parametrize("by", ["value > mean(value)", "weight > median(weight)"])
+def test_by_learns_from_the_rows_outside_where_too(in_files, by):
+    def fitted(data):
+        return rf.glm("claims ~ log(value)", data, family="poisson", where="value > median(value) & weight > 1")
+
+    data = in_files(book())
+    expected, parted = rf.observed_fitted(fitted(book()), by), fitted(data)
+    for rows in (None, data):
+        assert_same_table(rf.observed_fitted(parted, by, rows), expected)

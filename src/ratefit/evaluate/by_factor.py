@@ -1,5 +1,6 @@
 """Observed against fitted, level by level."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -9,7 +10,9 @@ import polars as pl
 
 from ratefit.arrays import Floats, Ints
 from ratefit.data.frames import Data
+from ratefit.data.partitioned import PartitionedTable
 from ratefit.data.sources import as_source
+from ratefit.data.table import Table
 from ratefit.errors import RatefitError, check_count
 from ratefit.evaluate.compared import Compared, compared, names_of
 from ratefit.evaluate.pooling import over_chunks
@@ -20,6 +23,7 @@ from ratefit.formula.factors import band
 from ratefit.formula.levels import MAX_CREDIBILITY_LEVELS, check_level_count
 from ratefit.formula.partitioned_scope import PartitionedScope, merged_levels
 from ratefit.formula.scope import Scope
+from ratefit.formula.staging import StagedTable
 from ratefit.formula.syntax import Node
 from ratefit.formula.values import Curve, Factor, Numbers, as_factor, to_series
 from ratefit.model.model import Model, check_model
@@ -54,18 +58,36 @@ def observed_fitted(model: Model, by: str | Sequence[str], data: Data = None, *,
     if len(names) not in (1, 2) or not all(isinstance(name, str) for name in names) or len(set(names)) < len(names):
         raise RatefitError('by takes one factor or two different ones, as in "area" or ["age", "sex"].')
     source = None if data is None else as_source(data)
-    empty = names_of(model.any_fitted("observed_fitted() without data=").sample.source if source is None else source)
-    columns = Scope(empty).names(named_node(empty, name) for name in names)
-    return cells_of(model, compared(model, source, "observed_fitted()", columns), names, bands)
+    origin = model.any_fitted("observed_fitted() without data=").sample.source if source is None else source
+    empty = names_of(origin)
+    nodes = [named_node(empty, name) for name in names]
+    columns = Scope(empty).names(nodes)
+    parts = compared(model, source, "observed_fitted()", columns)
+    limits = list(zip(names, (bands, _SECOND_BANDS)))
+    if isinstance(parts, Whole):
+        factors = [banded(variable_of(parts.value[0], name), name, most) for name, most in limits]
+        return _cells(parts, names, [(factor, Whole(factor)) for factor in factors])
+    tables = parts.map(lambda part: part[0].table)
+    if model.options.where is not None and any(part.kind == "call" for node in nodes for part in node.walk()):
+        assert isinstance(origin, PartitionedTable)
+        tables = _all_rows(origin, columns)
+    coded = [_coded(model, parts, tables, name, most) for name, most in limits]
+    return _cells(parts, names, coded)
 
 
-def cells_of(model: Model, parts: Parts[Compared], names: list[str], bands: int) -> pl.DataFrame:
-    """`observed_fitted` of rows whose tables have the columns."""
+def _all_rows(source: PartitionedTable, columns: list[str]) -> Partitions[Table]:
+    """As in memory, a call such as mean() learns from the rows outside where= too, which the samples have lost."""
+    tables = source.partitions(columns).map(lambda table: StagedTable.of(table, columns)).kept()
+    source.check()
+    return tables
+
+
+def _cells(parts: Parts[Compared], names: list[str], coded: Sequence[tuple[Factor, Parts[Factor]]]) -> pl.DataFrame:
+    """`coded` has, for each name, a factor with all the levels and the rows on those."""
     by = names[0] if len(names) == 1 else names
-    coded = [_coded(model, parts, name, most) for name, most in zip(names, (bands, _SECOND_BANDS))]
     factors = [outline for outline, _ in coded]
     shape = [len(factor.levels) + 1 for factor in factors]  # the last is for gaps
-    if np.prod(shape) > _MOST_CELLS:
+    if math.prod(shape) > _MOST_CELLS:
         raise RatefitError(f"by={by!r} makes over {_MOST_CELLS:,} cells. Merge levels with group_levels() or band().")
     codes_by_name = coded[0][1].map(lambda first: [first])
     for _, second in coded[1:]:
@@ -133,11 +155,10 @@ def _drawn(size: int) -> Ints:
     return np.random.default_rng(0).integers(size, size=_SAMPLE) if size > _SAMPLE else np.arange(size)
 
 
-def _coded(model: Model, parts: Parts[Compared], name: str, most: int) -> tuple[Factor, Parts[Factor]]:
-    """A factor with all the levels or bands, and the rows on those."""
-    if isinstance(parts, Whole):
-        return (factor := banded(variable_of(parts.value[0], name), name, most)), Whole(factor)
-    tables = parts.map(lambda part: part[0].table)
+def _coded(
+    model: Model, parts: Partitions[Compared], tables: Partitions[Table], name: str, most: int
+) -> tuple[Factor, Parts[Factor]]:
+    """A factor with all the levels or bands, and the rows on those. Calls learn from the `tables`."""
     all_names = tables.total(lambda table: table.names, lambda first, _: first)
     scope = PartitionedScope(all_names, tables)  # type: ignore[arg-type]
     scope.learnt.update(model.predictor.coding.learnt)
@@ -193,7 +214,7 @@ def _round_edges(ordered: Floats, bands: int, *, whole: bool) -> list[float]:
 
 def _totals(sample: Sample, means: Floats, factors: list[Factor], shape: list[int]) -> Floats:
     """Rows, exposure, observed and fitted in each cell."""
-    size = int(np.prod(shape))
+    size = math.prod(shape)
     if not sample.size:
         return np.zeros((len(_TOTALS), size))
 
