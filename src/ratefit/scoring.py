@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import polars as pl
 
+from ratefit.data.columns import as_names
 from ratefit.data.frames import Data
 from ratefit.data.inputs import input_paths, with_their_files
 from ratefit.data.parquet_output import ParquetOutput, check_place, is_scores, names_folder, parquet_output
 from ratefit.data.partitioned import PartitionedTable
 from ratefit.data.sources import Source, as_source
-from ratefit.data.splitting import column_names
 from ratefit.data.table import Table
 from ratefit.data.writing import as_path
 from ratefit.errors import RatefitError, check_choice, check_share, counted, listed, warn
@@ -65,7 +65,7 @@ def score(
             f"{target} does not hold earlier scores, and may be what the data was read from. Choose another name, or "
             "delete it first."
         )
-    return write_scores(scorer, source, target, None if columns is None else column_names("columns", columns))
+    return write_scores(scorer, source, target, None if columns is None else as_names("columns", columns))
 
 
 def _fitted_from(model: "Model | RatingPlan") -> list[Path]:

@@ -1,6 +1,6 @@
 """Columns that say which rows belong together: their names, their gaps, and their values as codes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -13,12 +13,14 @@ from ratefit.errors import RatefitError, counted
 Columns: TypeAlias = str | Sequence[str] | None
 
 
-def column_names(option: str, columns: Columns) -> list[str]:
-    if columns is None or isinstance(columns, str):
-        return [] if columns is None else [columns]
-    if not isinstance(columns, list | tuple) or not all(isinstance(name, str) for name in columns):
+def as_names(option: str, names: Columns) -> list[str]:
+    if names is None:
+        return []
+    texts = list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+    # An array that repeats itself is a column's values.
+    if not all(isinstance(text, str) for text in texts) or (hasattr(names, "dtype") and len(set(texts)) < len(texts)):
         raise RatefitError(f"{option}= takes a column's name, or a list of names. Add the values to the data first.")
-    return list(dict.fromkeys(columns))
+    return list(dict.fromkeys(texts))
 
 
 def complete_column(table: Table, name: str) -> pl.Series:

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from ratefit.arrays import Floats, Ints
-from ratefit.data.columns import column_names, complete_column, value_codes
+from ratefit.data.columns import as_names, complete_column, value_codes
 from ratefit.data.frames import Data, as_table
 from ratefit.data.splitting import generator
 from ratefit.errors import RatefitError, check_choice, check_count, counted, listed
@@ -46,7 +46,7 @@ def resample(
     if RESAMPLE_WEIGHT in table.names:
         raise RatefitError(f"The data has a column {RESAMPLE_WEIGHT!r} already. Resample the original rows instead.")
     classes = _classes(complete_column(table, by))
-    names = column_names("predictors", predictors)
+    names = as_names("predictors", predictors)
     table.require(names)
     _check_smote_options(method, by, names, neighbours)
     counts = np.bincount(classes)

@@ -6,10 +6,7 @@ import numpy as np
 import polars as pl
 
 from ratefit.arrays import Ints, Mask
-from ratefit.data.columns import Columns as Columns
-from ratefit.data.columns import column_names as column_names
-from ratefit.data.columns import complete_column as complete_column
-from ratefit.data.columns import value_codes
+from ratefit.data.columns import Columns, as_names, complete_column, value_codes
 from ratefit.data.frames import Data, as_table
 from ratefit.data.table import Table
 from ratefit.errors import RatefitError, check_count, check_share, counted
@@ -88,8 +85,8 @@ def _drawn(table: Table, share: float, rng: np.random.Generator, stratify: Colum
 
 def _places(table: Table, parts: int, rng: np.random.Generator, stratify: Columns, group: Columns) -> Ints:
     """Each row's place in a shuffled queue where a stratum stands together and a group shares one place."""
-    strata = _joint_codes([_strata(table[name]) for name in column_names("stratify", stratify)], table.height)
-    names = column_names("group", group)
+    strata = _joint_codes([_strata(table[name]) for name in as_names("stratify", stratify)], table.height)
+    names = as_names("group", group)
     groups = _joint_codes([value_codes(complete_column(table, name)) for name in names], table.height)
     units = int(groups.max(initial=-1)) + 1 if names else table.height
     if units < parts:

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from ratefit.arrays import Floats
-from ratefit.data.splitting import Columns
+from ratefit.data.columns import Columns
 from ratefit.display import as_html, number
 from ratefit.errors import RatefitError, check_count, counted, listed, warn
 from ratefit.families.means import Means

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from ratefit.arrays import Floats, Ints
+from ratefit.data.columns import as_names
 from ratefit.data.frames import Data, as_table
 from ratefit.data.sources import as_source
 from ratefit.data.table import Table
@@ -16,15 +17,7 @@ from ratefit.evaluate.pooling import EXACT_ROWS
 from ratefit.explore.correlations import pearson, spearman
 from ratefit.explore.ranks import nearly_ranked, ranked
 from ratefit.explore.rows import check_unchanged, chosen_parts
-from ratefit.explore.variables import (
-    Names,
-    as_names,
-    check_headings,
-    group_key,
-    numeric_columns,
-    numeric_names,
-    repeats_of,
-)
+from ratefit.explore.variables import Names, check_headings, group_key, numeric_columns, numeric_names, repeats_of
 from ratefit.formula.columns import rows_where
 from ratefit.formula.keys import distinct_values
 from ratefit.formula.scope import Scope

@@ -7,12 +7,13 @@ import numpy as np
 import polars as pl
 
 from ratefit.arrays import Floats
+from ratefit.data.columns import as_names
 from ratefit.data.frames import Data, as_table
 from ratefit.errors import RatefitError, counted, listed, warn
 from ratefit.explore.association import variable_table
 from ratefit.explore.moments import sample_moments
 from ratefit.explore.samples import as_sample
-from ratefit.explore.variables import Names, as_names, numeric_matrix
+from ratefit.explore.variables import Names, numeric_matrix
 from ratefit.formula.scope import Scope
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from ratefit.arrays import Floats, Ints
+from ratefit.data.columns import as_names
 from ratefit.data.frames import Data
 from ratefit.data.sources import as_source
 from ratefit.data.table import Table
@@ -18,7 +19,7 @@ from ratefit.explore.percentiles import plain_percentiles, weighted_percentiles
 from ratefit.explore.rows import check_unchanged, chosen_parts
 from ratefit.explore.samples import as_probabilities, in_memory, values_name
 from ratefit.explore.selection import selected_percentiles
-from ratefit.explore.variables import Names, as_names, check_headings, numeric_names, result_columns, variable
+from ratefit.explore.variables import Names, check_headings, numeric_names, result_columns, variable
 from ratefit.partitions.parts import Partitions, Parts, Whole
 from ratefit.threads import thread_map
 

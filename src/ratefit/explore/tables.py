@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from ratefit.arrays import Floats
+from ratefit.data.columns import as_names
 from ratefit.data.frames import Data
 from ratefit.data.sources import as_source
 from ratefit.data.table import Table
@@ -14,16 +15,7 @@ from ratefit.errors import RatefitError, check_choice
 from ratefit.explore.rows import check_unchanged, chosen_parts
 from ratefit.explore.samples import as_weights, finite_floats, refuse_rows
 from ratefit.explore.totals import Totals, places_among, totals_by, totals_over
-from ratefit.explore.variables import (
-    Names,
-    as_names,
-    check_headings,
-    group_key,
-    level_labels,
-    levels_of,
-    repeats_of,
-    variable,
-)
+from ratefit.explore.variables import Names, check_headings, group_key, level_labels, levels_of, repeats_of, variable
 
 _RATIOS = {
     "frequency": ("claims", "exposure"),

@@ -22,15 +22,6 @@ from ratefit.formula.values import Curve, to_series
 Names: TypeAlias = str | Sequence[str]
 
 
-def as_names(option: str, names: Names | None) -> list[str]:
-    if names is None:
-        return []
-    texts = list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
-    if not all(isinstance(text, str) for text in texts):
-        raise RatefitError(f"{option} takes names of columns, or expressions such as 'log(claims)', as text.")
-    return list(dict.fromkeys(texts))
-
-
 def check_text(text: str) -> str:
     if not isinstance(text, str):
         raise RatefitError(f"A column is given by its name, as text, and not as a {type(text).__name__}.")

@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from ratefit.arrays import Ints
+from ratefit.data.columns import Columns
 from ratefit.data.sources import needs_memory
-from ratefit.data.splitting import Columns, check_folds, fold_numbers, generator, single_folds
+from ratefit.data.splitting import check_folds, fold_numbers, generator, single_folds
 from ratefit.errors import RatefitError, counted
 from ratefit.formula.columns import subset
 from ratefit.model.partitioned_sample import PartitionedSample

@@ -8,11 +8,12 @@ import numpy as np
 import polars as pl
 
 from ratefit.arrays import Floats
+from ratefit.data.columns import as_names
 from ratefit.data.frames import Data, as_table
 from ratefit.errors import RatefitError, check_share, listed
 from ratefit.evaluate.by_factor import variable_of
 from ratefit.evaluate.pooling import sampled
-from ratefit.explore.variables import Names, as_names, numeric_names, repeats_of
+from ratefit.explore.variables import Names, numeric_names, repeats_of
 from ratefit.formula.columns import rows_where
 from ratefit.formula.distinct import tally
 from ratefit.formula.scope import Scope

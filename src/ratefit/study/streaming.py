@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from ratefit.data.columns import complete_column
 from ratefit.data.opening import open_source
 from ratefit.data.partitioned import PartitionedTable
 from ratefit.data.reading import open_table
 from ratefit.data.scanning.parquet import is_several, parquet_files
 from ratefit.data.sources import Source
-from ratefit.data.splitting import complete_column, split
+from ratefit.data.splitting import split
 from ratefit.data.table import Table
 from ratefit.errors import RatefitError
 from ratefit.formula.streamed import keeping

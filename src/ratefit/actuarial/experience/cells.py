@@ -3,13 +3,14 @@
 import polars as pl
 
 from ratefit.actuarial.experience.columns import numbers
+from ratefit.data.columns import as_names
 from ratefit.data.frames import Data
 from ratefit.data.sources import as_source
 from ratefit.data.table import Table
 from ratefit.errors import RatefitError
 from ratefit.explore.rows import check_unchanged, chosen_parts
 from ratefit.explore.totals import Totals, totals_by, totals_over
-from ratefit.explore.variables import Names, aggregate, as_names, check_headings, group_key, variable
+from ratefit.explore.variables import Names, aggregate, check_headings, group_key, variable
 
 
 def group(data: Data, by: Names, sums: Names) -> pl.DataFrame:

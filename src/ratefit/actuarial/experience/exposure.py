@@ -39,10 +39,11 @@ from ratefit.actuarial.experience.columns import (
     with_rows,
 )
 from ratefit.arrays import Ints
+from ratefit.data.columns import as_names
 from ratefit.data.frames import Data
 from ratefit.data.table import Table
 from ratefit.errors import RatefitError, check_choice
-from ratefit.explore.variables import Names, as_names, group_key
+from ratefit.explore.variables import Names, group_key
 from ratefit.threads import thread_map
 
 MONTHS = {"year": 12, "quarter": 3, "month": 1}

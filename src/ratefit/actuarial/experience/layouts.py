@@ -7,9 +7,10 @@ from typing import Any, TypeAlias
 import polars as pl
 
 from ratefit.actuarial.experience.columns import AGE_COLUMNS, OLDEST, numbers, refuse, whole_numbers
+from ratefit.data.columns import as_names
 from ratefit.data.table import Table
 from ratefit.errors import RatefitError, listed
-from ratefit.explore.variables import as_names, group_key
+from ratefit.explore.variables import group_key
 
 # A column; the columns of policy years 1, 2, ...; or a column for each level of a key.
 Values: TypeAlias = str | Sequence[str] | Mapping[Any, str]

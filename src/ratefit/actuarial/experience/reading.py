@@ -13,11 +13,12 @@ from ratefit.actuarial.experience.lookup import check_distinct, refuse_cells
 from ratefit.actuarial.experience.sources import RESERVED, Source, as_sources, joined
 from ratefit.actuarial.experience.table import RateTable
 from ratefit.actuarial.experience.xtbml import is_xml, read_xtbml
+from ratefit.data.columns import as_names
 from ratefit.data.frames import Data
 from ratefit.data.table import Table
 from ratefit.errors import RatefitError, check_choice, listed
 from ratefit.explore.samples import check_number
-from ratefit.explore.variables import Names, as_names
+from ratefit.explore.variables import Names
 
 _TELL_APART = "Name what tells them apart, such as sex with keys= or a duration with policy_year=, or give where=."
 

@@ -20,9 +20,9 @@ from ratefit.actuarial.pricing.scheme import Scheme, make_scheme
 from ratefit.actuarial.pricing.selection import Selected, Selection, by_table, read_selections, refitted
 from ratefit.actuarial.pricing.tables import LAYERS, RatingTable, is_flagged, layer_sum
 from ratefit.arrays import Floats
+from ratefit.data.columns import as_names, complete_column
 from ratefit.data.frames import Data
 from ratefit.data.sources import as_source
-from ratefit.data.splitting import column_names, complete_column
 from ratefit.errors import RatefitError, check_share, counted, listed, suggestion, warn
 from ratefit.model.model import Model
 from ratefit.model.sample_columns import check_unchanged, files_of, outline
@@ -59,7 +59,7 @@ def rating_plan(
         data: Policies that give the exposure by level, in place of those that the first model was fitted to.
     """
     check_share("level", level)
-    named = None if exposure is None else column_names("exposure", exposure)
+    named = None if exposure is None else as_names("exposure", exposure)
     parts = components(model, severity, named, "rating_plan()")
     held, growth = _held(hold, parts), _trend(trend, trend_years)
     portfolio = parts[0].portfolio if data is None else parts[0].exposed(as_source(data))

@@ -6,8 +6,8 @@ from numbers import Real
 
 import polars as pl
 
+from ratefit.data.columns import Columns, as_names, complete_column
 from ratefit.data.frames import Data, as_table
-from ratefit.data.splitting import Columns, column_names, complete_column
 from ratefit.errors import RatefitError, counted, listed, warn
 
 
@@ -52,7 +52,7 @@ def attach_claims(
         count: The policies' own count of claims, to be checked against the amounts.
         prefix: Put before the names of the new columns.
     """
-    keys = column_names("on", on)
+    keys = as_names("on", on)
     book, records = (as_table(data, "attach_claims()").frame() for data in (policies, claims))
     if not keys:
         raise RatefitError("on= needs the column that identifies a policy in both files.")

@@ -9,8 +9,8 @@ import polars as pl
 
 from ratefit.actuarial.pricing.plan import RatingPlan
 from ratefit.arrays import Floats
+from ratefit.data.columns import Columns, as_names
 from ratefit.data.frames import Data, as_table
-from ratefit.data.splitting import Columns, column_names
 from ratefit.data.table import Table
 from ratefit.errors import RatefitError, counted, listed, warn
 from ratefit.formula.columns import column
@@ -68,7 +68,7 @@ def dislocation(
     band = np.where(rounded < 0, np.searchsorted(edges, rounded, "right"), np.searchsorted(edges, rounded))
     rows = pl.DataFrame({"exposure": weights, "old": weights * before, "new": weights * after, "move": rounded})
     rows = rows.with_columns(band=band).filter(complete)
-    names = column_names("by", by)
+    names = as_names("by", by)
     segments = _segments(rows, [column(table, name).filter(complete) for name in names]) if names else None
     return Dislocation(rows.select(_measures()), _bands(rows, edges), segments, change)
 

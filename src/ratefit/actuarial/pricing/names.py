@@ -8,8 +8,7 @@ from ratefit.actuarial.pricing.axes import Axis, Expression
 from ratefit.actuarial.pricing.tables import table_name
 from ratefit.errors import RatefitError, suggestion
 from ratefit.formula.levels import level_label
-
-_FACTOR_MAKERS = ("factor", "as.factor", "addNA", "relevel", "group_levels", "band", "cut", "cred")
+from ratefit.model.given import FACTOR_MAKERS
 
 
 def axis_names(groups: Mapping[str | Expression, Sequence[Expression]]) -> list[str]:
@@ -22,7 +21,7 @@ def axis_names(groups: Mapping[str | Expression, Sequence[Expression]]) -> list[
 
 def _short_name(expression: Expression) -> str:
     node = expression.node
-    while node.calls(*_FACTOR_MAKERS):
+    while node.calls(*FACTOR_MAKERS, "cred"):
         node = node.subject
     return node.value if node.kind == "name" else expression.node.text
 

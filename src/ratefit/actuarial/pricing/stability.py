@@ -14,7 +14,8 @@ from ratefit.actuarial.pricing.names import find_table
 from ratefit.actuarial.pricing.portfolio import Experience
 from ratefit.actuarial.pricing.scheme import Scheme, make_scheme
 from ratefit.actuarial.pricing.tables import table_name
-from ratefit.data.splitting import Columns, column_names, fold_numbers
+from ratefit.data.columns import Columns, as_names
+from ratefit.data.splitting import fold_numbers
 from ratefit.errors import RatefitError, check_share, counted
 from ratefit.formula.coding import Coding, Variable
 from ratefit.formula.columns import column, named_node
@@ -80,7 +81,7 @@ def consistency(
         timed = set() if by is None else set(named_node(experience.table, by).columns)
         keys = [key for key in keys if not any(timed & set(e.columns) for axis in key for e in axis.expressions)]
     else:
-        keys = [scheme.ordered(find_table("terms", name, keys)) for name in column_names("terms", terms)]
+        keys = [scheme.ordered(find_table("terms", name, keys)) for name in as_names("terms", terms)]
     if not keys:
         raise RatefitError(f"{model.formula!r} has no term to compare across {by or 'halves'}.")
 
