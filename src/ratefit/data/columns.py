@@ -19,7 +19,7 @@ def as_names(option: str, names: Columns) -> list[str]:
     texts = list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
     # An array that repeats itself is a column's values.
     if not all(isinstance(text, str) for text in texts) or (hasattr(names, "dtype") and len(set(texts)) < len(texts)):
-        raise RatefitError(f"{option}= takes a column's name, or a list of names. Add the values to the data first.")
+        raise RatefitError(f"{option}= takes a column's name, or names of columns. Add any values to the data first.")
     return list(dict.fromkeys(texts))
 
 
