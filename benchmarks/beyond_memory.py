@@ -91,17 +91,30 @@ def on_one_machine(files):
 def dask_glm_fit(files, solver):
     """It has no offsets, so neither fit has exposure."""
     import dask
-    import dask.dataframe as dd
+    import dask.array as da
     from dask_glm import algorithms, families
+    from scipy.optimize import fmin_l_bfgs_b
 
-    frame = dd.read_parquet(files, columns=[*LEVELS, "claims"]).categorize(list(LEVELS))
-    for name in LEVELS:
-        frame[name] = frame[name].cat.reorder_categories(sorted(frame[name].cat.categories))
-    dummies = dd.get_dummies(frame[list(LEVELS)], drop_first=True, dtype=float).assign(one=1.0)
-    lengths = [FILE_ROWS] * len(files)
-    x, y = dask.persist(dummies.to_dask_array(lengths=lengths), frame["claims"].to_dask_array(lengths=lengths))
+    def dummies(file):
+        """It is told the levels, which saves it a pass."""
+        part = pl.read_parquet(file, columns=list(LEVELS))
+        codes = [
+            part[name].cast(pl.Enum([f"{name}{k:02}" for k in range(n)])).to_physical() for name, n in LEVELS.items()
+        ]
+        blocks = [own.to_numpy()[:, None] == np.arange(1, count) for own, count in zip(codes, LEVELS.values())]
+        return np.hstack([np.ones((len(part), 1), bool), *blocks]).astype(float)
+
+    def claims(file):
+        return pl.read_parquet(file, columns=["claims"]).to_numpy().ravel().astype(float)
+
+    def array(read, *width):
+        return da.concatenate([da.from_delayed(dask.delayed(read)(file), (FILE_ROWS, *width), float) for file in files])
+
+    x, y = dask.persist(array(dummies, 1 + sum(LEVELS.values()) - len(LEVELS)), array(claims))
+    # Its lbfgs passes an option that SciPy no longer has.
+    algorithms.fmin_l_bfgs_b = lambda *arguments, iprint=None, **options: fmin_l_bfgs_b(*arguments, **options)
     options = {"lamduh": 0.0, "max_iter": 500} if solver == "lbfgs" else {}
-    return np.roll(np.asarray(getattr(algorithms, solver)(x, y, family=families.Poisson, **options)), 1)
+    return np.asarray(getattr(algorithms, solver)(x, y, family=families.Poisson, **options))
 
 
 def against_dask_glm(client, files):

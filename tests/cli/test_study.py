@@ -58,5 +58,6 @@ def test_predict_scores_a_plan(ratefit, refusal):
 
 
 def test_other_commands_do_not_wait_for_the_studys_imports():
-    code = "import sys, ratefit.cli.app; print({'pydantic', 'ratefit.study', 'ratefit.actuarial'} & set(sys.modules))"
+    code = "import sys, ratefit.cli.app as a; a.application('fit'); "
+    code += "print({'pydantic', 'ratefit.study', 'ratefit.actuarial'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -3,28 +3,40 @@
 import io
 import sys
 import warnings
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
-from ratefit.cli import describe, example, fit, predict, study
 from ratefit.cli.console import BAD_INPUT, show, show_caution, show_error
 from ratefit.cli.reading import ReadingCommand
 from ratefit.errors import RatefitError, RatefitWarning
 
-app = typer.Typer(
-    add_completion=False,
-    no_args_is_help=True,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
-)
-app.command(cls=ReadingCommand)(study.init)
-app.command()(study.run)
-app.command(cls=ReadingCommand)(fit.fit)
-app.command(cls=ReadingCommand)(predict.predict)
-app.command(cls=ReadingCommand)(describe.describe)
-app.command()(example.example)
+# Each command's module, and whether it takes the reader's options.
+_COMMANDS = {
+    "init": ("study", True),
+    "run": ("study", False),
+    "fit": ("fit", True),
+    "predict": ("predict", True),
+    "describe": ("describe", True),
+    "example": ("example", False),
+}
+
+
+def application(asked: str = "") -> typer.Typer:
+    """With only the command `asked` for, if it is one, since importing the others would be much of a small job."""
+    app = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    app.callback()(_ratefit)
+    for name in [asked] if asked in _COMMANDS else _COMMANDS:
+        module, reads = _COMMANDS[name]
+        app.command(cls=ReadingCommand if reads else None)(getattr(import_module(f"ratefit.cli.{module}"), name))
+    return app
 
 
 def _show_version(asked: bool) -> None:
@@ -35,7 +47,6 @@ def _show_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _ratefit(
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit.")
@@ -61,7 +72,7 @@ def run(arguments: list[str]) -> None:
         warnings.simplefilter("always", RatefitWarning)
         warnings.showwarning = show_caution
         try:
-            app(arguments, prog_name="ratefit")
+            application(*arguments[:1])(arguments, prog_name="ratefit")
         except RatefitError as error:
             show_error(str(error))
             sys.exit(BAD_INPUT)

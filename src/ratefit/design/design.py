@@ -1,6 +1,7 @@
 """Rows of a model matrix that is never built, and their products."""
 
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -114,7 +115,7 @@ class Design:
                 work(rows)
 
         partitions = even_slices(0, len(self), 2 * (len(self) // (2 * _CHUNK_ROWS) + 1) if len(self) > 4096 else 1)
-        with serial_blas():
+        with serial_blas() if len(partitions) > 1 else nullcontext():  # which would import SciPy for a few rows
             list(thread_map(run, partitions, len(self) * max(1, width // 8)))
 
     def times(self, coefficients: Floats) -> Floats:

@@ -58,7 +58,7 @@ def thinned(
     ]
 
     def extremes(rows: slice) -> Ints:
-        response, eta = sample.response.take(rows), eta_of(rows)  # type: ignore[arg-type]
+        response, eta = sample.response.take(rows), eta_of(rows)
         means = Means(fit.family, eta if response.offset is None else eta + response.offset)
         hat = None if norms is None else norms[rows] * means.information(means.gain(response.weights))
         measures = [*_measures(means, response, hat, pearson=pearson), *(values[rows] for values in given)]

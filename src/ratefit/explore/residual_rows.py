@@ -8,14 +8,11 @@ import polars as pl
 from ratefit import inference
 from ratefit.arrays import Floats
 from ratefit.errors import check_choice, check_count
-from ratefit.evaluate.pooling import over_chunks
 from ratefit.evaluate.thinning import ALL_ROWS, thinned
-from ratefit.families.means import Means
 from ratefit.formula.values import Factor, Numbers
 from ratefit.model.fit import Fit
-from ratefit.model.intervals import response_distribution
 from ratefit.model.model import Model
-from ratefit.model.residuals import KINDS, count_weights, residuals
+from ratefit.model.residuals import KINDS, fitted_residuals, quantile_residuals
 
 _SLOW = ("quantile", "standardized")
 
@@ -42,19 +39,10 @@ def shown(model: Model, kind: str, seed: int, against: Numbers | Factor | None =
         fit, note, against = some.fit, some.note, None if against is None else against.take(some.rows)
         chances = None if chances is None else chances[some.rows]
     if chances is not None:
-        return Shown(fit, _quantile_residuals(fit, model.dispersion, chances), against, note)
-    return Shown(fit, influence(model, fit)["std_residual"].to_numpy() if levered else plain(fit, kind), against, note)
-
-
-def plain(fit: Fit, kind: str) -> Floats:
-    """A chunk at a time on every core."""
-    result, eta = np.empty(fit.sample.size), fit.means.eta
-
-    def fill(rows: slice) -> None:
-        result[rows] = residuals(kind, Means(fit.family, eta[rows]), fit.sample.response.take(rows))  # type: ignore[arg-type]
-
-    list(over_chunks(fill, len(result)))
-    return result
+        return Shown(fit, quantile_residuals(fit, model.dispersion, chances), against, note)
+    return Shown(
+        fit, influence(model, fit)["std_residual"].to_numpy() if levered else fitted_residuals(fit, kind), against, note
+    )
 
 
 def influence(model: Model, fit: Fit) -> pl.DataFrame:
@@ -62,18 +50,6 @@ def influence(model: Model, fit: Fit) -> pl.DataFrame:
     whole = {"dispersion": model.dispersion, "deviance": model.deviance}
     own = replace(fit, sample=replace(fit.sample, rows=None))
     return inference.influence(replace(model, any_fit=own, stored=model.stored | whole))
-
-
-def _quantile_residuals(fit: Fit, dispersion: float, chances: Floats) -> Floats:
-    response = fit.sample.response
-    with np.errstate(all="ignore"):
-        law, multiplier = response_distribution(fit.means, dispersion, count_weights(fit.means, response))
-    y = response.y * multiplier
-
-    def scores(rows: slice) -> Floats:
-        return law.take(np.arange(rows.start, rows.stop)).normal_scores(y[rows], chances[rows])
-
-    return np.concatenate(list(over_chunks(scores, len(y), 1 << 15)))
 
 
 def pearson_size(cooks: Floats | float, hat: Floats, rank: float) -> Floats:

@@ -1,6 +1,7 @@
 """A family at given values of the linear predictor: variances, deviances, scores and curvatures."""
 
 from collections.abc import Callable
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,11 @@ class Means:
             eta, tails = self._unclipped, TAILS.get(self.family.link.name, ())
             self._found_tails = [(tail, rows, eta[rows]) for tail in tails if (rows := tail.holds(eta)).any()]
         return self._found_tails
+
+    def take(self, rows: slice) -> "Means":
+        some = copy(self)
+        some.eta, some.mu, some._shrunk = self.eta[rows], self.mu[rows], None
+        return some
 
     def in_range(self) -> bool:
         family, limits = self.family, self.family.link.limits

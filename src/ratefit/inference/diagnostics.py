@@ -10,7 +10,7 @@ from ratefit.arrays import Floats
 from ratefit.errors import RatefitError, warn
 from ratefit.model.fit import AnyFit, Fit
 from ratefit.model.model import Model, check_model
-from ratefit.model.residuals import residuals
+from ratefit.model.residuals import fitted_residuals
 from ratefit.model.sandwich import leverage
 from ratefit.significance import Test, chi_square_test, two_sided_p
 from ratefit.solver.problem import weighted_sum
@@ -27,12 +27,11 @@ def any_fit_of(model: Model, function: str, *, shrunk: bool = False) -> AnyFit:
 
 
 def _influence(model: Model, fit: Fit) -> dict[str, Floats]:
-    response, means = fit.sample.response, fit.means
-    hat = leverage(fit.sample, fit.solution, means)
+    hat = leverage(fit.sample, fit.solution, fit.means)
     if not fit.family.is_least_squares:
         hat[hat > 1 - 1e-6] = 1  # the information is that of the last iteration but one
-    pearson = residuals("pearson", means, response)
-    deviance = residuals("deviance", means, response) if fit.family.power else pearson
+    pearson = fitted_residuals(fit, "pearson")
+    deviance = fitted_residuals(fit, "deviance") if fit.family.power else pearson
     with np.errstate(all="ignore"):
         inflation = np.where(hat < 1, 1 / (1 - hat), np.nan)
         squares, pull = deviance * deviance, pearson * pearson * hat * inflation
@@ -123,7 +122,6 @@ def dispersion_test(model: Model) -> DispersionTest:
 def _pearson_and_sparse(fit: Fit) -> tuple[float, float]:
     """Pearson's statistic, and how many rows expect less than one event."""
     response, mu = fit.sample.response, fit.means.mu
-    expected = (np.minimum(mu, 1 - mu) if fit.family.is_binomial else mu) * (
-        1 if response.weights is None else response.weights
-    )
-    return weighted_sum(residuals("pearson", fit.means, response) ** 2, response.repeats), float((expected < 1).sum())
+    expected = np.minimum(mu, 1 - mu) if fit.family.is_binomial else mu
+    expected = expected if response.weights is None else expected * response.weights
+    return weighted_sum(fitted_residuals(fit, "pearson") ** 2, response.repeats), float(np.count_nonzero(expected < 1))

@@ -26,18 +26,17 @@ from ratefit.model.summary import Summary, summarise
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
-    """What `lm` and `glm` return. Whatever works on a model, such as `anova` or `step`, is a function.
+    """What `lm`, `glm`, `rlm`, `rq` and `given` return. Whatever works on a model, such as `anova`, is a function.
 
-    `stored` holds the statistics by name; those missing from it are worked out from `any_fit` when asked for.
-    A loaded model has none. `steps` is the record of a stepwise selection, and `penalised` that of any penalties.
+    `steps` is the record of a stepwise selection, and `penalised` that of any penalties.
     """
 
     options: Options
     predictor: Predictor
     account: Account
-    stored: dict[str, float]
+    stored: dict[str, float]  # statistics by name; the others are worked out from the fit when asked for
     cautions: tuple[str, ...] = ()
-    any_fit: AnyFit | None = None
+    any_fit: AnyFit | None = None  # None in a loaded model
     steps: pl.DataFrame | None = None
     saved_smearing: Floats | None = None
     penalised: Penalised | None = None
@@ -108,7 +107,7 @@ class Model:
 
     @property
     def coef(self) -> dict[str, float]:
-        """NaN where aliased, and infinite where there is no finite estimate."""
+        """Coefficients by name; NaN where aliased, and infinite where there is no finite estimate."""
         return dict(zip(self.predictor.coding.names, self.predictor.estimates.tolist()))
 
     @property
@@ -151,7 +150,7 @@ class Model:
 
     @property
     def null_deviance(self) -> float:
-        """Of the intercept, if the model has one, and the offsets."""
+        """The deviance of a fit of only the intercept, if the model has one, and the offsets."""
         return self.statistic("null_deviance")
 
     @property
@@ -279,7 +278,10 @@ class Model:
         return prediction.model_matrix(self, new)
 
     def residuals(self, type: residuals.Kind = "deviance", *, seed: int = 1) -> Floats:
-        """`seed` is for quantile residuals, which are randomised where the response has jumps."""
+        """Each row's residual, of the `type` "deviance", "response", "pearson", "working" or "quantile".
+
+        `seed` is for quantile residuals, which are randomised where the response has jumps.
+        """
         check_choice("type", type, residuals.KINDS)
         check_count("seed", seed, 0)
         check_rows_held(self, "residuals()")
@@ -288,8 +290,11 @@ class Model:
             likelihood=type == "quantile" and not self.penalised,
         )
         sample = fit.sample
-        result = sample.spread(residuals.residuals(type, fit.means, sample.response, self.dispersion, seed))
-        if sample.idle is not None and type != "quantile":
+        if type == "quantile":
+            chances = np.random.default_rng(seed).random(sample.size)
+            return sample.spread(residuals.quantile_residuals(fit, self.dispersion, chances))
+        result = sample.spread(residuals.fitted_residuals(fit, type))
+        if sample.idle is not None:
             means = Means(fit.family, prediction.idle_eta(self.predictor, sample.idle))
             result[sample.idle.rows] = residuals.residuals(type, means, sample.idle.response)
         if sample.unexposed is not None and type in ("response", "deviance", "pearson"):

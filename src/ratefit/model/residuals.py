@@ -1,21 +1,26 @@
 """Residuals of the fitted rows."""
 
+from collections.abc import Callable
 from typing import Literal, get_args
 
 import numpy as np
 
 from ratefit.arrays import Floats
+from ratefit.design.design import even_slices
 from ratefit.families.means import Means
 from ratefit.formula.observed import Observed
-from ratefit.model.fit import AnyFit
+from ratefit.model.fit import AnyFit, Fit
 from ratefit.model.intervals import response_distribution
 from ratefit.model.response import Response
+from ratefit.solver.problem import part
+from ratefit.threads import thread_map
 
 Kind = Literal["deviance", "response", "pearson", "working", "quantile"]
 KINDS = get_args(Kind)
+_CHUNK_ROWS = 1 << 16
 
 
-def residuals(kind: str, means: Means, response: Response, dispersion: float = 1.0, seed: int = 1) -> Floats:
+def residuals(kind: str, means: Means, response: Response) -> Floats:
     """Each is for a single row, however often it is repeated. Response residuals are totals, as predictions are."""
     y, weights = response.y, 1.0 if response.weights is None else response.weights
     with np.errstate(all="ignore"):
@@ -23,12 +28,37 @@ def residuals(kind: str, means: Means, response: Response, dispersion: float = 1
             return y - means.mu if response.scale is None else (y - means.mu) * response.scale
         if kind == "working":
             return (y - means.mu) / means.slope()
-        if kind == "pearson" or (kind == "deviance" and means.family.power == 0):
+        if kind == "pearson" or means.family.power == 0:
             return (y - means.mu) * np.sqrt(weights / (means.variance() + np.finfo(float).tiny))
-        if kind == "deviance":
-            return np.copysign(np.sqrt(2 * weights * np.maximum(means.half_deviance(y), 0)), y - means.mu)
-        distribution, multiplier = response_distribution(means, dispersion, count_weights(means, response))
-        return distribution.normal_scores(y * multiplier, np.random.default_rng(seed).random(len(y)))
+        return np.copysign(np.sqrt(2 * weights * np.maximum(means.half_deviance(y), 0)), y - means.mu)
+
+
+def fitted_residuals(fit: Fit, kind: str) -> Floats:
+    return _by_chunks(fit, lambda means, rows: residuals(kind, means, fit.sample.response.take(rows)))
+
+
+def quantile_residuals(fit: Fit, dispersion: float, chances: Floats) -> Floats:
+    """`chances` place each row within the jump of its distribution at its response."""
+    response = fit.sample.response
+    weights = count_weights(fit.means, response)
+
+    def scores(means: Means, rows: slice) -> Floats:
+        distribution, multiplier = response_distribution(means, dispersion, part(weights, rows))
+        return distribution.normal_scores(response.y[rows] * multiplier, chances[rows])
+
+    return _by_chunks(fit, scores)
+
+
+def _by_chunks(fit: Fit, work: Callable[[Means, slice], Floats]) -> Floats:
+    """On every core, and in its cache."""
+    result, means, size = np.empty(fit.sample.size), fit.means, fit.sample.size
+
+    def fill(rows: slice) -> None:
+        with np.errstate(all="ignore"):
+            result[rows] = work(means.take(rows), rows)
+
+    list(thread_map(fill, even_slices(0, size, size // _CHUNK_ROWS + 1), size))
+    return result
 
 
 def count_weights(means: Means, response: Response) -> Floats | None:
@@ -41,7 +71,5 @@ def count_weights(means: Means, response: Response) -> Floats | None:
 
 def quartiles(fit: AnyFit) -> Floats:
     """Of the Pearson residuals, with the least and the greatest."""
-    parts = fit.parts.map(
-        lambda own: (residuals("pearson", own.means, own.sample.response), own.sample.response.repeats)
-    )
+    parts = fit.parts.map(lambda own: (fitted_residuals(own, "pearson"), own.sample.response.repeats))
     return Observed.of(parts).quantiles([0, 0.25, 0.5, 0.75, 1])

@@ -107,7 +107,7 @@ class Response:
     exposure: Floats | None
     scale: Floats | None
 
-    def take(self, rows: Ints | Mask) -> "Response":
+    def take(self, rows: Ints | Mask | slice) -> "Response":
         taken: dict[int, Floats] = {}  # one array may serve in several fields
         arrays = [getattr(self, field.name) for field in fields(self)]
         for array in arrays:

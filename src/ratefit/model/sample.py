@@ -182,7 +182,7 @@ class Sample(AnySample):
 
     def exposures(self, rows: slice = slice(None)) -> Floats | None:
         """Each row's weight times its exposure or its `logged_offset`; None if all are 1."""
-        part = self.response.take(rows)  # type: ignore[arg-type]
+        part = self.response.take(rows)
         logged = part.exposure is None and self.coding.terms.logged_offset is not None
         time = np.exp(part.offset) if logged else part.exposure  # type: ignore[arg-type]
         return product(part.total_weights, time if part.scale is None else None)  # an amount's is among its weights

@@ -14,10 +14,11 @@ from ratefit.evaluate.binned import pooled_binned_residuals
 from ratefit.evaluate.by_factor import variable_of
 from ratefit.evaluate.pooling import pool, sampled
 from ratefit.evaluate.thinning import ALL_ROWS, thinned
-from ratefit.explore.residual_rows import influence, pearson_size, plain, shown
+from ratefit.explore.residual_rows import influence, pearson_size, shown
 from ratefit.formula.values import Factor, Numbers
 from ratefit.model.fit import Fit
 from ratefit.model.model import Model, check_model
+from ratefit.model.residuals import fitted_residuals
 from ratefit.plot import canvas, marks
 from ratefit.plot.canvas import BLUE, GREY, INK, ORANGE, PALE, Panels
 from ratefit.plot.clouds import Scale, draw_cloud, draw_trend
@@ -48,9 +49,9 @@ def diagnostics(model: Model, *, ax: Panels = None) -> Figure:
     if fit.sample.size > ALL_ROWS:
         some = thinned(fit, leverage=not selected, pearson=True)
         fit, note = some.fit, some.note
-    pearson = plain(fit, "pearson")
+    pearson = fitted_residuals(fit, "pearson")
     if selected:
-        standard, scaling = plain(fit, "deviance") / np.sqrt(model.dispersion), "Scaled"
+        standard, scaling = fitted_residuals(fit, "deviance") / np.sqrt(model.dispersion), "Scaled"
     else:
         table, scaling = influence(model, fit), "Standardized"
         hat, standard, cooks = (table[name].to_numpy() for name in ("leverage", "std_residual", "cooks_distance"))
