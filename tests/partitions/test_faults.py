@@ -1,5 +1,6 @@
 """What goes wrong with files, disks and clusters costs time or gives an error that names it."""
 
+import asyncio
 import errno
 import gc
 import io
@@ -113,6 +114,20 @@ def test_a_cluster_with_no_workers_and_one_that_goes_away(tmp_path, monkeypatch)
             fit(data)
 
 
+def test_a_scheduler_that_stops_answering(tmp_path, monkeypatch):
+    async def never(**_):
+        await asyncio.Event().wait()
+
+    monkeypatch.setattr(clusters, "SILENT_SECONDS", 0.1)
+    with (
+        LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster,
+        Client(cluster, set_as_default=False) as own,
+    ):
+        cluster.scheduler.handlers["ncores"] = never
+        with pytest.raises(rf.RatefitError, match="has not answered"):
+            fit(scan_folder(book(), tmp_path, own))
+
+
 def test_a_model_outlives_its_client(client, tmp_path):
     with Client(client.scheduler.address, set_as_default=False) as own:
         model = rf.lm("log(size) ~ area", scan_folder(book(), tmp_path / "book", own))
@@ -158,7 +173,8 @@ def test_a_file_changed_during_the_fit_or_before_it(tmp_path, scheduler, monkeyp
         with pytest.raises(rf.RatefitError, match=r"part-3\.parquet changed while it was in use"):
             fit(data)
     (tmp_path / "part-3.parquet").unlink()
-    with pytest.raises(rf.RatefitError, match=r"Cannot read .*part-3\.parquet"):
+    hint = "Every worker must see the files" if scheduler else ""
+    with pytest.raises(rf.RatefitError, match=rf"Cannot read .*part-3\.parquet.*{hint}"):
         fit(data)
 
 

@@ -14,13 +14,15 @@ from dask.delayed import Delayed
 from distributed import Client, Future, KilledWorker
 
 from ratefit.errors import RatefitError
-from ratefit.partitions.parts import Outcome, Partition, Work
+from ratefit.partitions.parts import Outcome, Partition, SourceError, Work
 from ratefit.partitions.spill import taken_apart
 from ratefit.progress import pass_progress
 from ratefit.threads import serial_blas, serially
 
 CONNECT_SECONDS = 10
 WORKERLESS_SECONDS = 30
+# A scheduler is silent too while it takes in a large job.
+SILENT_SECONDS = 120
 # How many results one task adds up.
 _FAN_IN = 16
 
@@ -36,8 +38,13 @@ class _Packed:
 
 
 def _run(work: bytes, label: _Packed, *values: Any) -> Outcome:
-    with serially(), serial_blas():
-        return cloudpickle.loads(work)(label.value, *(v.value if isinstance(v, _Packed) else v for v in values))
+    try:
+        with serially(), serial_blas():
+            return cloudpickle.loads(work)(label.value, *(v.value if isinstance(v, _Packed) else v for v in values))
+    except SourceError as error:
+        if not isinstance(error.__cause__, FileNotFoundError | PermissionError):
+            raise
+        raise SourceError(f"On a worker: {error} Every worker must see the files at the client's paths.") from None
 
 
 def _run_and_keep(work: bytes, label: _Packed, *values: Any) -> _Packed:
@@ -142,15 +149,24 @@ class Cluster:
                 except TimeoutError:
                     for failed in (other for other in futures if other.status == "error"):
                         failed.result()
-                    if self.client.nthreads():
+                    if self._has_workers():
                         staffed = time.monotonic()
                     elif time.monotonic() - staffed > WORKERLESS_SECONDS:
-                        raise RatefitError(
+                        raise SourceError(
                             f"The Dask scheduler at {self._address} has had no worker for {WORKERLESS_SECONDS} "
                             "seconds. Start one with `dask worker`."
                         ) from None
             if future.status != "finished":
                 future.result()
+
+    def _has_workers(self) -> bool:
+        try:
+            return bool(self.client.nthreads(callback_timeout=SILENT_SECONDS))
+        except TimeoutError:
+            raise SourceError(
+                f"The Dask scheduler at {self._address} has not answered for {SILENT_SECONDS} seconds. Check its "
+                "machine and the network."
+            ) from None
 
     @property
     def _address(self) -> str:
@@ -160,13 +176,18 @@ class Cluster:
     def _watching(self) -> Iterator[None]:
         address = self._address
         if self.client.status != "running":
-            raise RatefitError("The Dask client is closed, and the partitions on its workers are gone. Fit again.")
+            raise SourceError(
+                "The Dask client is closed or has lost its scheduler, and the partitions on its workers are gone. "
+                "Connect, scan and fit again."
+            )
         try:
             yield
         except KilledWorker as error:
-            raise RatefitError(
+            raise SourceError(
                 f"Workers of the Dask scheduler at {address} died again and again on one partition, as when they run "
                 "out of memory. Give them more, or pass a smaller partition_rows= to rf.scan()."
             ) from error
         except (CancelledError, ConnectionError) as error:
-            raise RatefitError(f"Lost the Dask scheduler at {address} ({error}). Start it, and try again.") from error
+            raise SourceError(
+                f"Lost the Dask scheduler at {address}. Start it, and then scan and fit again."
+            ) from error

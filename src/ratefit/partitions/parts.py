@@ -175,7 +175,7 @@ def _labelled(make: Callable[..., Any]) -> Work:
 
 
 class SourceError(RatefitError):
-    """An error that names its file already."""
+    """A fault of a file, a disk or a cluster, which it names already."""
 
 
 def _give(cautions: Iterable[str]) -> None:
