@@ -74,7 +74,7 @@ def test_the_same_models_rows_and_cautions_as_in_memory(study, reported, data, s
 
 
 def test_a_tariff_gets_its_plan_and_report(study):
-    result = study(('"regression"', '"tariff"'), NO_SPLIT)
+    result = study(('"regression"', '"tariff"'))
     assert {"plan.json", "tariff.xlsx", "report.html"} <= {file.name for file in result.files}
     assert "Not meeting age" in result.report.read_text(encoding="utf-8")
 

@@ -244,3 +244,9 @@ def test_a_level_with_one_claim_does_not_show_its_amount(write):
 def test_an_interaction_gets_a_figure(write, book):
     page = write(rf.glm("claims ~ fuel * driver_age", book[0], **POISSON))
     assert not page.failures and "Interaction fuel:driver_age" in page.text
+
+
+def test_a_curve_for_each_level_is_drawn_as_an_interaction(write, book):
+    page = write(rf.glm("claims ~ s(driver_age, by = fuel)", book[0], **POISSON))
+    assert not page.failures
+    assert "It has an effect for each level of fuel" in page.text and "Interaction fuel:s(driver_age)" in page.text

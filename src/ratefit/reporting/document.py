@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from ratefit.errors import cautions_held
+from ratefit.partitions.parts import SourceError
 from ratefit.reporting.cells import NONE, Column, joined
 from ratefit.reporting.drawing import Drawing, drawing
 
@@ -173,6 +174,8 @@ class Document:
         with cautions_held() as cautions:
             try:
                 yield
+            except SourceError:  # a damaged file or a lost cluster would spoil every exhibit after this one too
+                raise
             except (ValueError, ArithmeticError) as error:
                 self.say(f"{what} could not be made. {error}", "caution")
                 self.flag(f"{what} could not be made, so this report lacks it.")

@@ -182,6 +182,9 @@ def _factor(page: Document, model: Model, predictor: Predictor, test: Source | N
     if (drawn := observed(model, predictor, test) if test else seen) is not None:
         draw_observed(page, model, predictor, drawn, f"Observed and fitted by {predictor.name}")
     table = inference.relativities(model, predictor.by, at=_round_points(model, predictor))
+    if table.columns[2] != "lower":
+        page.say(f"It has an effect for each level of {table.columns[1]}, which their interaction shows below.")
+        return
     table = table.rename({table.columns[0]: "level", table.columns[1]: "value"})
     held, count = table["held"][0], table.height
     if seen is not None and not charts.is_curve(table):

@@ -1,7 +1,7 @@
 """How predictions fare on rows that took no part in the fit."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
@@ -13,13 +13,12 @@ from ratefit.data.sources import Source
 from ratefit.data.table import Table
 from ratefit.errors import RatefitError, cautions_held, counted, warn
 from ratefit.evaluate.bands import calibration_table
-from ratefit.evaluate.compared import Compared, compared, names_of
+from ratefit.evaluate.compared import Compared, compared
 from ratefit.evaluate.concentration import gini_index, lorenz_curve
 from ratefit.evaluate.inputs import Totals
 from ratefit.evaluate.outcomes import totals_of
 from ratefit.formula.columns import subset
-from ratefit.formula.scope import Scope
-from ratefit.formula.values import Factor
+from ratefit.formula.streamed import outline
 from ratefit.model.model import Model
 from ratefit.partitions.parts import Parts, Whole
 from ratefit.plot.ranking import draw_lift
@@ -27,6 +26,7 @@ from ratefit.reporting import cells
 from ratefit.reporting.cells import fixed, number, percent
 from ratefit.reporting.document import Document
 from ratefit.reporting.factors import response_name
+from ratefit.reporting.unseen import Known, Sifted, sifted
 
 _BANDS = 10
 _AMPLE = 1_000  # rows
@@ -41,7 +41,7 @@ class Scored:
     """
 
     parts: Parts[Totals]
-    rows: Ints
+    rows: Ints = field(default_factory=lambda: np.zeros(0, np.intp))
     events: bool = False
     additive: bool = True
 
@@ -59,28 +59,20 @@ class Scored:
         return any(self.parts.each(lambda own: (own["exposure"] != 1).any()))
 
 
-def priceable(models: list[Model], test: Table) -> tuple[Table, Ints]:
-    """The rows at levels that the models know, and their places. The rest are counted in a warning."""
-    keep, names = np.ones(test.height, bool), []
-    for coding in (model.predictor.coding for model in models):
-        scope = Scope(test, coding.learnt)
-        for node in coding.terms.variables:
-            known = set(coding.variables[node].levels)
-            if known and not node.calls("cred") and isinstance(value := scope.column(node), Factor):
-                seen = np.array([*(level in known for level in value.levels), True])[value.codes]
-                keep &= seen
-                names += [] if seen.all() else [coding.shortened(node.text)]
-    if not names:
-        return test, np.flatnonzero(keep)
-    warn(f"Left out {counted((~keep).sum())} at levels of {cells.joined(dict.fromkeys(names))} that were never fitted.")
-    return subset(test, keep), np.flatnonzero(keep)
+def priceable(models: list[Model], test: Source) -> Sifted:
+    """The rows at levels that the models know. The rest are counted in a warning."""
+    codings = [model.predictor.coding for model in models]
+    found = sifted(test, [Known(coding) for coding in codings])
+    if found.lost:
+        names = cells.joined(dict.fromkeys(codings[place].shortened(node.text) for place, node in found.lost))
+        warn(f"Left out {counted(sum(found.lost.values()))} at levels of {names} that were never fitted.")
+    return found
 
 
 def score(model: Model, test: Source) -> Scored:
-    rows: Ints = np.zeros(0, np.intp)
-    if isinstance(test, Table):
-        test, rows = priceable([model], test)
-    parts = compared(model, test, "report()")
+    found = priceable([model], test)
+    rows: Ints = np.arange(outline(test).height) if found.kept is None else np.flatnonzero(found.kept)
+    parts = compared(model, found.left, "report()")
     if isinstance(parts, Whole) and parts.value[0].rows is not None:
         rows = rows[parts.value[0].rows]
 
@@ -91,7 +83,7 @@ def score(model: Model, test: Source) -> Scored:
 
     lows, highs, binary, positive, some, means = zip(*parts.each(survey))
     events = model.predictor.family.is_binomial and min(lows) == max(highs) and all(binary)
-    transformed = model.family == "gaussian" and response_name(model).strip("`") not in names_of(test).names
+    transformed = model.family == "gaussian" and response_name(model).strip("`") not in outline(test).names
     additive = not transformed and all(positive) and any(some) and sum(means) > 0
     return Scored(parts.map(totals_of).kept(), rows, bool(events), bool(additive))
 
@@ -107,7 +99,7 @@ def ample(model: Model, test: Source | None) -> Source | None:
     # `write_holdout` meets the same warnings and faults, and reports them.
     with cautions_held(), suppress(RatefitError):
         if not isinstance(test, Table):
-            return test if score(model, test).count >= _AMPLE else None
+            return priceable([model], test).left if score(model, test).count >= _AMPLE else None
         rows = score(model, test).rows
         return subset(test, np.isin(np.arange(test.height), rows, kind="table")) if len(rows) >= _AMPLE else None
     return None

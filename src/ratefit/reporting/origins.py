@@ -16,8 +16,8 @@ from ratefit.data.sources import Source
 from ratefit.data.table import Table
 from ratefit.errors import counted
 from ratefit.evaluate.by_factor import exposure_name
-from ratefit.evaluate.compared import names_of
 from ratefit.formula.columns import named_node
+from ratefit.formula.streamed import outline
 from ratefit.model.model import Model
 from ratefit.model.partitioned_sample import PartitionedSample
 from ratefit.model.sample import Sample
@@ -107,7 +107,7 @@ def _account(model: Model) -> list[cells.Column]:
     columns = [cells.words("", rows), cells.amounts("Rows", rows.values())]
     if model.any_fit is not None:
         sample, response = model.any_fit.sample, model.predictor.coding.terms.response
-        empty = names_of(sample.source)
+        empty = outline(sample.source)
         tables: Parts[Table] = sample.staged if isinstance(sample, PartitionedSample) else Whole(empty)
         for name in filter(None, dict.fromkeys([exposure_name(model), *(response.columns if response else [])])):
             if name in empty.names and empty[name].dtype.is_numeric():
@@ -132,7 +132,7 @@ def _fitted_total(sample: Sample, name: str) -> float:
 def model_columns(model: Model) -> list[str]:
     terms = model.predictor.coding.terms
     nodes = [node for node in (terms.response, *terms.variables, *terms.offsets) if node]
-    options, table = model.options, model.any_fit and names_of(model.any_fit.sample.source)
+    options, table = model.options, model.any_fit and outline(model.any_fit.sample.source)
     texts = filter(None, (options.exposure, options.weights, options.repeats, options.where))
     nodes += [named_node(table, text) for text in texts] if table else []
     return list(dict.fromkeys(name for node in nodes for name in node.columns))

@@ -16,8 +16,8 @@ from ratefit.data.sources import Source, as_source
 from ratefit.data.table import Table
 from ratefit.data.writing import as_path, check_output, replacing
 from ratefit.errors import RatefitError, check_count, listed
-from ratefit.evaluate.compared import names_of
 from ratefit.formula.columns import named_node
+from ratefit.formula.streamed import outline
 from ratefit.model.model import Model, check_model
 from ratefit.reporting import origins
 from ratefit.reporting.document import Document, Remark
@@ -143,7 +143,7 @@ def _check_columns(models: Mapping[str, Model], test: Source | None, periods: st
         raise RatefitError(f"The rows of test= lack {listed(map(repr, sorted(lacking[0])))}, which the model uses.")
     for model in models.values():
         if periods is not None and model.any_fit is not None:
-            table = names_of(model.any_fit.sample.source)
+            table = outline(model.any_fit.sample.source)
             table.require(named_node(table, periods).columns)
 
 

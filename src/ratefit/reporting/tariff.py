@@ -9,11 +9,18 @@ from ratefit import plot
 from ratefit.actuarial.pricing import RatingPlan, dislocation
 from ratefit.data.frames import as_table
 from ratefit.data.sources import Source
-from ratefit.data.table import Table
 from ratefit.errors import RatefitError, counted, listed
 from ratefit.evaluate.by_factor import exposure_name
-from ratefit.formula.columns import column, subset
-from ratefit.partitions.parts import Whole
+from ratefit.evaluate.compared import Compared, compared
+from ratefit.evaluate.inputs import Totals
+from ratefit.evaluate.outcomes import totals_of
+from ratefit.formula.columns import column, named_node, subset
+from ratefit.formula.findings import tallied
+from ratefit.formula.scope import Scope
+from ratefit.formula.streamed import outline, parts_of
+from ratefit.formula.values import Numbers
+from ratefit.model.model import Model
+from ratefit.model.partitioned_prediction import without_rows
 from ratefit.reporting import cells, charts, factors, holdout
 from ratefit.reporting.cells import fixed, number, percent
 from ratefit.reporting.document import Document
@@ -47,10 +54,7 @@ def write_tariff(page: Document, tariff: Tariff, test: Source | None, periods: s
     if test is not None and tariff.severity is not None:
         page.section("The plan on held-out policies")
         with page.attempt("The test of the plan on held-out rows"):
-            if isinstance(test, Table):
-                _held_out(page, tariff, test)
-            else:
-                page.needs_memory("the joint test of the two models, which are tested one by one below")
+            _held_out(page, tariff, test)
     if tariff.current is not None:
         page.chapter("Dislocation")
         with page.attempt("The dislocation"):
@@ -148,30 +152,56 @@ def _table(page: Document, tariff: Tariff, name: str, table: pl.DataFrame) -> No
         factors.list_levels(page, first, rest, count, note)
 
 
-def _held_out(page: Document, tariff: Tariff, test: Table) -> None:
+def _held_out(page: Document, tariff: Tariff, test: Source) -> None:
     """Frequency times severity against the losses, which must be a total on each policy's row."""
     frequency, severity = tariff.frequency, tariff.severity
     assert severity is not None
-    counts, losses = factors.response_name(frequency), factors.response_name(severity)
-    if severity.options.exposure is None or column(test, severity.options.exposure).min() != 0:
+    if severity.options.exposure is None or _least(test, severity.options.exposure) != 0:
         page.say("The models are tested one by one, below. A joint test needs each policy's total losses on its row.")
         return
-    test, _ = holdout.priceable([frequency, severity], test)
-    claims = holdout.score(frequency, test)
-    policies = subset(test, np.isin(np.arange(test.height), claims.rows, kind="table"))
-    cost = np.exp(severity.predict(policies, type="link"))
-    actual = column(policies, losses).cast(pl.Float64).to_numpy()
-    actual = np.where(claims.in_memory["actual"] == 0, np.nan_to_num(actual), actual)
     if frequency.options.weights or frequency.options.repeats:
+        counts = factors.response_name(frequency)
         raise RatefitError(f"The model of {counts} is weighted, so its rows are not single policies.")
+    terms, costs = severity.predictor.coding.terms, without_rows(severity)
+    columns = Scope(outline(test)).names([*filter(None, [terms.response]), *terms.variables, *terms.offsets])
+    columns += _columns(test, severity.options.exposure)
+    claims = compared(frequency, holdout.priceable([frequency, severity], test).left, "report()", columns)
+    parts = claims.map(lambda part: tallied(lambda: _losses(costs, part))).kept()
+    gaps, tally = parts.total(lambda own: (own[0][1], own[1]))
+    tally.give()
     page.say("The prediction is frequency times severity, before any selection, loading or trend.")
+    if gaps:
+        page.flag(f"The test of the plan leaves out {gaps:,} held-out policies with a gap.")
+    scored = holdout.Scored(parts.map(lambda own: own[0][0]))
+    holdout.write_scores(page, scored, factors.response_name(severity), headline=True)
+
+
+def _columns(test: Source, text: str) -> list[str]:
+    return Scope(outline(test)).names([named_node(outline(test), text)])
+
+
+def _least(test: Source, text: str) -> float | None:
+    lows = parts_of(test, _columns(test, text)).each(lambda part: column(part, text).min())
+    return min((low for low in lows if isinstance(low, int | float)), default=None)
+
+
+def _losses(severity: Model, claims: Compared) -> tuple[Totals, int]:
+    """Each policy's actual and predicted losses, and how many policies are left out for a gap."""
+    sample, counts, coding = claims[0], totals_of(claims), severity.predictor.coding
+    if not sample.size:
+        return counts, 0
+    policies = sample.table
+    if sample.rows is not None:
+        policies = subset(policies, np.isin(np.arange(policies.height), sample.rows, kind="table"))
+    assert coding.terms.response is not None
+    cost = np.exp(severity.predict(policies, type="link"))
+    losses = Scope(policies, coding.learnt, frozen=True).column(coding.terms.response)
+    # Anything else is a column of nothing but gaps, which has no real type.
+    actual = losses.values if isinstance(losses, Numbers) else np.full(sample.size, np.nan)
+    actual = np.where(counts["actual"] == 0, np.nan_to_num(actual), actual).astype(float)
     known = np.isfinite(actual + cost)
-    if not known.all():
-        page.flag(f"The test of the plan leaves out {(~known).sum():,} held-out policies with a gap.")
-    rows = claims.in_memory
-    totals = {"actual": actual, "predicted": rows["predicted"] * cost, "exposure": rows["exposure"]}
-    scored = holdout.Scored(Whole({name: values[known] for name, values in totals.items()}), claims.rows[known])
-    holdout.write_scores(page, scored, losses, headline=True)
+    totals = {"actual": actual, "predicted": counts["predicted"] * cost, "exposure": counts["exposure"]}
+    return {name: values[known] for name, values in totals.items()}, int((~known).sum())
 
 
 def _dislocation(page: Document, tariff: Tariff, current: RatingPlan | str) -> None:

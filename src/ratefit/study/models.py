@@ -2,22 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any
 
-import numpy as np
-
-from ratefit.arrays import Mask
 from ratefit.data.sources import Source
-from ratefit.data.table import Table
 from ratefit.errors import RatefitError, counted, warn
-from ratefit.formula.coding import Coding
-from ratefit.formula.columns import condition, named_node, subset
 from ratefit.formula.parser import parse_expression, parse_formula
 from ratefit.formula.scope import Scope
-from ratefit.formula.streamed import keeping, learnt_by, outline, parts_of
-from ratefit.formula.syntax import Node
+from ratefit.formula.streamed import learnt_by, outline
 from ratefit.formula.terms import Terms, check_unpenalised
-from ratefit.formula.values import Curve, as_factor
 from ratefit.inference.refitting import refit
 from ratefit.inference.scope import beyond, scope_terms
 from ratefit.inference.stepwise import step
@@ -26,6 +17,7 @@ from ratefit.model.model import Model
 from ratefit.model.options import Options
 from ratefit.model.partitioned_sample import any_sample
 from ratefit.model.sample import AnySample, model_terms
+from ratefit.reporting.unseen import Known, sifted
 from ratefit.study.schema import ModelSpec
 from ratefit.study.wording import within
 
@@ -95,64 +87,20 @@ def fitted(model: Draft) -> Model:
 
 def scorable(test: Source, models: Iterable[Model]) -> Source:
     """Less the held-out rows that have a level which a model never saw, and so cannot predict."""
-    known = [_Known.of(model, test) for model in models]
-    columns = [name for each in known for name in each.columns(outline(test))]
-
-    if not columns:
-        return test
-
-    def sifted(part: Table) -> tuple[Mask, dict[tuple[int, str], int]]:
-        keep, counts = np.ones(part.height, bool), {}
-        for place, each in enumerate(known):
-            for term, unseen in each.unseen(part).items():
-                counts[place, term] = int((unseen & keep).sum())
-                keep &= ~unseen
-        return keep, counts
-
-    rows, counts = parts_of(test, columns).map(sifted).total(lambda own: (int(own[0].sum()), own[1]))
-    for (_, term), count in counts.items():
-        if count:
-            warn(
-                f"The tests leave out {counted(count, 'held-out row')} with a level of {term} that "
-                "was not fitted. The saved model cannot predict such rows: merge rare levels with group_levels()."
-            )
-    if not rows:
+    found = sifted(test, [_known(model, test) for model in models])
+    for (_, node), count in found.lost.items():
+        warn(
+            f"The tests leave out {counted(count, 'held-out row')} with a level of {node.brief} that "
+            "was not fitted. The saved model cannot predict such rows: merge rare levels with group_levels()."
+        )
+    if found.is_all_lost:
         raise RatefitError(
             "Every held-out row has a level that the training rows lack. In a split by time, the period cannot be a "
             "factor: enter it as a number, or split at random."
         )
-    if not any(counts.values()):
-        return test
-    return subset(test, sifted(test)[0]) if isinstance(test, Table) else keeping(test, columns, lambda p: sifted(p)[0])
+    return found.left
 
 
-@dataclass(frozen=True)
-class _Known:
-    """A model's levels, and its `where` with what that has `learnt` from the held-out rows."""
-
-    coding: Coding
-    where: str | None
-    learnt: dict[str, Any]
-
-    @classmethod
-    def of(cls, model: Model, test: Source) -> "_Known":
-        where = model.options.where
-        return cls(model.predictor.coding, where, {} if where is None else learnt_by(test, where))
-
-    @property
-    def factors(self) -> list[Node]:
-        return [node for node, variable in self.coding.variables.items() if variable.levels and not node.calls("cred")]
-
-    def columns(self, table: Table) -> list[str]:
-        return Scope(table).names([*self.factors, *([named_node(table, self.where)] if self.where else [])])
-
-    def unseen(self, test: Table) -> dict[str, Mask]:
-        applies = np.ones(test.height, bool)
-        if self.where is not None:
-            applies = condition(test, self.where, Scope(test, self.learnt, frozen=True))[0]
-        found = {}
-        for node, value in Scope(test, self.coding.learnt, frozen=True).columns(self.factors).items():
-            assert not isinstance(value, Curve)
-            factor, known = as_factor(value), set(self.coding.variables[node].levels)
-            found[node.brief] = applies & (factor.by_level([level not in known for level in factor.levels], 0) == 1)
-        return found
+def _known(model: Model, test: Source) -> Known:
+    where = model.options.where
+    return Known(model.predictor.coding, where, {} if where is None else learnt_by(test, where))
