@@ -49,34 +49,43 @@ def resample(
     names = as_names("predictors", predictors)
     table.require(names)
     _check_smote_options(method, by, names, neighbours)
-    counts = np.bincount(classes)
+    members = [np.flatnonzero(classes == code) for code in range(classes.max() + 1)]
+    counts = np.array([len(rows) for rows in members])
     targets = _targets(counts, method, size)
-    members = [np.flatnonzero(classes == code) for code in range(len(counts))]
     real = np.minimum(targets, counts) if method == "hybrid" else targets
-    rows = np.sort(np.concatenate([_evenly(rows, wanted, rng) for rows, wanted in zip(members, real)]))
-    frame = table.frame()
-    if weight:
-        frame = frame.with_columns(pl.Series(RESAMPLE_WEIGHT, (counts / targets)[classes]))
+    copies = np.zeros(len(classes), np.intp)
+    for rows, wanted in zip(members, real):
+        copies[rows], extra = _shares(rows, wanted, rng)
+        copies[extra] += 1
+    real_rows = np.arange(len(classes), dtype=np.uint32).repeat(copies)
+    frame, weights = table.frame(), counts / targets
+
+    def taken(rows: Ints) -> pl.DataFrame:
+        chosen = frame[pl.Series(rows)]
+        return chosen.hstack([pl.Series(RESAMPLE_WEIGHT, weights.take(classes.take(rows)))]) if weight else chosen
+
     synthetic = [
-        _smote(frame[rows], by, names, wanted, neighbours, rng)
+        _smote(taken(rows), by, names, wanted, neighbours, rng)
         for rows, wanted in zip(members, targets - real)
         if wanted
     ]
-    return pl.concat([frame[rows], *synthetic], rechunk=True)
+    return pl.concat([taken(real_rows), *synthetic], rechunk=True) if synthetic else taken(real_rows)
 
 
 def _classes(column: pl.Series) -> Ints:
-    values = column.unique()
-    if len(values) < 2:
-        found = f"one class only, {values[0]!r}" if len(values) else "no rows"
+    codes = value_codes(column)
+    count = codes.max(initial=-1) + 1
+    if count < 2:
+        found = f"one class only, {column[0]!r}" if count else "no rows"
         raise RatefitError(f"{column.name!r} has {found}. Resampling needs at least two classes.")
     # Claim counts taken as classes would thin the whole book to the size of its rarest count.
-    if len(values) > (2 if column.dtype.is_numeric() else _MOST_CLASSES):
+    if count > (2 if column.dtype.is_numeric() else _MOST_CLASSES):
+        values = column.unique()
         raise RatefitError(
             f"{column.name!r} has {len(values):,} values ({listed(values.sort().head(4))}, ...). Classes are two "
             f"numbers or up to {_MOST_CLASSES} labels. Add a column that holds them, such as claims > 0."
         )
-    return value_codes(column)
+    return codes
 
 
 def _check_smote_options(method: str, by: str, predictors: list[str], neighbours: int) -> None:
@@ -103,10 +112,10 @@ def _targets(counts: Ints, method: str, size: int | None) -> Ints:
     return np.minimum(counts, size) if method == "down" else np.maximum(counts, size)
 
 
-def _evenly(rows: Ints, wanted: int, rng: np.random.Generator) -> Ints:
-    """Each row as often as any other, to within one: drawing with replacement would only add noise."""
+def _shares(rows: Ints, wanted: int, rng: np.random.Generator) -> tuple[int, Ints]:
+    """How often every row is taken, and those taken once more. Drawing with replacement would only add noise."""
     copies, rest = divmod(wanted, len(rows))
-    return np.concatenate([np.tile(rows, copies), rng.choice(rows, rest, replace=False)])
+    return copies, rng.choice(rows, rest, replace=False)
 
 
 def _smote(
@@ -124,7 +133,8 @@ def _smote(
     factors = {c.name: value_codes(c) for c in columns if c.name not in numbers}
     _check_levels(factors)
     nearest = _nearest(list(numbers.values()), list(factors.values()), min(neighbours, members.height - 1), rng)
-    origins = _evenly(np.arange(members.height), wanted, rng)
+    copies, extra = _shares(rows := np.arange(members.height), wanted, rng)
+    origins = np.append(np.tile(rows, copies), extra)
     partners = nearest[origins, rng.integers(nearest.shape[1], size=wanted)]
     step = rng.random(wanted)
     return members[origins].with_columns(

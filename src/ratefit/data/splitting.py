@@ -42,7 +42,8 @@ def split(
     else:
         training = _earlier(complete_column(table, time), share, test_from)
     frame = table.frame()
-    return frame.filter(training), frame.filter(~training)
+    mask = pl.Series(training)
+    return frame.filter(mask), frame.filter(~mask)
 
 
 def fold_numbers(table: Table, folds: int, seed: int, stratify: Columns = None, group: Columns = None) -> Ints:
@@ -50,7 +51,9 @@ def fold_numbers(table: Table, folds: int, seed: int, stratify: Columns = None, 
     check_folds(table.height, folds)
     if stratify is None and group is None:
         return single_folds(table.height, folds, seed, 0, table.height)
-    return _places(table, folds, generator(seed), stratify, group) % folds
+    order, groups = _lined_up(table, folds, generator(seed), stratify, group)
+    numbers = _places(order) % folds
+    return numbers if groups is None else numbers.take(groups)
 
 
 def check_folds(rows: int, folds: int) -> None:
@@ -64,7 +67,7 @@ def single_folds(rows: int, folds: int, seed: int, start: int, count: int) -> In
     numbers: list[Ints] = [np.zeros(0, np.intp)]
     for first in range(start - start % _BLOCK_ROWS, start + count, _BLOCK_ROWS):
         rng = np.random.Generator(generator(seed).bit_generator.jumped(first // _BLOCK_ROWS))  # type: ignore[attr-defined]
-        places = first + _queue([np.zeros(min(_BLOCK_ROWS, rows - first), np.intp)], rng)
+        places = first + _places(rng.permutation(min(_BLOCK_ROWS, rows - first)))
         numbers.append(places[max(start - first, 0) : start + count - first] % folds)
     return np.concatenate(numbers)
 
@@ -77,36 +80,51 @@ def generator(seed: int) -> np.random.Generator:
 
 def _drawn(table: Table, share: float, rng: np.random.Generator, stratify: Columns, group: Columns) -> Mask:
     """Evenly spaced places from a random start: any run of places gets its share, to within one."""
-    places = _places(table, 2, rng, stratify, group)
-    units = int(places.max()) + 1
+    order, groups = _lined_up(table, 2, rng, stratify, group)
+    units = len(order)
     wanted = min(max(round(share * units), 1), units - 1)
-    return (places * wanted + rng.integers(units)) % units < wanted
+    marks = np.arange(units) * wanted + rng.integers(units)
+    chosen = np.empty(units, bool)
+    chosen[order] = marks - marks // units * units < wanted  # NumPy's % is several times slower
+    return chosen if groups is None else chosen.take(groups)
 
 
-def _places(table: Table, parts: int, rng: np.random.Generator, stratify: Columns, group: Columns) -> Ints:
-    """Each row's place in a shuffled queue where a stratum stands together and a group shares one place."""
-    strata = _joint_codes([_strata(table[name]) for name in as_names("stratify", stratify)], table.height)
+def _lined_up(
+    table: Table, parts: int, rng: np.random.Generator, stratify: Columns, group: Columns
+) -> tuple[Ints, Ints | None]:
+    """A shuffled queue of the rows, in which a stratum stands together; or one of groups, and each row's group."""
+    strata = _joint_codes([_strata(table[name]) for name in as_names("stratify", stratify)])
     names = as_names("group", group)
-    groups = _joint_codes([value_codes(complete_column(table, name)) for name in names], table.height)
-    units = int(groups.max(initial=-1)) + 1 if names else table.height
+    groups = _joint_codes([value_codes(complete_column(table, name)) for name in names])
+    units = table.height if groups is None else int(groups.max(initial=-1)) + 1
     if units < parts:
         found = f"{counted(units, 'group')} of {', '.join(map(repr, names))}" if names else counted(units)
         raise RatefitError(f"Cannot divide {found} into {parts} parts. Each part needs at least one.")
-    if names:
-        return _queue(_kinds_of_group(groups, strata), rng)[groups]
-    return _queue([strata], rng)
+    if groups is not None:
+        return _queue(units, _kinds_of_group(groups, strata), rng), groups
+    return _queue(units, [] if strata is None else [strata], rng), None
 
 
-def _queue(keys: list[Ints], rng: np.random.Generator) -> Ints:
-    order = rng.permutation(len(keys[0]))
-    order = order[np.lexsort([rng.permutation(key.max() + 1)[key[order]] for key in reversed(keys)])]
+def _queue(units: int, keys: list[Ints], rng: np.random.Generator) -> Ints:
+    order = rng.permutation(units)
+    for key in reversed(keys):
+        if most := key.max():
+            # The narrowest type, since NumPy sorts those of one or two bytes by counting.
+            shuffled = rng.permutation(most + 1).astype(np.min_scalar_type(most)).take(key)
+            order = order.take(shuffled.take(order).argsort(kind="stable"))
+    return order
+
+
+def _places(order: Ints) -> Ints:
     places = np.empty(len(order), np.int64)
     places[order] = np.arange(len(order))
     return places
 
 
-def _kinds_of_group(groups: Ints, strata: Ints) -> list[Ints]:
+def _kinds_of_group(groups: Ints, strata: Ints | None) -> list[Ints]:
     """A group's rarest stratum, which is the hardest to balance, and roughly how many rows it has there."""
+    if strata is None:
+        return [np.log2(np.bincount(groups)).astype(np.int64)]
     rarity = np.argsort(np.argsort(np.bincount(strata), kind="stable"))[strata]
     rarest = np.full(groups.max() + 1, rarity.max())
     np.minimum.at(rarest, groups, rarity)
@@ -127,8 +145,10 @@ def _strata(column: pl.Series) -> Ints:
     return (by_rows + by_values)[codes]
 
 
-def _joint_codes(codes: list[Ints], height: int) -> Ints:
-    joint = codes[0] if codes else np.zeros(height, np.int64)
+def _joint_codes(codes: list[Ints]) -> Ints | None:
+    if not codes:
+        return None
+    joint = codes[0]
     for other in codes[1:]:
         joint = value_codes(pl.Series(joint * (other.max(initial=0) + 1) + other))
     return joint
