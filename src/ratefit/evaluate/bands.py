@@ -36,9 +36,9 @@ def lift(
 
 def lift_table(rows: Parts[Totals], bands: int) -> pl.DataFrame:
     """`lift` of rows that are already checked."""
-    table = _table(_banded(rows, "exposure", bands))
-    overall = pl.col("actual").sum() / pl.col("exposure").sum()
-    return table.with_columns(lift=pl.when(overall != 0).then(pl.col("actual_rate") / overall))
+    columns = _columns(_banded(rows, "exposure", bands))
+    overall = columns["actual"].sum() / columns["exposure"].sum()
+    return pl.DataFrame(columns | {"lift": columns["actual_rate"] / (overall or np.nan)}, nan_to_null=True)
 
 
 def double_lift(
@@ -76,7 +76,7 @@ def check_divisible(rows: dict[str, Floats]) -> None:
 def double_lift_table(rows: Parts[Totals], bands: int) -> pl.DataFrame:
     """`double_lift` of rows that are already checked."""
     rows.each(check_divisible)
-    return _table(_banded(rows, "current", bands))
+    return pl.DataFrame(_columns(_banded(rows, "current", bands)))
 
 
 def calibration(
@@ -109,12 +109,10 @@ def calibration(
 def calibration_table(rows: Parts[Totals], bands: int, level: float = 0.95) -> pl.DataFrame:
     squared = rows.map(lambda own: own | {"squares": (own["actual"] - own["predicted"]) ** 2 / own.get("n", 1)})
     runs = _banded(squared, "exposure", bands)
-    table, (lower, upper) = _table(runs), _limits_of_totals(runs.sums["actual"], runs.sums["squares"], level)
-    ratios = {"ratio": table["actual"], "lower": pl.Series(lower), "upper": pl.Series(upper)}
-    return table.with_columns(
-        pl.when(pl.col("predicted") > 0).then(total / pl.col("predicted")).fill_nan(None).alias(name)
-        for name, total in ratios.items()
-    )
+    lower, upper = _limits_of_totals(runs.sums["actual"], runs.sums["squares"], level)
+    predicted = np.where(runs.sums["predicted"] > 0, runs.sums["predicted"], np.nan)
+    ratios = {"ratio": runs.sums["actual"] / predicted, "lower": lower / predicted, "upper": upper / predicted}
+    return pl.DataFrame(_columns(runs) | ratios, nan_to_null=True)
 
 
 def _banded(rows: Parts[Totals], divisor: str, bands: int) -> Runs:
@@ -125,7 +123,7 @@ def _banded(rows: Parts[Totals], divisor: str, bands: int) -> Runs:
     return Ranking.of(rows.map(keyed)).bands(bands)
 
 
-def _table(runs: Runs) -> pl.DataFrame:
+def _columns(runs: Runs) -> dict[str, np.ndarray]:
     exposure = runs.sums["exposure"]
     sums = {name: runs.sums[name] for name in ("actual", "predicted", "current") if name in runs.sums}
     columns = {
@@ -135,7 +133,7 @@ def _table(runs: Runs) -> pl.DataFrame:
         "highest": runs.highest,
         "exposure": exposure,
     }
-    return pl.DataFrame(columns | sums | {f"{name}_rate": total / exposure for name, total in sums.items()})
+    return columns | sums | {f"{name}_rate": total / exposure for name, total in sums.items()}
 
 
 def _limits_of_totals(actual: Floats, squares: Floats, level: float) -> tuple[Floats, Floats]:

@@ -8,7 +8,7 @@ from ratefit.data.frames import Data
 from ratefit.data.sources import as_source
 from ratefit.errors import check_count
 from ratefit.evaluate.compared import Compared, compared
-from ratefit.evaluate.pooling import EXACT_ROWS, pool
+from ratefit.evaluate.pooling import EXACT_ROWS, over_chunks, pool
 from ratefit.evaluate.ranking import equal_bands
 from ratefit.formula.observed import Observed
 from ratefit.model.model import Model, check_model
@@ -33,7 +33,7 @@ def binned_residuals(model: Model, data: Data = None, *, bins: int = 50) -> pl.D
     firsts = np.unique(rows * np.arange(1, min(bins, rows)) // min(bins, rows))
     # A quantile that falls a little short of a row separates it from those before, whatever the rounding.
     edges = values.quantiles(np.maximum(firsts - 0.25, 0) / max(rows - 1, 1))
-    return _table(parts.map(lambda part: (np.searchsorted(edges, part[0], "right"), *part)), len(edges) + 1)
+    return _table(parts.map(lambda part: (_bins_of(part[0], edges), *part)), len(edges) + 1)
 
 
 def pooled_binned_residuals(model: Model, bins: int, data: Data = None) -> pl.DataFrame:
@@ -57,6 +57,23 @@ def pooled_binned_residuals(model: Model, bins: int, data: Data = None) -> pl.Da
         len(sizes),
         np.bincount(codes, np.maximum(squares - total * total / n, 0)),
     )
+
+
+def _bins_of(values: Floats, edges: Floats) -> Ints:
+    """How many edges each value has reached: a binary search of all values in step, with no branch to mispredict."""
+    depth = len(edges).bit_length()
+    padded = np.append(edges, np.full((1 << depth) - len(edges), np.nan))
+    bins = np.zeros(len(values), np.intp)
+
+    def fill(rows: slice) -> None:
+        own = bins[rows]
+        for power in reversed(range(depth)):
+            reached = values[rows] >= padded[(1 << power) - 1 :: 2 << power].take(own)
+            own += own
+            own += reached
+
+    list(over_chunks(fill, len(values)))
+    return bins
 
 
 def _check(model: Model, bins: int) -> None:
@@ -89,4 +106,4 @@ def _table(
         squares = parts.total(lambda p: total(p[0], (p[2] - mean[p[0]]) ** 2, p[3])) + (0 if within is None else within)
         two_se = np.where(n > 1, 2 * np.sqrt(squares / (n * (n - 1))), np.nan)
         table = {"fitted": fitted / n, "residual": mean, "n": n.astype(np.int64), "two_se": two_se}
-    return pl.DataFrame(table).filter(n > 0)
+    return pl.DataFrame({name: values[n > 0] for name, values in table.items()})

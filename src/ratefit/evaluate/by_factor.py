@@ -225,7 +225,7 @@ def _totals(sample: Sample, means: Floats, factors: list[Factor], shape: list[in
             cells *= width
             cells += codes
             cells[codes < 0] += width
-        part = sample.response.take(rows)  # type: ignore[arg-type]
+        part = sample.response.take(rows)
         weights = part.total_weights
         amounts = part.repeats, sample.exposures(rows), product(weights, part.y), product(weights, means[rows])
         return np.array([np.bincount(cells, amount, size) for amount in amounts], float)

@@ -66,9 +66,15 @@ def lorenz_curve(rows: Parts[Totals], ranked_by: str) -> tuple[Floats, Floats]:
     ties = Ranking.of(
         rows.map(lambda own: (own[ranked_by] / own["exposure"], {n: own[n] for n in ("exposure", "actual")}))
     ).ties()
-    exposure, actual = (np.concatenate([[0], np.cumsum(ties.sums[name])]) for name in ("exposure", "actual"))
-    return exposure / exposure[-1], actual / actual[-1]
+    return _running_share(ties["exposure"]), _running_share(ties["actual"])
+
+
+def _running_share(amounts: Floats) -> Floats:
+    shares = np.zeros(len(amounts) + 1)
+    np.cumsum(amounts, out=shares[1:])
+    shares /= shares[-1]
+    return shares
 
 
 def gini_index(exposure_share: Floats, actual_share: Floats) -> float:
-    return float(1 - 2 * np.trapezoid(actual_share, exposure_share))
+    return float(1 - np.einsum("i,i", np.diff(exposure_share), actual_share[1:] + actual_share[:-1]))

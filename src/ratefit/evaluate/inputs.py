@@ -1,6 +1,8 @@
 """Outcomes and predictions as checked arrays of one length, without gaps."""
 
 from dataclasses import dataclass
+from functools import reduce
+from operator import add
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,6 +13,7 @@ from ratefit.data.frames import as_series, comes_from
 from ratefit.data.partitioned import PartitionedTable
 from ratefit.data.sources import needs_memory
 from ratefit.errors import RatefitError, counted, listed, warn
+from ratefit.evaluate.pooling import over_chunks
 from ratefit.model.model import Model
 from ratefit.partitions.parts import Parts, Whole
 
@@ -35,7 +38,7 @@ def events_and_scores(actual: Values, score: Values) -> tuple[Mask, Floats]:
             f"'actual' has one class only: it is {outcomes[0]:g} in all {counted(len(events))}. "
             "Both are needed; split(..., stratify=) keeps a rare class on both sides."
         )
-    return events, columns["score"]
+    return events, columns["score"].astype(np.float64, copy=False)
 
 
 def totals(given: dict[str, Values], exposure: Values | None) -> Totals:
@@ -62,17 +65,23 @@ def checked_totals(given: Parts[dict[str, Values]]) -> Parts[Totals]:
 
 def _usable(given: dict[str, Values]) -> tuple[Totals, _Gaps, int, dict[str, "_Growth"]]:
     columns, gaps = _without_gaps(given)
+    columns = {name: values.astype(np.float64, copy=False) for name, values in columns.items()}
     if "exposure" not in columns:
         return columns | {"exposure": np.ones(len(columns["actual"]))}, gaps, len(columns["actual"]), {}
     actual, exposure = columns["actual"], columns["exposure"]
-    way_out = "Correct the exposure, or leave those rows out."
-    refuse_rows("exposure", exposure, exposure < 0, "is negative", way_out)
-    refuse_rows("actual", actual, (exposure == 0) & (actual != 0), "has a claim on zero exposure", way_out)
     if not (exposed := exposure > 0).all():
+        way_out = "Correct the exposure, or leave those rows out."
+        refuse_rows("exposure", exposure, exposure < 0, "is negative", way_out)
+        refuse_rows("actual", actual, ~exposed & (actual != 0), "has a claim on zero exposure", way_out)
         columns = {name: values[exposed] for name, values in columns.items()}
     exposure = columns["exposure"]
-    growth = {name: _Growth.of(columns[name], exposure) for name in columns if name not in ("actual", "exposure")}
+    growth = {name: _growth(columns[name], exposure) for name in columns if name not in ("actual", "exposure")}
     return columns, gaps, len(exposure), growth
+
+
+def _growth(predicted: Floats, exposure: Floats) -> "_Growth":
+    pieces = over_chunks(lambda rows: _Growth.of(predicted[rows], exposure[rows]), len(exposure))
+    return reduce(add, pieces)
 
 
 def refuse_partitions(function: str, *values: object) -> None:
@@ -92,11 +101,11 @@ def refuse_rows(name: str, values: Floats, bad: Mask, fault: str, way_out: str) 
 
 
 def _without_gaps(given: dict[str, Values]) -> tuple[Totals, _Gaps]:
-    columns = {name: np.asarray(as_numbers(values, name), np.float64) for name, values in given.items()}
+    columns = {name: as_numbers(values, name) for name, values in given.items()}
     if len({len(values) for values in columns.values()}) > 1:
         lengths = listed(f"{name!r} has {len(values):,}" for name, values in columns.items())
         raise RatefitError(f"The arrays differ in length: {lengths}. Predict on the rows that the outcomes come from.")
-    gaps = {name: np.isnan(values) for name, values in columns.items() if not np.isfinite(values).all()}
+    gaps = {name: np.isnan(values) for name, values in columns.items() if not _all_finite(values)}
     for name in gaps:
         refuse_rows(name, columns[name], np.isinf(columns[name]), "is infinite", "Correct or leave out those rows.")
     height = len(columns["actual"])
@@ -104,15 +113,20 @@ def _without_gaps(given: dict[str, Values]) -> tuple[Totals, _Gaps]:
         complete = ~np.logical_or.reduce(list(gaps.values()))
         columns = {name: values[complete] for name, values in columns.items()}
     left = len(columns["actual"])
-    return columns, (left, height - left, {name: int(np.sum(gaps.get(name, 0))) for name in columns})
+    return columns, (left, height - left, {name: int(gaps[name].sum()) if name in gaps else 0 for name in columns})
+
+
+def _all_finite(values: Floats) -> bool:
+    return values.dtype.kind != "f" or bool(np.isfinite(values).all())
 
 
 def _announce(left: int, lost: int, by_name: dict[str, int]) -> None:
+    if left and not lost:
+        return
     where = listed(f"{count:,} in {name!r}" for name, count in by_name.items() if count)
     if not left:
         raise RatefitError(f"There are no rows to evaluate{f': each has a gap ({where})' if lost else ''}.")
-    if lost:
-        warn(f"Left out {counted(lost)} with gaps: {where}.")
+    warn(f"Left out {counted(lost)} with gaps: {where}.")
 
 
 def as_numbers(values: Values, name: str) -> Floats:
@@ -123,13 +137,13 @@ def as_numbers(values: Values, name: str) -> Floats:
     if isinstance(dtype, np.dtype) and dtype.kind in "biuf" and values.ndim == 1 and not masked:
         # Plain numbers from NumPy or pandas need no copy, as nothing here changes or keeps them.
         return np.asarray(getattr(values, "values", values))
-    column = as_series(values, name)
+    column = values if isinstance(values, pl.Series) else as_series(values, name)
     if not (column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null)):
         raise RatefitError(
             f"{name!r} holds {column.dtype} values, not numbers. Convert it, or compare it, as in status == 'claim'."
         )
-    whole = column.dtype in (pl.Int64, pl.Int32, pl.Int16, pl.Int8) and not column.has_nulls()
-    return (column if whole else column.cast(pl.Float64)).to_numpy()
+    whole = isinstance(column.dtype, pl.Int64 | pl.Int32 | pl.Int16 | pl.Int8) and not column.has_nulls()
+    return (column if whole or isinstance(column.dtype, pl.Float64) else column.cast(pl.Float64)).to_numpy()
 
 
 @dataclass(frozen=True)

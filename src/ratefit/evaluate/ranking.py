@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 
 from ratefit.arrays import Floats, Ints, Mask
+from ratefit.formula.observed import ordered_bits
 
 # A total divided by its exposure gives the rate back only to rounding, which must not break a tie.
 _TIE_TOLERANCE = 1e-12
-_ROWS_WORTH_POLARS = 20_000
+_ROWS_WORTH_NUMBA = 50_000
 
 
 @dataclass(frozen=True)
@@ -22,10 +22,11 @@ class Pools:
 
     @property
     def sizes(self) -> Ints:
-        return np.diff(self.starts, append=len(self.order))
+        return np.append(self.starts[1:], len(self.order)) - self.starts
 
     def sums(self, values: Floats) -> Floats:
-        return np.add.reduceat(values[self.order], self.starts)
+        ordered = values.take(self.order)
+        return ordered if len(self.starts) == len(ordered) else np.add.reduceat(ordered, self.starts)
 
     def merged(self, labels: Floats | Ints) -> "Pools":
         """Neighbouring pools with the same label, as one."""
@@ -33,22 +34,34 @@ class Pools:
 
 
 def order_of(keys: Floats) -> Ints:
-    """The rows by rising key, any NaN last. polars sorts on every core, and is quick on ties."""
-    if len(keys) < _ROWS_WORTH_POLARS:
-        return np.argsort(keys)
-    return pl.Series(keys).arg_sort().to_numpy().astype(np.intp)
+    """The rows by rising key, any NaN last."""
+    return in_order(keys)[0]
+
+
+def in_order(keys: Floats) -> tuple[Ints, Floats]:
+    """`order_of`, and the keys in that order. Doubles are in the order of their bits, once negative ones are turned."""
+    if len(keys) < _ROWS_WORTH_NUMBA:
+        return (order := np.argsort(keys)), keys.take(order)
+    from ratefit.evaluate.kernels import sort_words
+
+    keys, order = np.asarray(keys, np.float64), np.arange(len(keys))
+    positive = keys.min() > 0
+    words = keys.view(np.uint64).copy() if positive else ordered_bits(np.where(np.isnan(keys), np.nan, keys))
+    sort_words(words, order, np.empty_like(words), np.empty_like(order))
+    return order, words.view(np.float64) if positive else keys.take(order)
 
 
 def pool_ties(keys: Floats) -> Pools:
     """A pool for each run of keys that agree to 12 digits."""
-    order = order_of(keys)
-    keys = keys[order]
+    order, keys = in_order(keys)
     return Pools(order, keys, run_starts(apart(keys[:-1], keys[1:])))
 
 
 def apart(lower: Floats, higher: Floats) -> Mask:
     """Where two keys, with none between them, are no tie."""
-    return higher - lower > _TIE_TOLERANCE * np.abs(higher)
+    tolerance = np.abs(higher)
+    tolerance *= _TIE_TOLERANCE
+    return higher - lower > tolerance
 
 
 def run_starts(steps: Mask) -> Ints:
@@ -64,6 +77,9 @@ def equal_bands(keys: Floats, exposure: Floats, bands: int) -> Pools:
 
 def band_at(weights: Floats, share: float, bands: int) -> Floats:
     """The band, from 0, of the point that is this `share` of the way through each of a series of `weights`."""
-    places = (np.cumsum(weights) - weights * (1 - share)) / weights.sum()
-    # Rounded, so that a point on the very edge of a band does not move with the order of addition.
-    return np.minimum(np.floor((places * bands).round(9)), bands - 1)
+    places = np.cumsum(weights)
+    places -= weights * (1 - share)
+    places *= bands / weights.sum()
+    # So that a point on the very edge of a band does not move with the order of addition.
+    places += 5e-10
+    return np.minimum(np.floor(places, out=places), bands - 1, out=places)

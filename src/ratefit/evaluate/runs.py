@@ -11,8 +11,9 @@ import numpy as np
 
 from ratefit.arrays import Floats, Ints, Mask
 from ratefit.errors import RatefitError
-from ratefit.evaluate.ranking import Pools, apart, band_at, equal_bands, order_of, pool_ties, run_starts
+from ratefit.evaluate.ranking import Pools, apart, band_at, equal_bands, in_order, pool_ties, run_starts
 from ratefit.partitions.parts import Partitions, Parts, Whole, added
+from ratefit.threads import thread_map
 
 # Each row's key, and its amounts by name. "exposure" is one of them, and is positive.
 Keyed = tuple[Floats, dict[str, Floats]]
@@ -34,8 +35,9 @@ class Runs:
 
     @classmethod
     def of(cls, pools: Pools, amounts: dict[str, Floats]) -> "Runs":
-        sums = {"n": pools.sizes.astype(float)} | {name: pools.sums(values) for name, values in amounts.items()}
-        return cls(pools.keys[pools.starts], pools.keys[pools.starts + pools.sizes - 1], sums)
+        sizes = pools.sizes
+        sums = {"n": sizes.astype(float)} | _sums(pools, amounts)
+        return cls(pools.keys[pools.starts], pools.keys[pools.starts + sizes - 1], sums)
 
     def merged(self, starts: Ints) -> "Runs":
         sums = {name: np.add.reduceat(values, starts) for name, values in self.sums.items()}
@@ -77,23 +79,26 @@ class Ranking:
         labels = band_at(runs.sums["exposure"], 0.5, count)
         return runs.merged(run_starts(labels[1:] != labels[:-1]))
 
-    def ties(self) -> Runs:
-        """Each tie; or, where partitions have more than `FEW` keys, runs of whole ties as fine as `FINEST`."""
+    def ties(self) -> dict[str, Floats]:
+        """Sums by tie; or, where partitions have over `FEW` keys, by runs of whole ties as fine as `FINEST`."""
         if isinstance(self.parts, Whole):
-            return Runs.of(pool_ties(self.parts.value[0]), self.parts.value[1])
+            return _sums(pool_ties(self.parts.value[0]), self.parts.value[1])
 
         def pieces(exposure: Floats) -> Floats:
             sizes = exposure / (FINEST * exposure.sum())
             return np.where(sizes > 1, 2 * sizes + 2, 0)
 
-        return _refined(self.parts, pieces)
+        return _refined(self.parts, pieces).sums
+
+
+def _sums(pools: Pools, amounts: dict[str, Floats]) -> dict[str, Floats]:
+    return dict(zip(amounts, thread_map(pools.sums, list(amounts.values()), len(pools.order) // 8)))
 
 
 def _tallied(keys: Floats, amounts: dict[str, Floats]) -> Keyed:
     if not len(keys):
         return keys, {"n": keys} | amounts
-    order = order_of(keys)
-    keys = keys[order]
+    order, keys = in_order(keys)
     runs = Runs.of(Pools(order, keys, run_starts(keys[1:] != keys[:-1])), amounts)
     return runs.lowest, runs.sums
 
