@@ -73,7 +73,7 @@ def expected(
     if kind == "central":
         way_out = "Its force is infinite: leave those rows out, or use initial exposure."
         refuse_cells(qx == 1, cell, "The table's rate is 1 for", way_out)
-    return frame.with_columns(pl.Series(name, quantities(rows, exposure) * claim_rate(qx, kind)))
+    return frame.hstack([pl.Series(name, quantities(rows, exposure) * claim_rate(qx, kind))])
 
 
 def claim_rate(qx: Floats, kind: str) -> Floats:
@@ -105,7 +105,7 @@ def _key(rows: Table, key: str, column: str) -> pl.Series:
 
 def _ages(rows: Table, table: RateTable, age: str | None, basis: str | None) -> Ints:
     if table.age_basis is None:
-        return np.full(rows.height, -1)
+        return np.broadcast_to(-1, rows.height)
     age, basis = labelled(rows.names, AGE_COLUMNS, ("age", age), ("age_basis", basis))
     if AGE_SHIFTS[basis] != AGE_SHIFTS[table.age_basis]:
         raise RatefitError(
@@ -123,7 +123,7 @@ def _ages(rows: Table, table: RateTable, age: str | None, basis: str | None) -> 
 
 def _policy_years(rows: Table, table: RateTable, column: str) -> Ints:
     if not table.select_period:
-        return np.full(rows.height, -1)
+        return np.broadcast_to(-1, rows.height)
     if column == "policy_year" and column not in rows.names:
         raise RatefitError("The table is by policy year. Name the data's column, counted from 1, with policy_year=.")
     return whole_numbers(rows, column, 1, LAST_YEAR - FIRST_YEAR)

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from ratefit.arrays import Floats, Ints, Mask
+from ratefit.data.columns import places_among
 from ratefit.errors import RatefitError, counted, listed
 from ratefit.explore.variables import level_labels
 
@@ -40,20 +41,20 @@ def _as_text(values: pl.Series) -> pl.Series:
     return values.replace_strict(distinct, level_labels(distinct), return_dtype=pl.String)
 
 
-def cell_codes(keys: Ints, numbers: Sequence[Ints]) -> Ints:
+def cell_codes(keys: Ints, numbers: Sequence[Ints], radix: int = _RADIX) -> Ints:
     """One number for a combination of keys and whole numbers, where -1 stands for a gap."""
     for values in numbers:
-        keys = keys * _RADIX + (values + 1)
+        keys = values + (keys * radix + 1)
     return keys
 
 
 def filled(values: pl.Series) -> Ints:
-    return values.fill_null(-1).to_numpy()
+    return np.nan_to_num(values.to_numpy(), nan=-1).astype(np.int64)
 
 
 def look_up(cells: Ints, values: Floats, wanted: Ints) -> Floats:
     """NaN where the table has no such cell."""
-    return pl.Series(wanted).replace_strict(cells, values, default=None, return_dtype=pl.Float64).to_numpy()
+    return np.append(values, np.nan).take(places_among(cells, wanted))
 
 
 def refuse_cells(bad: Mask, cell: Mapping[str, pl.Series | Ints], fault: str, way_out: str) -> None:

@@ -80,12 +80,15 @@ def find_rates(table: RateTable, keys: dict[str, pl.Series], ages: Ints, policy_
     """Each row's rate, select while its keys have select rates; NaN if there is none. -1 is for no value."""
     ours, theirs = key_codes(table.rates, keys, "The table")
     years = filled(table.rates["policy_year"])
-    if table.select_period:
-        longest = pl.DataFrame({"key": ours, "year": years}).group_by("key").max()
-        periods = look_up(longest["key"].to_numpy(), longest["year"].to_numpy(), theirs)
-        policy_years = np.where(policy_years <= periods, policy_years, -1)
-    cells = cell_codes(ours, [filled(table.rates["age"]), years])
-    return look_up(cells, table.rates["qx"].to_numpy(), cell_codes(theirs, [ages, policy_years]))
+    own, wanted = [filled(table.rates["age"])], [ages]
+    if years.max() > 0:
+        keys_known, places = np.unique(ours, return_inverse=True)
+        longest = np.full(len(keys_known), -1)
+        np.maximum.at(longest, places, years)
+        own.append(years)
+        wanted.append(np.where(policy_years <= look_up(keys_known, longest.astype(float), theirs), policy_years, -1))
+    radix = max(int(values.max()) for values in own + wanted) + 2
+    return look_up(cell_codes(ours, own, radix), table.rates["qx"].to_numpy(), cell_codes(theirs, wanted, radix))
 
 
 def _write_workbook(rates: pl.DataFrame, path: Path) -> None:

@@ -4,10 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from numbers import Real
 
+import numpy as np
 import polars as pl
 
-from ratefit.data.columns import Columns, as_names, complete_column
+from ratefit.arrays import Floats, Ints
+from ratefit.data.columns import Columns, as_names, complete_column, is_whole, places_among
 from ratefit.data.frames import Data, as_table
+from ratefit.data.table import Table
 from ratefit.errors import RatefitError, counted, listed, warn
 
 
@@ -53,87 +56,105 @@ def attach_claims(
         prefix: Put before the names of the new columns.
     """
     keys = as_names("on", on)
-    book, records = (as_table(data, "attach_claims()").frame() for data in (policies, claims))
+    book, records = (as_table(data, "attach_claims()") for data in (policies, claims))
+    for table in (book, records):
+        table.columns(table.names)  # a file is read once
     if not keys:
         raise RatefitError("on= needs the column that identifies a policy in both files.")
     if cap is not None and (isinstance(cap, bool) or not isinstance(cap, Real) or not cap > 0):
         raise RatefitError(f"cap={cap!r} must be a positive amount, such as 100_000.")
-    amounts = _amounts(_numbers(records, amount, "claims").fill_nan(None))
+    amounts = _amounts(_numbers(records, amount, "claims"), amount)
     places = _places(_keys(book, keys, "policies"), _keys(records, keys, "claims"))
-    capped = amounts if cap is None else amounts.clip(upper_bound=float(cap))
-    columns = {"claim_count": (amounts > 0).cast(pl.Int64), "losses": capped}
-    columns |= {} if cap is None else {"excess": amounts - capped}
-    if taken := [prefix + name for name in columns if prefix + name in book.columns]:
+    capped = amounts if cap is None else np.minimum(amounts, float(cap))
+    columns = {"claim_count": amounts > 0, "losses": capped} | ({} if cap is None else {"excess": amounts - capped})
+    if taken := [prefix + name for name in columns if prefix + name in book.names]:
         raise RatefitError(f"The policies already have a column {taken[0]!r}. Rename it, or pass prefix=.")
-    totals = pl.DataFrame({"place": places, **columns}).drop_nulls("place").group_by("place").sum()
-    added = [pl.zeros(book.height, totals[n].dtype, eager=True).scatter(totals["place"], totals[n]) for n in columns]
-    data = book.with_columns(series.alias(prefix + name) for series, name in zip(added, columns))
+    # The first total is that of the claims with no policy.
+    totals = {
+        n: np.bincount(places + 1, own, book.height + 1)[1:].astype(float, copy=False) for n, own in columns.items()
+    }
+    totals["claim_count"] = totals["claim_count"].astype(np.int64)
+    data = book.frame().hstack([pl.Series(prefix + name, own) for name, own in totals.items()])
 
-    unpaid = added[0] * 0 if count is None else _numbers(book, count, "policies").fill_nan(0).fill_null(0) - added[0]
-    orphans, nil = places.is_null(), places.is_not_null() & (amounts == 0)
-    found = tuple(_findings(amounts.filter(orphans), unpaid, int(nil.sum()), count))
+    unpaid = np.zeros(0) if count is None else _numbers(book, count, "policies") - totals["claim_count"]
+    orphans, nil = places < 0, (places >= 0) & (amounts == 0)
+    found = tuple(_findings(amounts[orphans], unpaid, int(nil.sum()), count))
     if found:
         warn(f"Attaching claims found {'; '.join(found)}. Model {prefix}claim_count, which agrees with {prefix}losses.")
-    tables = records.filter(orphans), data.filter(unpaid > 0), data.filter(unpaid < 0), records.filter(nil)
-    return AttachedClaims(data, *tables, found)
+    listing = records.frame()
+    tables = (listing, orphans), (data, unpaid > 0), (data, unpaid < 0), (listing, nil)
+    no_policy, no_amount, no_count, no_loss = (rows.filter(own) if own.any() else rows.clear() for rows, own in tables)
+    return AttachedClaims(data, no_policy, no_amount, no_count, no_loss, found)
 
 
-def _findings(orphans: pl.Series, unpaid: pl.Series, nil: int, count: str | None) -> Iterator[str]:
+def _findings(orphans: Floats, unpaid: Floats, nil: int, count: str | None) -> Iterator[str]:
     """`unpaid` is each policy's own count less its number of amounts."""
     if len(orphans):
         yield f"{counted(len(orphans), 'claim')} for {orphans.sum():,.2f} in all with no policy (see .without_policy)"
-    if len(short := unpaid.filter(unpaid > 0)):
+    if len(short := unpaid[unpaid > 0]):
         claims = counted(float(short.sum()), "claim")
         yield f"{claims} in {count!r} without an amount, on {counted(len(short))} (see .without_amount)"
-    if len(over := -unpaid.filter(unpaid < 0)):
+    if len(over := -unpaid[unpaid < 0]):
         amounts = counted(float(over.sum()), "amount")
         yield f"{amounts} beyond the counts in {count!r}, on {counted(len(over))} (see .without_count)"
     if nil:
         yield f"{counted(nil, 'claim')} of no amount, not counted (see .nil_claims)"
 
 
-def _column(frame: pl.DataFrame, name: str, file: str) -> pl.Series:
+def _column(table: Table, name: str, file: str) -> pl.Series:
     try:
-        return as_table(frame)[name]
+        return table[name]
     except RatefitError as error:
         raise RatefitError(f"In the {file}: {error}") from None
 
 
-def _numbers(frame: pl.DataFrame, name: str, file: str) -> pl.Series:
-    series = _column(frame, name, file)
+def _numbers(table: Table, name: str, file: str) -> Floats:
+    """A gap is 0."""
+    series = _column(table, name, file)
     if not series.dtype.is_numeric() and series.null_count() < len(series):
         raise RatefitError(f"In the {file}, {name!r} holds {series.dtype} values. Convert it to numbers.")
-    return series.cast(pl.Float64)
+    values = series.cast(pl.Float64).to_numpy()
+    return np.where(np.isnan(values), 0, values)
 
 
-def _amounts(amounts: pl.Series) -> pl.Series:
-    if len(rows := ((amounts < 0) | amounts.is_infinite()).arg_true() + 1):
+def _amounts(amounts: Floats, name: str) -> Floats:
+    if len(rows := np.flatnonzero((amounts < 0) | np.isinf(amounts)) + 1):
         raise RatefitError(
-            f"{amounts.name!r} is negative or infinite in {counted(len(rows))} of the claims: {listed(rows)}. Net "
+            f"{name!r} is negative or infinite in {counted(len(rows))} of the claims: {listed(rows)}. Net "
             "recoveries against their claims first, so that each claim has one row."
         )
-    return amounts.fill_null(0)
+    return amounts
 
 
-def _keys(frame: pl.DataFrame, names: list[str], file: str) -> pl.DataFrame:
-    keys = pl.DataFrame([_column(frame, name, file) for name in names])
+def _keys(table: Table, names: list[str], file: str) -> list[pl.Series]:
+    columns = [_column(table, name, file) for name in names]
     if file == "policies":
         for name in names:
-            complete_column(as_table(keys), name)
-        if len(rows := keys.is_duplicated().arg_true()):
+            complete_column(table, name)
+        if not _all_differ(columns):
+            rows = (keys := table.frame(names)).is_duplicated().arg_true()
             raise RatefitError(
                 f"The policies repeat {listed(names)} in {counted(len(rows))} ({listed(rows + 1)}), as with "
                 f"{listed(map(repr, keys.row(rows[0])))}, so a claim would count twice. Add the column that tells "
                 "them apart, such as the year, to on=."
             )
-    return keys
+    return columns
 
 
-def _places(policies: pl.DataFrame, claims: pl.DataFrame) -> pl.Series:
-    """Each claim's row among the policies, or null."""
+def _all_differ(keys: list[pl.Series]) -> bool:
+    if is_whole(keys[0]) and ((first := keys[0].to_numpy())[1:] > first[:-1]).all():
+        return True
+    return (keys[0] if len(keys) == 1 else pl.DataFrame(keys)).n_unique() == len(keys[0])
+
+
+def _places(policies: list[pl.Series], claims: list[pl.Series]) -> Ints:
+    """Each claim's row among the policies, or -1."""
+    if len(policies) == 1 and is_whole(policies[0]) and is_whole(claims[0]):
+        return places_among(policies[0].to_numpy(), claims[0].to_numpy())
     pairs = [_alike(own, other) for own, other in zip(policies, claims)]
     left, right = (pl.DataFrame({f"key{k}": pair[side] for k, pair in enumerate(pairs)}) for side in (1, 0))
-    return left.join(right.with_row_index("place"), on=left.columns, how="left", maintain_order="left")["place"]
+    joined = left.join(right.with_row_index("place"), on=left.columns, how="left", maintain_order="left")
+    return joined["place"].cast(pl.Int64).fill_null(-1).to_numpy()
 
 
 def _alike(own: pl.Series, other: pl.Series) -> tuple[pl.Series, pl.Series]:

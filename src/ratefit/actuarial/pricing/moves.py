@@ -2,21 +2,28 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from itertools import pairwise
+from operator import add
 
 import numpy as np
 import polars as pl
 
 from ratefit.actuarial.pricing.plan import RatingPlan
-from ratefit.arrays import Floats
+from ratefit.arrays import Floats, Ints
 from ratefit.data.columns import Columns, as_names
 from ratefit.data.frames import Data, as_table
 from ratefit.data.table import Table
 from ratefit.errors import RatefitError, counted, listed, warn
+from ratefit.evaluate.pooling import over_chunks
+from ratefit.explore.samples import floats
 from ratefit.formula.columns import column
+from ratefit.formula.distinct import code_type, distinct
+from ratefit.formula.keys import distinct_values
 
 _BREAKS = (-0.25, -0.1, -0.05, -0.02, 0.02, 0.05, 0.1, 0.25)
 _ROUNDING = 12
+_CHUNK = 1 << 16
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -57,20 +64,26 @@ def dislocation(
     weights = np.ones(table.height) if exposure is None else _numbers(table, exposure)
     before, after = _rates(old, table, "old"), _rates(new, table, "new")
     complete = ~np.isnan(weights + before + after)
-    if not weights[complete].sum() > 0:
+    rows = slice(None) if complete.all() else complete
+    if not weights[rows].sum() > 0:
         raise RatefitError("No policy has exposure and a premium under both plans.")
-    if not complete.all():
+    if rows is complete:
         warn(f"Left out {np.count_nonzero(~complete):,} of {counted(table.height)} for want of a premium or exposure.")
     if rebalance:
-        after = after * (weights * before)[complete].sum() / (weights * after)[complete].sum()
-    change = np.where(complete, after / before - 1, np.nan)
-    rounded = change.round(_ROUNDING)
-    band = np.where(rounded < 0, np.searchsorted(edges, rounded, "right"), np.searchsorted(edges, rounded))
-    rows = pl.DataFrame({"exposure": weights, "old": weights * before, "new": weights * after, "move": rounded})
-    rows = rows.with_columns(band=band).filter(complete)
-    names = as_names("by", by)
-    segments = _segments(rows, [column(table, name).filter(complete) for name in names]) if names else None
-    return Dislocation(rows.select(_measures()), _bands(rows, edges), segments, change)
+        after = after * (weights * before)[rows].sum() / (weights * after)[rows].sum()
+    change = after / before - 1
+    change[~complete] = np.nan
+    keys = [column(table, name) for name in as_names("by", by)]
+    codes, levels = _segments([key.filter(complete) for key in keys] if rows is complete else keys)
+    policies, count = [values[rows] for values in (weights, before, after, change)], len(levels[0]) if keys else 1
+
+    def own(some: slice) -> _Totals:
+        return _Totals.of([values[some] for values in policies], None if codes is None else codes[some], count, edges)
+
+    cells = reduce(add, over_chunks(own, len(policies[0]), max(_CHUNK, count)))
+    segments = _labelled(levels, _measures(cells.sums, cells.least, cells.most)) if keys else None
+    overall = _measures(cells.sums.sum(1, keepdims=True), cells.least.min(keepdims=True), cells.most.max(keepdims=True))
+    return Dislocation(_frame(overall), _bands(cells.by_band, edges), segments, change)
 
 
 def _edges(breaks: Sequence[float]) -> Floats:
@@ -87,7 +100,7 @@ def _numbers(table: Table, name: str, *, positive: bool = False) -> Floats:
     series = column(table, name)
     if not series.dtype.is_numeric():
         raise RatefitError(f"{name!r} holds {series.dtype} values. Convert it to numbers.")
-    values = series.cast(pl.Float64).to_numpy()
+    values = floats(series)
     if len(rows := np.flatnonzero((values <= 0 if positive else values < 0) | np.isinf(values)) + 1):
         fault = "zero, negative or infinite" if positive else "negative or infinite"
         raise RatefitError(f"{name!r} is {fault} in {counted(len(rows))}: {listed(rows)}. Correct or filter them.")
@@ -104,32 +117,83 @@ def _rates(plan: RatingPlan | str, table: Table, which: str) -> Floats:
     return plan.predict(table)
 
 
-def _measures() -> list[pl.Expr]:
-    exposure, move = pl.col("exposure"), pl.col("move")
-    return [
-        pl.len().cast(pl.Int64).alias("policies"),
-        pl.col("exposure", "old", "new").sum(),
-        (pl.col("new").sum() / pl.col("old").sum() - 1).fill_nan(None).alias("change"),
-        ((exposure * (move > 0)).sum() / exposure.sum()).fill_nan(None).alias("share_up"),
-        ((exposure * (move < 0)).sum() / exposure.sum()).fill_nan(None).alias("share_down"),
-        move.min().alias("min_change"),
-        move.max().alias("max_change"),
-    ]
+def _segments(keys: list[pl.Series]) -> tuple[Ints | None, list[pl.Series]]:
+    """Each row's segment, and each segment's keys."""
+    if not keys:
+        return None, []
+    codes, rows = _distinct(keys[0])
+    for key in keys[1:]:
+        others, holders = _distinct(key)
+        codes, rows = distinct(codes.astype(np.int64) * len(holders) + others)
+    return codes, [key.gather(rows) for key in keys]
 
 
-def _bands(rows: pl.DataFrame, edges: Floats) -> pl.DataFrame:
+def _distinct(key: pl.Series) -> tuple[Ints, Ints]:
+    # By their bits, 0 and -0 would differ, as would two NaNs.
+    return distinct_values(key.rank("dense") if key.dtype.is_float() else key)
+
+
+@dataclass(frozen=True)
+class _Totals:
+    """Policies, exposure, old and new `by_band`. By segment, `sums` has those and the exposure going up and down."""
+
+    by_band: Floats
+    sums: Floats
+    least: Floats
+    most: Floats
+
+    @classmethod
+    def of(cls, policies: list[Floats], segments: Ints | None, count: int, edges: Floats) -> "_Totals":
+        exposure, before, after, change = policies
+        move = change.round(_ROUNDING)
+        amounts = None, exposure, exposure * before, exposure * after
+        bands = np.zeros(len(move), code_type(len(edges) + 1))
+        for edge in edges:  # several times quicker than a binary search
+            bands += (move >= edge if edge < 0 else move > edge).view(np.int8)
+        codes = np.zeros(len(move), np.intp) if segments is None else segments.astype(np.intp)
+        least, most = np.full(count, np.inf), np.full(count, -np.inf)
+        np.minimum.at(least, codes, move)
+        np.maximum.at(most, codes, move)
+        moved = exposure * (move > 0), exposure * (move < 0)
+        return cls(
+            _sums(bands.astype(np.intp), amounts, len(edges) + 1), _sums(codes, amounts + moved, count), least, most
+        )
+
+    def __add__(self, other: "_Totals") -> "_Totals":
+        least, most = np.minimum(self.least, other.least), np.maximum(self.most, other.most)
+        return _Totals(self.by_band + other.by_band, self.sums + other.sums, least, most)
+
+
+def _sums(codes: Ints, amounts: Sequence[Floats | None], count: int) -> Floats:
+    return np.array([np.bincount(codes, amount, count) for amount in amounts], float)
+
+
+def _columns(sums: Floats) -> dict[str, np.ndarray]:
+    policies, exposure, old, new = sums[:4]
+    with np.errstate(all="ignore"):
+        change = new / old - 1
+    return {"policies": policies.astype(np.int64), "exposure": exposure, "old": old, "new": new, "change": change}
+
+
+def _measures(sums: Floats, least: Floats, most: Floats) -> dict[str, np.ndarray]:
+    with np.errstate(all="ignore"):
+        up, down = sums[4:] / sums[1]
+    moves = {"share_up": up, "share_down": down, "min_change": least, "max_change": most}
+    return _columns(sums) | moves
+
+
+def _frame(columns: dict[str, np.ndarray], *first: pl.Series) -> pl.DataFrame:
+    return pl.DataFrame([*first, *(pl.Series(name, values, nan_to_null=True) for name, values in columns.items())])
+
+
+def _bands(sums: Floats, edges: Floats) -> pl.DataFrame:
     texts = [f"{100 * edge:+.6g}%" if edge else "0%" for edge in edges]
     labels = [f"below {texts[0]}", *(f"{a} to {b}" for a, b in pairwise(texts)), f"above {texts[-1]}"]
-    bands = pl.DataFrame({"band": labels, "lower": [None, *edges], "upper": [*edges, None]})
-    totals = rows.group_by(place=pl.col("band").cast(pl.UInt32)).agg(_measures()[:3])
-    bands = bands.with_row_index("place").join(totals, on="place", how="left").sort("place").drop("place")
-    bands = bands.with_columns(pl.col("policies", "exposure", "old", "new").fill_null(0))
-    return bands.with_columns(share=pl.col("exposure") / pl.col("exposure").sum())
+    limits = {"lower": np.append(np.nan, edges), "upper": np.append(edges, np.nan)}
+    return _frame(limits | _columns(sums) | {"share": sums[1] / sums[1].sum()}, pl.Series("band", labels))
 
 
-def _segments(rows: pl.DataFrame, keys: list[pl.Series]) -> pl.DataFrame:
-    named = {f"key{k}": key for k, key in enumerate(keys)}
-    found = rows.with_columns(**named).group_by(list(named)).agg(_measures()).sort(list(named), nulls_last=True)
-    return found.rename(
-        {k: f"{key.name} (level)" if key.name in found.columns else key.name for k, key in named.items()}
-    )
+def _labelled(levels: list[pl.Series], measures: dict[str, np.ndarray]) -> pl.DataFrame:
+    order = np.lexsort([key.rank("dense").to_numpy() for key in reversed(levels)])  # a gap is NaN, which sorts last
+    keys = [key.gather(order).alias(f"{key.name} (level)" if key.name in measures else key.name) for key in levels]
+    return _frame({name: values[order] for name, values in measures.items()}, *keys)

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ratefit.actuarial.pricing.axes import Expression, evaluate, with_held
+from ratefit.actuarial.pricing.axes import Expression, Values, evaluate, with_held
 from ratefit.actuarial.pricing.inputs import Input
 from ratefit.actuarial.pricing.names import find_table
 from ratefit.actuarial.pricing.reconciliation import Reconciliation
-from ratefit.actuarial.pricing.tables import RatingTable, is_flagged, layer_sum
-from ratefit.arrays import Floats
+from ratefit.actuarial.pricing.tables import Layer, RatingTable, is_flagged, layer_sum
+from ratefit.arrays import Floats, Mask
 from ratefit.data.frames import Data, as_table
 from ratefit.display import Section, as_html, number
 from ratefit.errors import RatefitError, counted, listed, warn
@@ -102,11 +102,9 @@ class RatingPlan:
         if found := list(dict.fromkeys(filter(None, beyond))):
             warn(f"Extrapolating: {'; '.join(found)}.")
         places = np.flatnonzero(complete)
-        log, aliased, unbounded = (
-            layer_sum(self.rating_tables, layer, values, len(places)) for layer in ("log", "aliased", "unbounded")
-        )
-        lacking = is_flagged(unbounded)
-        if len(unknown := places[is_flagged(aliased) & ~lacking]):
+        log = layer_sum(self.rating_tables, "log", values, len(places))
+        aliased, lacking = (self._flagged(probe, values, len(places)) for probe in ("aliased", "unbounded"))
+        if len(unknown := places[aliased & ~lacking]):
             names = [table.name for table in self.rating_tables[1:] if is_flagged(table.aliased).any()]
             raise RatefitError(
                 f"The plan cannot price {counted(len(unknown))} (the first is row {unknown[0] + 1:,}): the fitted data "
@@ -118,10 +116,18 @@ class RatingPlan:
                 f"No premium for {counted(lacking.sum())} at a level with no finite estimate. Group it with "
                 "group_levels(), or give it a value with selected=."
             )
-        premiums = np.full(len(complete), np.nan)
+            log[lacking] = np.nan
         with np.errstate(over="ignore"):  # infinite, as the models' own predictions are
-            premiums[places] = self.base_rate * np.exp(np.where(lacking, np.nan, log))
+            priced = np.multiply(np.exp(log, out=log), self.base_rate, out=log)
+        if len(places) == len(complete):
+            return priced
+        premiums = np.full(len(complete), np.nan)
+        premiums[places] = priced
         return premiums
+
+    def _flagged(self, probe: Layer, values: Values, height: int) -> Mask:
+        tables = [table for table in self.rating_tables if getattr(table, probe).any()]
+        return is_flagged(layer_sum(tables, probe, values, height)) if tables else np.zeros(height, bool)
 
     def to_sql(self, table: str | Sequence[str], *, dialect: str = "duckdb", name: str = "premium") -> str:
         """A SELECT of the table's columns and then the premium, which is NULL for an unknown level or a gap.

@@ -9,6 +9,7 @@ import polars as pl
 
 from ratefit.actuarial.pricing.axes import Axis, FactorAxis, NumberAxis, Values, level_codes, row_products
 from ratefit.arrays import Floats
+from ratefit.evaluate.pooling import over_chunks
 
 Layer = Literal["log", "aliased", "unbounded"]
 LAYERS: tuple[Layer, ...] = ("log", "aliased", "unbounded")
@@ -57,14 +58,17 @@ def table_name(axes: Iterable[Axis]) -> str:
 
 
 def layer_sum(tables: Iterable[RatingTable], layer: Layer, values: Values, height: int) -> Floats:
+    used = [(table, getattr(table, layer)) for table in tables if getattr(table, layer).any()]
     total = np.zeros(height)
-    for table in tables:
-        coefficients: Floats = getattr(table, layer)
-        if not coefficients.any():
-            continue
-        step = max(_CHUNK_VALUES // coefficients.shape[1], 256)
-        for start in range(0, height, step):
-            total[start : start + step] += _part(table, coefficients, values, slice(start, start + step))
+
+    def fill(rows: slice) -> None:
+        for table, coefficients in used:
+            step = max(_CHUNK_VALUES // coefficients.shape[1], 256)
+            for start in range(rows.start, rows.stop, step):
+                some = slice(start, min(start + step, rows.stop))
+                total[some] += _part(table, coefficients, values, some)
+
+    list(over_chunks(fill, height))
     return total
 
 
