@@ -11,8 +11,8 @@ import polars as pl
 from ratefit.arrays import Floats
 from ratefit.errors import RatefitError, check_count
 from ratefit.explore.distributions import Distribution
-from ratefit.explore.moments import sample_moments
-from ratefit.explore.samples import as_points, as_probabilities, as_sample, check_number
+from ratefit.explore.moments import mean_and_variance, sample_moments
+from ratefit.explore.samples import as_points, as_probabilities, as_sample, check_number, elementwise
 
 _BATCH = 1_000_000  # values drawn at a time
 _MOST_DRAWN = 2_000_000_000
@@ -30,8 +30,8 @@ def normal_percentile(values: Any, probability: Any, *, repeats: Any = None) -> 
 
     sample = as_sample(values, repeats, "normal_percentile()")
     sample.require_spread(2, "The normal approximation")
-    found = sample_moments(sample)
-    return found.mean.item() + found.sd(sample.n).item() * special.ndtri(as_probabilities(probability))
+    mean, variance = mean_and_variance(sample)
+    return mean + (variance * sample.n / (sample.n - 1)) ** 0.5 * special.ndtri(as_probabilities(probability))
 
 
 def edgeworth(x: Any, n: int, skewness: float) -> Floats:
@@ -49,9 +49,13 @@ def edgeworth(x: Any, n: int, skewness: float) -> Floats:
 
     check_count("n", n)
     check_number("skewness", skewness)
-    z = np.clip(as_points(x, "x"), -40, 40)  # φ is zero beyond, and infinity times zero would be NaN
-    density = np.exp(-z * z / 2) / np.sqrt(2 * np.pi)
-    return special.ndtr(z) + density * (1 - z * z) * skewness / (6 * np.sqrt(n))
+    factor = skewness / (6 * (2 * np.pi * n) ** 0.5)
+
+    def approximate(z: Floats) -> Floats:
+        square = np.minimum(abs(z), 40) ** 2  # φ is zero beyond, and infinity times zero would be NaN
+        return special.ndtr(z) + np.exp(-0.5 * square) * (1 - square) * factor
+
+    return elementwise(approximate, as_points(x, "x"))
 
 
 @dataclass(frozen=True, repr=False, eq=False)

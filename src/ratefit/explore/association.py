@@ -1,13 +1,12 @@
 """How strongly variables go together: correlations for numbers, Cramér's V and the chi-square test for factors."""
 
-from dataclasses import dataclass
 from functools import partial
 from itertools import combinations
 
 import numpy as np
 import polars as pl
 
-from ratefit.arrays import Floats, Ints
+from ratefit.arrays import Floats
 from ratefit.data.columns import as_names
 from ratefit.data.frames import Data, as_table
 from ratefit.data.sources import as_source
@@ -16,17 +15,25 @@ from ratefit.errors import RatefitError, check_choice, listed, warn
 from ratefit.evaluate.pooling import EXACT_ROWS
 from ratefit.explore.correlations import pearson, spearman
 from ratefit.explore.ranks import nearly_ranked, ranked
-from ratefit.explore.rows import check_unchanged, chosen_parts
-from ratefit.explore.variables import Names, check_headings, group_key, numeric_columns, numeric_names, repeats_of
-from ratefit.formula.columns import rows_where
-from ratefit.formula.keys import distinct_values
+from ratefit.explore.totals import Coded, coded, tallied
+from ratefit.explore.variables import (
+    Names,
+    check_headings,
+    group_key,
+    level_ranks,
+    numeric_columns,
+    numeric_names,
+    repeats_of,
+    result_table,
+)
 from ratefit.formula.scope import Scope
+from ratefit.formula.streamed import check_unchanged, chosen_parts, chosen_rows
 from ratefit.partitions.parts import Whole
 from ratefit.significance import Test, chi_square_test
 from ratefit.threads import thread_map
 
 _MOST_NUMERIC_LEVELS = 200
-_CHUNK = 1 << 17
+_CHUNK = 1 << 18
 
 
 def correlation(
@@ -77,8 +84,8 @@ def correlation_table(
         else:
             rank = partial(nearly_ranked if rough else ranked, repeats=counts)
             matrix = spearman(list(thread_map(rank, numeric_columns(Scope(table), names), table.height)))
-    undefined = [f"{names[i]} with {names[j]}" for i, j in zip(*np.nonzero(np.triu(np.isnan(matrix), 1)))]
-    if undefined:
+    if (gaps := np.isnan(matrix)).any():
+        undefined = [f"{names[i]} with {names[j]}" for i, j in zip(*np.nonzero(np.triu(gaps, 1)))]
         warn(f"There is no correlation of {listed(undefined)}: one of the two does not vary where both are known.")
     return variable_table(names, names, matrix), rough
 
@@ -95,7 +102,7 @@ def independence_test(
         repeats: A column that counts how many identical rows each row stands for.
         where: A condition that the rows must meet, such as "claims > 0".
     """
-    table = rows_where(as_table(data, "independence_test()"), where)
+    table = chosen_rows(as_table(data, "independence_test()"), [rows, columns, repeats], where)
     first, second = _factors(table, [rows, columns])
     statistic, n, down, across = _chi_square(first, second, repeats_of(table, repeats))
     if min(len(down), len(across)) < 2:
@@ -107,33 +114,25 @@ def independence_test(
 
 def variable_table(names: list[str], headings: list[str], matrix: Floats) -> pl.DataFrame:
     """A matrix with a row for each variable."""
-    body = [pl.Series(heading, values, nan_to_null=True) for heading, values in zip(headings, matrix.T)]
-    return pl.DataFrame([pl.Series("variable", names), *body])
+    return result_table([pl.Series("variable", names, pl.String)], headings, matrix.T)
 
 
-@dataclass(frozen=True)
-class _Coded:
-    """A code for each row, and each code's place among the levels in order: -1 for gaps."""
-
-    codes: Ints
-    places: Ints
+def _factors(table: Table, names: list[str]) -> list[Coded]:
+    return list(thread_map(_factor, [group_key(table, name) for name in names], table.height))
 
 
-def _factors(table: Table, names: list[str]) -> list[_Coded]:
-    return list(thread_map(_coded, [group_key(table, name) for name in names], table.height))
-
-
-def _coded(key: pl.Series) -> _Coded:
-    codes, rows = distinct_values(key)
-    if key.dtype.is_numeric() and (distinct := len(rows)) > _MOST_NUMERIC_LEVELS:
+def _factor(key: pl.Series) -> Coded:
+    codes, levels = coded(key)
+    many = key.dtype.is_numeric() and len(levels) > _MOST_NUMERIC_LEVELS
+    if many and (distinct := np.count_nonzero(np.bincount(codes))) > _MOST_NUMERIC_LEVELS:
         raise RatefitError(
             f"{key.name!r} is a number with {distinct:,} values, and a factor is needed. Group it with band(), or "
             "wrap it in factor() if the numbers are codes."
         )
-    return _Coded(codes, key[rows].rank("dense").cast(pl.Int64).fill_null(0).to_numpy() - 1)
+    return Coded(codes, levels)
 
 
-def _cramers_v(factors: list[_Coded], counts: Floats | None) -> Floats:
+def _cramers_v(factors: list[Coded], counts: Floats | None) -> Floats:
     matrix = np.eye(len(factors))
     for i, j in combinations(range(len(factors)), 2):
         statistic, n, down, across = _chi_square(factors[i], factors[j], counts)
@@ -142,40 +141,34 @@ def _cramers_v(factors: list[_Coded], counts: Floats | None) -> Floats:
     return matrix
 
 
-def _cells(first: _Coded, second: _Coded, counts: Floats | None) -> tuple[Ints, Ints, Floats]:
-    """The two places and the count of each pair of codes, or of each that occurs if there could be very many."""
-    width, size = len(second.places), len(first.places) * len(second.places)
+def _cells(factors: list[Coded], counts: Floats | None) -> tuple[list[Coded], Floats]:
+    """The pairs of levels that occur, and the count of each."""
 
-    def pairs(rows: slice) -> Ints:
-        cells = first.codes[rows].astype(np.int64)
-        cells *= width
-        cells += second.codes[rows]
-        return cells
-
-    def add(start: int) -> np.ndarray:
+    def add(start: int) -> tuple[list[Coded], list[np.ndarray]]:
         rows = slice(start, start + _CHUNK)
-        return np.bincount(pairs(rows), None if counts is None else counts[rows], size)
-
-    if size <= _CHUNK:
-        cells, observed = (
-            np.arange(size),
-            sum(thread_map(add, range(0, len(first.codes), _CHUNK), len(first.codes)), np.zeros(size)),
+        return tallied(
+            [Coded(codes[rows], levels) for codes, levels in factors], [] if counts is None else [counts[rows]]
         )
-    else:
-        cells, which = np.unique(pairs(slice(None)), return_inverse=True)
-        observed = np.bincount(which, counts).astype(float)
-    return first.places[cells // width], second.places[cells % width], observed
+
+    size = len(factors[0].codes)
+    (cells, sums), *others = parts = list(thread_map(add, range(0, max(size, 1), _CHUNK), size))
+    if others:
+        pairs = [Coded(np.concatenate([own[k].codes for own, _ in parts]), factors[k].levels) for k in (0, 1)]
+        cells, sums = tallied(pairs, [np.concatenate([own[-1] for _, own in parts])])
+    return cells, sums[-1].astype(float)
 
 
-def _chi_square(first: _Coded, second: _Coded, counts: Floats | None) -> tuple[float, float, Floats, Floats]:
+def _chi_square(first: Coded, second: Coded, counts: Floats | None) -> tuple[float, float, Floats, Floats]:
     """The statistic, the count of rows and both margins, from the occupied cells alone."""
-    a, b, observed = _cells(first, second, counts)
-    occupied = np.flatnonzero((a >= 0) & (b >= 0) & (observed > 0))
+    cells, observed = _cells([first, second], counts)
+    left, right = (level_ranks(key.levels)[key.codes] for key in cells)
+    occupied = np.flatnonzero(~np.isnan(left) & ~np.isnan(right) & (observed > 0))
     if not len(occupied):
         return np.nan, 0, np.empty(0), np.empty(0)
     # Sorted, so that the sums below are always taken in one order.
-    occupied = occupied[np.lexsort([b[occupied], a[occupied]])]
-    observed, (a, b) = observed[occupied], (np.unique(places[occupied], return_inverse=True)[1] for places in (a, b))
+    occupied = occupied[np.lexsort([right[occupied], left[occupied]])]
+    observed = observed[occupied]
+    a, b = (np.unique(ranks[occupied], return_inverse=True)[1] for ranks in (left, right))
     n, down, across = observed.sum(), np.bincount(a, observed), np.bincount(b, observed)
     products = down[a] * across[b]
     empty = down @ (n - np.bincount(a, across[b])) / n  # an empty cell adds its expected count

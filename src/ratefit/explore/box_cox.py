@@ -1,8 +1,10 @@
 """The Box-Cox power that best suits a linear model, by profile likelihood."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
+from sys import float_info
 
 import numpy as np
 import polars as pl
@@ -10,13 +12,13 @@ import polars as pl
 from ratefit.arrays import Floats
 from ratefit.data.frames import Data, as_table
 from ratefit.errors import RatefitError, check_share, counted
+from ratefit.explore.samples import dot
 from ratefit.formula.terms import check_unpenalised
 from ratefit.model.options import Options
 from ratefit.model.sample import Sample, make_sample, model_terms
 from ratefit.significance import critical_value
 from ratefit.solver.conditioning import condition
 from ratefit.solver.inverse import invert
-from ratefit.solver.problem import weighted_sum
 
 MAX_POWER = 10
 
@@ -124,8 +126,8 @@ def _profile(sample: Sample, name: str) -> _Profile:
             values -= problem.design.times(
                 inverse.times(problem.transposed(values if weights is None else values * weights))
             )
-            squares = np.nan_to_num(weighted_sum(values * values, weights), nan=np.finfo(float).max)
-        return float(-sample.nobs / 2 * np.log(max(squares, np.finfo(float).tiny)))
+            squares = dot(values, values if weights is None else values * weights)
+        return -sample.nobs / 2 * math.log(max(squares, float_info.min) if math.isfinite(squares) else float_info.max)
 
     return loglik
 

@@ -1,6 +1,7 @@
 """Principal components: uncorrelated combinations of correlated variables."""
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,8 @@ from ratefit.data.columns import as_names
 from ratefit.data.frames import Data, as_table
 from ratefit.errors import RatefitError, counted, listed, warn
 from ratefit.explore.association import variable_table
-from ratefit.explore.moments import sample_moments
-from ratefit.explore.samples import as_sample
-from ratefit.explore.variables import Names, numeric_matrix
+from ratefit.explore.correlations import comoments
+from ratefit.explore.variables import Names, numeric_columns
 from ratefit.formula.scope import Scope
 
 
@@ -26,34 +26,39 @@ class Scaling:
     centre: Floats
     scale: Floats
 
+    def applied(self, variables: list[Floats]) -> Floats:
+        """A column for each variable."""
+        return (np.array(variables).T - self.centre) / self.scale
+
     def scores(self, data: Data, weights: Floats, headings: list[str]) -> pl.DataFrame:
         scope = Scope(as_table(data, "scores()"), self.learnt, frozen=True)
-        standardised = (numeric_matrix(scope, self.names).T - self.centre) / self.scale
+        standardised = self.applied(numeric_columns(scope, self.names))
         scores = standardised @ weights
         scores[np.isnan(standardised).any(axis=1)] = np.nan
         return pl.DataFrame([pl.Series(name, values, nan_to_null=True) for name, values in zip(headings, scores.T)])
 
 
-def standardise(data: Data, columns: Names, purpose: str, *, scale: bool = True) -> tuple[Scaling, Floats]:
-    """The scaling, and the complete rows under it."""
+def standardise(
+    data: Data, columns: Names, purpose: str, *, scale: bool = True
+) -> tuple[Scaling, list[Floats], Floats]:
+    """The scaling, the variables on the complete rows, and their covariances under that scaling."""
     names = as_names("columns", columns)
     if len(names) < 2:
         raise RatefitError(f"Two columns or more are needed, and there is {listed(names) or 'none'}. Name them.")
     scope = Scope(as_table(data, purpose))
-    variables = numeric_matrix(scope, names)
-    complete = ~np.isnan(variables).any(axis=0)
-    if complete.sum() < 2:
-        raise RatefitError(f"Only {counted(complete.sum())} with no gap in {listed(names)}. Leave out sparse columns.")
-    if not complete.all():
-        warn(f"Left out {counted((~complete).sum())} of {variables.shape[1]:,} for gaps in {listed(names)}.")
-        variables = variables[:, complete]
-    found = [sample_moments(as_sample(values)) for values in variables]
-    centre = np.concatenate([each.mean for each in found])
-    sd = np.concatenate([each.sd(variables.shape[1]) for each in found])
+    variables, size = numeric_columns(scope, names), scope.table.height
+    gaps = reduce(np.logical_or, map(np.isnan, variables))
+    if (n := size - int(np.count_nonzero(gaps))) < 2:
+        raise RatefitError(f"Only {counted(n)} with no gap in {listed(names)}. Leave out sparse columns.")
+    if n < size:
+        warn(f"Left out {counted(size - n)} of {size:,} for gaps in {listed(names)}.")
+        variables = [values[~gaps] for values in variables]
+    _, centres, shifts, _, products = comoments(variables, None)
+    centre, sd = (centres + shifts)[:, 0], np.sqrt(np.maximum(products.diagonal(), 0) / (n - 1))
     if constant := [name for name, spread in zip(names, sd) if spread == 0]:
         raise RatefitError(f"There is no variation in {listed(map(repr, constant))}. Leave out what is constant.")
     scaling = Scaling(names, scope.learnt, centre, sd if scale else np.ones(len(names)))
-    return scaling, (variables.T - centre) / scaling.scale
+    return scaling, variables, products / (n - 1) / scaling.scale / scaling.scale[:, None]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -103,8 +108,13 @@ def pca(data: Data, columns: Names, *, scale: bool = True) -> Components:
         columns: Columns, or expressions such as "log(paid)".
         scale: Use the correlations. Otherwise the covariances are used, so that units matter.
     """
-    scaling, rows = standardise(data, columns, "pca()", scale=scale)
-    # The rows are decomposed and not their correlations, which would lose half the digits of a small component.
-    _, singular, axes = np.linalg.svd(np.linalg.qr(rows, mode="r"), full_matrices=False)
+    scaling, variables, covariances = standardise(data, columns, "pca()", scale=scale)
+    variances, vectors = np.linalg.eigh(covariances)
+    n, axes = len(variables[0]), vectors.T[::-1]
+    if variances[0] > 1e-4 * variances[-1]:
+        sd = np.sqrt(variances[::-1])
+    else:  # the covariances have lost half the digits of so small a component, so the rows are decomposed
+        _, singular, axes = np.linalg.svd(np.linalg.qr(scaling.applied(variables), mode="r"), full_matrices=False)
+        sd = singular / np.sqrt(n - 1)
     leading = axes[np.arange(len(axes)), (np.abs(axes) > 1e-8).argmax(axis=1)]
-    return Components(singular / np.sqrt(len(rows) - 1), len(rows), scaling, axes.T * np.sign(leading))
+    return Components(sd, n, scaling, axes.T * np.sign(leading))

@@ -7,41 +7,90 @@ from itertools import combinations
 
 import numpy as np
 
-from ratefit.arrays import Floats
+from ratefit.arrays import Floats, Mask
 from ratefit.explore.ranks import Ranked
+from ratefit.explore.samples import dot
 from ratefit.partitions.parts import Parts
 from ratefit.threads import serial_blas, thread_map
 
-_CHUNK = 1 << 17
+_CHUNK = 1 << 13
+_TASK = 1 << 17
+_FEW = 8
 _SAMPLE = 10_000
+_CENTRING = 2_000
 
 
 def pearson(parts: Parts[tuple[list[Floats], Floats | None]]) -> Floats:
     """From variables and their repeats. NaN marks a gap, and in the result a pair of which one does not vary."""
-    *_, squares, products = parts.total(lambda part: _comoments(*part), _pooled)
-    lengths = np.sqrt(np.where(squares > 0, squares, np.nan))
-    matrix = (products / (lengths * lengths.T)).clip(-1, 1)
+    *_, squares, products = parts.total(lambda part: comoments(*part), _pooled)
+    matrix = _scaled(products, squares)
     np.fill_diagonal(matrix, 1)
     return matrix
 
 
-def _comoments(variables: list[Floats], repeats: Floats | None) -> Floats:
+def comoments(variables: list[Floats], repeats: Floats | None) -> Floats:
     """Five matrices, whose [i, j] is about variable i on the rows that it shares with j.
 
     They are the count of rows, a centre, the mean less that centre, and the sums of squares and of products.
     """
     if repeats is not None:
         variables, repeats = [values[repeats > 0] for values in variables], repeats[repeats > 0]
-    gappy = [bool(np.isnan(values.min(initial=0))) for values in variables]
+    found, doubtful = _about_centres(variables, repeats)
+    for i, j in zip(*doubtful.nonzero()):
+        if i < j:
+            rows = ~(np.isnan(variables[i]) | np.isnan(variables[j]))
+            pair, _ = _about_centres(
+                [variables[i][rows], variables[j][rows]], None if repeats is None else repeats[rows]
+            )
+            found[:, i, j], found[:, j, i] = pair[:, 0, 1], pair[:, 1, 0]
+    return found
 
-    def correlate(chosen: list[int]) -> Floats:
-        own = [variables[k] for k in chosen]
-        if not any(gappy[k] for k in chosen):
-            return _pearson(own, repeats)
-        rows = ~(np.isnan(own[0]) | np.isnan(own[1]))
-        return _pearson([values[rows] for values in own], None if repeats is None else repeats[rows])
 
-    return _pairwise(gappy, correlate, (5,))
+def _about_centres(variables: list[Floats], repeats: Floats | None) -> tuple[Floats, Mask]:
+    """`comoments`, and the pairs for which so little is left without their gaps that rounding may matter."""
+    count, size = len(variables), len(variables[0])
+    centres = np.array([_centre(values, repeats) for values in variables])
+
+    def add(rows: slice, block: Floats) -> Floats:
+        """The sums of products; then the sums and the sums of squares of each row of the block, at each one's gaps."""
+        for out, values, centre in zip(block, variables, centres):
+            np.subtract(values[rows], centre, out=out)
+        block[-1] = 1
+        if repeats is not None:
+            block *= np.sqrt(repeats[rows])
+        sums = np.zeros((4, count + 1, count + 1))
+        for j in np.isnan(block.min(axis=1)).nonzero()[0]:
+            lost = block.take(gaps := np.isnan(block[j]).nonzero()[0], axis=1)
+            lost[unknown := np.isnan(lost)] = 0
+            sums[1:, :, j] = lost @ lost[-1], np.vecdot(lost, lost), unknown @ lost[-1] ** 2
+            block[j, gaps] = 0
+        sums[0] = _products(block)
+        return sums
+
+    products, lost, lost_squares, both = _summed(add, count + 1, size, (4,))
+    both, gaps, whole = both[:-1, :-1], lost[-1, :-1], products.diagonal()[:-1, None]
+    # A variable's gaps are zero by the time that a later one's are looked at, so each pair is counted once.
+    both = np.tril(both) + np.tril(both, -1).T if gaps.any() else both
+    n = products[-1, -1] - gaps - gaps[:, None] + both
+    sums = products[:-1, -1:] - lost[:-1, :-1]
+    shift = sums / np.where(n > 0, n, 1)
+    squares = whole - lost_squares[:-1, :-1] - sums * shift
+    doubtful = ~(squares > 1e-3 * whole) & (gaps + gaps[:, None] > 0)
+    found = np.array([n, centres.repeat(count).reshape(count, -1), shift, squares, products[:-1, :-1] - sums * shift.T])
+    return found, doubtful | doubtful.T
+
+
+def _centre(values: Floats, repeats: Floats | None) -> float:
+    """About a value near the mean, a large offset costs no digits, and a constant becomes exactly zero."""
+    some = values[:: len(values) // _CENTRING + 1] if repeats is None else values
+    if not len(some):
+        return 0.0
+    steps = some - some[0]
+    centre = float(some[0] + (steps.sum() / len(some) if repeats is None else dot(steps, repeats) / repeats.sum()))
+    if centre == centre:
+        return centre
+    known = np.isfinite(some)
+    return 0.0 if known.all() else _centre(some[known], None if repeats is None else repeats[known])
 
 
 def _pooled(first: Floats, second: Floats) -> Floats:
@@ -56,44 +105,15 @@ def _pooled(first: Floats, second: Floats) -> Floats:
 
 def spearman(variables: list[Ranked]) -> Floats:
     """Pearson's correlation of the ranks, which for each pair are those among its own rows."""
-    matrix = _pairwise([each.has_gaps for each in variables], lambda chosen: _spearman([variables[k] for k in chosen]))
+    count, whole = len(variables), [k for k, each in enumerate(variables) if not each.has_gaps]
+    matrix = np.zeros((count, count))
+    if len(whole) > 1:
+        matrix[np.array(whole)[:, None], whole] = _spearman([variables[k] for k in whole])
+    for i, j in combinations(range(count), 2):
+        if variables[i].has_gaps or variables[j].has_gaps:
+            matrix[i, j] = matrix[j, i] = _spearman([variables[i], variables[j]])[0, 1]
     np.fill_diagonal(matrix, 1)
     return matrix
-
-
-def _pairwise(gappy: list[bool], correlate: Callable[[list[int]], Floats], layers: tuple[int, ...] = ()) -> Floats:
-    """The variables with no gap go to `correlate` all at once, and the other pairs one by one."""
-    count, whole = len(gappy), [k for k, gaps in enumerate(gappy) if not gaps]
-    if len(whole) == count:
-        return correlate(whole)
-    matrix = np.zeros((*layers, count, count))
-    if len(whole) > 1:
-        matrix[..., np.array(whole)[:, None], whole] = correlate(whole)
-    for i, j in combinations(range(count), 2):
-        if gappy[i] or gappy[j]:
-            pair = correlate([i, j])
-            matrix[..., i, j], matrix[..., j, i] = pair[..., 0, 1], pair[..., 1, 0]
-    return matrix
-
-
-def _pearson(variables: list[Floats], repeats: Floats | None) -> Floats:
-    found = np.zeros((5, len(variables), len(variables)))
-    if not (size := len(variables[0])):
-        return found
-    # About a centre near the mean, a large offset costs no digits, and a constant becomes exactly zero.
-    step = size // _SAMPLE + 1 if repeats is None else 1
-    centres = [values[0] + np.average(values[::step] - values[0], weights=repeats) for values in variables]
-
-    def fill(rows: slice, block: Floats) -> None:
-        for out, values, centre in zip(block, variables, centres):
-            np.subtract(values[rows], centre, out=out)
-        block[-1] = 1
-
-    sums = _products(fill, len(variables) + 1, size, repeats)
-    found[0], found[1].T[:], found[2] = sums[-1, -1], centres, sums[:-1, -1:] / sums[-1, -1]
-    found[4] = sums[:-1, :-1] - np.outer(sums[-1, :-1], sums[-1, :-1]) / sums[-1, -1]
-    found[3].T[:] = found[4].diagonal()
-    return found
 
 
 def _spearman(variables: list[Ranked]) -> Floats:
@@ -105,28 +125,34 @@ def _spearman(variables: list[Ranked]) -> Floats:
             return _spearman([each.exactly_on(rows) for each in variables])
     scores, squares = zip(*thread_map(lambda k: variables[k].scores(variables[k - 1]), range(len(variables)), size))
 
-    def fill(rows: slice, block: Floats) -> None:
+    def add(rows: slice, block: Floats) -> Floats:
         for out, variable, own in zip(block, variables, scores):
             own.take(variable.codes[rows], out=out, mode="clip")
-
-    return _scaled(_products(fill, len(variables), size, variables[0].repeats), np.array(squares))
-
-
-def _products(fill: Callable[[slice, Floats], None], count: int, size: int, repeats: Floats | None) -> Floats:
-    """The sums of products of `count` variables, which `fill` writes a chunk of rows at a time."""
-    chunk = max(_CHUNK // count, 1 << 12)
-
-    def add(start: int) -> Floats:
-        rows, block = slice(start, start + chunk), np.empty((count, min(chunk, size - start)))
-        fill(rows, block)
-        if repeats is not None:
+        if (repeats := variables[0].repeats) is not None:
             block *= np.sqrt(repeats[rows])
-        return np.dot(block, block.T)
+        return _products(block)
 
-    with serial_blas() if size > chunk else nullcontext():
-        return reduce(np.add, thread_map(add, range(0, size, chunk), size), np.zeros((count, count)))
+    return _scaled(_summed(add, len(variables), size), np.array(squares)[:, None])
+
+
+def _summed(add: Callable[[slice, Floats], Floats], count: int, size: int, layers: tuple[int, ...] = ()) -> Floats:
+    """The total of what `add` gives for each chunk of rows, in a block with room for `count` variables."""
+
+    def several(first: int) -> Floats:
+        block, total = np.empty((count, min(_CHUNK, size - first))), np.zeros((*layers, count, count))
+        for start in range(first, min(first + _TASK, size), _CHUNK):
+            total += add(slice(start, start + _CHUNK), block[:, : size - start])
+        return total
+
+    with serial_blas() if count > _FEW and size > _TASK else nullcontext():
+        return reduce(np.add, thread_map(several, range(0, size, _TASK), size), np.zeros((*layers, count, count)))
+
+
+def _products(block: Floats) -> Floats:
+    """BLAS multiplies matrices of a few long rows slowly."""
+    return block @ block.T if len(block) > _FEW else np.vecdot(block[:, None], block)
 
 
 def _scaled(products: Floats, squares: Floats) -> Floats:
     lengths = np.sqrt(np.where(squares > 0, squares, np.nan))
-    return (products / np.outer(lengths, lengths)).clip(-1, 1)
+    return np.minimum(np.maximum(products / (lengths * lengths.T), -1), 1)

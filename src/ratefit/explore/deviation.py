@@ -24,9 +24,19 @@ def deviations(model: Model, data: Data = None) -> pl.DataFrame:
     check_model(model, "deviations()")
     purpose = "deviations() without data" if data is None else "deviations()"
     table = model.fitted(purpose).sample.table if data is None else as_table(data, purpose)
+    if data is not None:
+        _load(model, table)
     predicted = model.predict(None if data is None else table)
     observed = _observed(model, table, np.isnan(predicted))
     return pl.DataFrame({"observed": observed, "predicted": predicted, "deviation": observed - predicted})
+
+
+def _load(model: Model, table: Table) -> None:
+    """The response with the predictors, so that a file is read once."""
+    terms = model.predictor.coding.terms
+    nodes = filter(None, [terms.response, *terms.variables, *terms.offsets])
+    names = [model.predictor.exposure, *(each.value for node in nodes for each in node.walk() if each.kind == "name")]
+    table.columns(name for name in names if name in table.names)
 
 
 def _observed(model: Model, table: Table, unpredicted: np.ndarray) -> Floats:

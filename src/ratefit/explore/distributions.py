@@ -1,6 +1,6 @@
 """A distribution fitted to one variable, and a ranking of several."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,10 +8,17 @@ import numpy as np
 import polars as pl
 
 from ratefit.arrays import Floats
-from ratefit.caching import cached_property
 from ratefit.errors import RatefitError, check_choice, check_count, listed
 from ratefit.explore.laws import LAWS
-from ratefit.explore.samples import Sample, as_points, as_probabilities, as_sample, check_number, refuse_rows
+from ratefit.explore.samples import (
+    Sample,
+    as_points,
+    as_probabilities,
+    as_sample,
+    check_number,
+    elementwise,
+    refuse_rows,
+)
 
 # Whole numbers are taken for counts below this median, and for rounded amounts from it on.
 _LARGEST_TYPICAL_COUNT = 20
@@ -51,41 +58,51 @@ class Distribution:
     @property
     def mean(self) -> float:
         """Infinite for a Pareto of shape 1 or less."""
-        return float(self._law.mean())
+        return float(self._law.mean(*self._arguments))
 
     @property
     def sd(self) -> float:
         """The standard deviation."""
-        return float(self._law.std())
+        return float(self._law.std(*self._arguments))
 
     @property
     def skewness(self) -> float:
         """NaN where the third moment is infinite."""
-        return float(self._law.stats("s"))
+        return float(self._law.stats(*self._arguments, moments="s"))
 
     def density(self, x: Any) -> Floats:
         """The density at `x`; for counts, the probability of each value."""
         with np.errstate(divide="ignore", over="ignore"):  # a density may be infinite at zero
-            return np.exp(_log_density(self._law, as_points(x, "x")))
+            return np.exp(self._at(self._law.logpmf if self.discrete else self._law.logpdf, as_points(x, "x")))
 
     def cdf(self, x: Any) -> Floats:
         """The probability of `x` or less."""
         with np.errstate(over="ignore"):
-            return self._law.cdf(as_points(x, "x"))
+            return self._at(self._law.cdf, as_points(x, "x"))
 
     def quantile(self, probability: Any) -> Floats:
-        # SciPy puts a count's lowest quantile at -1.
         """The least value whose `cdf` reaches the `probability`."""
-        return np.maximum(self._law.ppf(as_probabilities(probability)), self._law.support()[0])
+        found = self._at(self._law.ppf, as_probabilities(probability))
+        return np.maximum(found, 0) if self.discrete else found  # SciPy puts a count's lowest quantile at -1
 
     def simulate(self, n: int, *, seed: int | np.random.Generator | None = None) -> Floats:
         """`n` independent draws."""
         check_count("n", n)
-        return self._law.rvs(n, random_state=np.random.default_rng(seed)).astype(np.float64)
+        return self._law.rvs(*self._arguments, size=n, random_state=np.random.default_rng(seed)).astype(np.float64)
 
-    @cached_property
+    @property
     def _law(self) -> Any:
-        return _freeze(self.name, self.params)
+        """Not frozen with its arguments, which takes longer than most uses."""
+        from scipy import stats
+
+        return getattr(stats, LAWS[self.name].scipy_name)
+
+    @property
+    def _arguments(self) -> tuple[float, ...]:
+        return LAWS[self.name].arguments(*self.params.values())
+
+    def _at(self, function: Callable[..., Floats], points: Floats) -> Floats:
+        return elementwise(lambda some: function(some, *self._arguments), points)
 
     def __repr__(self) -> str:
         fit = f": n = {self.nobs:,}, loglik = {self.loglik:.2f}, AIC = {self.aic:.2f}" if self.nobs else ""
@@ -176,27 +193,15 @@ def _fit(sample: Sample, name: str) -> Distribution:
         refuse_rows(sample.name, _not_counts(sample.values), "is negative or not a whole number", way_out)
     else:
         sample.require_spread(2, f"The {name} distribution")
-    if law.support == "positive":
+    if law.support == "positive" and sample.values.min() <= 0:
         way_out = f"Fit the {name} distribution to the values above zero."
         refuse_rows(sample.name, sample.values <= 0, "is zero or negative", way_out)
-    params = dict(zip(law.parameters, map(float, law.estimate(sample))))
-    return Distribution(
-        name, params, sample.n * sample.average(_log_density(_freeze(name, params), sample.values)), sample.n
-    )
+    *params, density = map(float, law.estimate(sample))
+    return Distribution(name, dict(zip(law.parameters, params)), sample.n * density, sample.n)
 
 
 def _not_counts(values: Floats) -> Any:
     return (values < 0) | (values != np.floor(values))
-
-
-def _freeze(name: str, params: dict[str, float]) -> Any:
-    from scipy import stats
-
-    return LAWS[name].freeze(stats, *params.values())
-
-
-def _log_density(law: Any, x: Floats) -> Floats:
-    return law.logpmf(x) if hasattr(law.dist, "logpmf") else law.logpdf(x)
 
 
 def _written(params: dict[str, float]) -> str:

@@ -12,6 +12,7 @@ from ratefit.explore.association import variable_table
 from ratefit.explore.components import Scaling, standardise
 from ratefit.explore.variables import Names
 from ratefit.significance import Test, chi_square_test
+from ratefit.threads import serial_blas
 
 _LEAST_UNIQUENESS = 0.005  # R's bound
 
@@ -81,14 +82,14 @@ def factor_analysis(
     check_count("factors", factors)
     check_count("starts", starts)
     check_choice("rotation", rotation, ("varimax", "none"))
-    scaling, rows = standardise(data, columns, "factor_analysis()")
-    n, p = rows.shape
+    scaling, variables, correlations = standardise(data, columns, "factor_analysis()")
+    n, p = len(variables[0]), len(variables)
     df = ((p - factors) ** 2 - p - factors) // 2
     if df < 0 or factors >= p:
         raise RatefitError(f"factors={factors} is too many for {p} columns. Lower it, add columns or use pca.")
-    correlations = rows.T @ rows / (n - 1)
     _refuse_dependence(correlations, scaling.names)
-    uniquenesses, discrepancy = _fit_uniquenesses(correlations, factors, starts, seed)
+    with serial_blas():  # the search would wake BLAS's threads at every small step
+        uniquenesses, discrepancy = _fit_uniquenesses(correlations, factors, starts, seed)
     if stuck := [name for name, share in zip(scaling.names, uniquenesses) if share <= _LEAST_UNIQUENESS * 1.0001]:
         warn(f"The factors explain all of {listed(stuck)} (a Heywood case). Try fewer factors, or pca.")
     loadings = _arranged(_loadings(correlations, uniquenesses, factors)[0])

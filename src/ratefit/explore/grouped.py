@@ -13,8 +13,8 @@ from ratefit.data.table import Table
 from ratefit.errors import RatefitError, counted, listed
 from ratefit.explore.moments import Runs, Weighted
 from ratefit.explore.samples import as_weights, floats
-from ratefit.explore.totals import Totals, coded, have_few_levels, in_order, joined, occupied, places_among
-from ratefit.explore.variables import aggregate, group_key, repeats_of, variable
+from ratefit.explore.totals import Totals, coded, have_few_levels, in_order, joined, places_among
+from ratefit.explore.variables import aggregate, group_key, level_ranks, repeats_of, variable
 from ratefit.formula.distinct import code_type
 from ratefit.partitions.parts import Partitions, Parts
 from ratefit.threads import thread_map
@@ -48,7 +48,9 @@ class Layout:
         if not groups:
             return cls([], None, np.array([table.height]), *per_row)
         columns = [group_key(table, name) for name in groups]
-        keys, arrange, sizes = _by_codes(columns[0]) if have_few_levels(columns) else _by_members(columns)
+        keys, arrange, sizes = (
+            _by_codes(columns[0]) if len(columns) == 1 and have_few_levels(columns) else _by_members(columns)
+        )
         return cls(keys, arrange, sizes, *(None if v is None else arrange(v) for v in per_row))
 
     def arranged(self, series: pl.Series) -> tuple[Grouped, Ints, Floats]:
@@ -163,8 +165,8 @@ def _by_members(columns: list[pl.Series]) -> tuple[list[pl.Series], Arrange, Int
 
 def _by_codes(key: pl.Series) -> tuple[list[pl.Series], Arrange, Ints]:
     """A counting sort, a block of rows at a time."""
-    codes, levels, order = coded(key)
-    count = int(order.max()) + 1
+    codes, levels = coded(key)
+    count, order = len(levels), level_ranks(levels).argsort()
     step = max(_BLOCK, count)
     blocks = [codes[start : start + step].astype(code_type(count), copy=False) for start in range(0, len(key), step)]
     counts = np.array([np.bincount(block, minlength=count) for block in blocks])
@@ -177,8 +179,8 @@ def _by_codes(key: pl.Series) -> tuple[list[pl.Series], Arrange, Ints]:
         own[blocks[k].argsort(kind="stable")] = np.arange(len(own)) + shifts[k].repeat(counts[k])
 
     list(thread_map(place, range(len(blocks)), len(key)))
-    keys, (sizes,) = occupied(levels, order, [sizes])
-    return keys, partial(_put, places), sizes
+    order = order[sizes[order] > 0]
+    return [levels[order]], partial(_put, places), sizes[order]
 
 
 def _sort_runs(grouped: Grouped) -> None:

@@ -1,14 +1,15 @@
 """The eight distributions: each one's maximum likelihood estimate, with parameters named as in R."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
 from ratefit.errors import RatefitError
-from ratefit.explore.moments import sample_moments
-from ratefit.explore.samples import Sample
+from ratefit.explore.moments import mean_and_variance
+from ratefit.explore.samples import Sample, dot, over_blocks
 
 # Past this shape a law cannot be told from its limit, and its likelihood is lost to rounding.
 _LARGEST_SHAPE = 1e9
@@ -16,38 +17,51 @@ _LARGEST_SHAPE = 1e9
 
 @dataclass(frozen=True)
 class Law:
-    """`freeze` takes the module scipy.stats and the parameters, and gives SciPy's distribution."""
+    """`estimate` gives the parameters and then the mean log density at them.
+
+    `arguments` turns the parameters into those of the distribution that SciPy calls `scipy_name`.
+    """
 
     parameters: tuple[str, ...]
     support: Literal["real", "positive", "counts"]
     estimate: Callable[[Sample], tuple[float, ...]]
-    freeze: Callable[..., Any]
+    scipy_name: str
+    arguments: Callable[..., tuple[float, ...]]
 
 
-def _normal(sample: Sample) -> tuple[float, float]:
-    found = sample_moments(sample)
-    return found.mean.item(), np.sqrt(found.variance).item()
+def _normal(sample: Sample) -> tuple[float, ...]:
+    mean, variance = mean_and_variance(sample)
+    return mean, np.sqrt(variance), -(np.log(2 * np.pi * variance) + 1) / 2
 
 
-def _lognormal(sample: Sample) -> tuple[float, float]:
+def _lognormal(sample: Sample) -> tuple[float, ...]:
     centre = sample.average(sample.values)
-    mean, sd = _normal(Sample(sample.name, np.log(sample.values / centre), sample.repeats))
-    return mean + np.log(centre), sd
+    logs = sample.values / centre
+    mean, sd, density = _normal(Sample(sample.name, np.log(logs, out=logs), sample.repeats))
+    return mean + np.log(centre), sd, density - mean - np.log(centre)
 
 
-def _gamma(sample: Sample) -> tuple[float, float]:
+def _gamma(sample: Sample) -> tuple[float, ...]:
     from scipy import special
 
     mean = sample.average(sample.values)
-    ratio = sample.values / mean
-    gap = sample.average(ratio - 1 - np.log(ratio))  # log of the mean less the mean log, without cancellation
+
+    def excess(rows: slice) -> float:
+        ratio = sample.values[rows] / mean
+        logs = np.log(ratio)
+        ratio -= 1
+        ratio -= logs
+        return float(ratio.sum()) if sample.repeats is None else dot(ratio, sample.repeats[rows])
+
+    # The log of the mean less the mean log, without cancellation.
+    gap = sum(over_blocks(excess, len(sample.values))) / sample.n
     if 2 * gap * _LARGEST_SHAPE < 1:
         raise RatefitError(f"{sample.name!r} varies so little that the gamma is the normal distribution. Fit that.")
     shape = _root(lambda a: np.log(a) - special.digamma(a) - gap, 0.25 / gap, 2 / gap)
-    return shape, shape / mean
+    return shape, shape / mean, shape * (np.log(shape) - 1) - math.lgamma(shape) - (shape - 1) * gap - np.log(mean)
 
 
-def _weibull(sample: Sample) -> tuple[float, float]:
+def _weibull(sample: Sample) -> tuple[float, ...]:
     largest = sample.values.max()
     logs = np.log(sample.values / largest)  # at most zero, so that no power overflows
     depth = -sample.average(logs)
@@ -60,10 +74,11 @@ def _weibull(sample: Sample) -> tuple[float, float]:
     while score(4 * low) > 0:
         low *= 4
     shape = _root(score, low, 4 * low)
-    return shape, largest * sample.average(np.exp(shape * logs)) ** (1 / shape)
+    moment = sample.average(np.exp(shape * logs))
+    return shape, largest * moment ** (1 / shape), np.log(shape / moment) - np.log(largest) - (shape - 1) * depth - 1
 
 
-def _pareto(sample: Sample) -> tuple[float, float]:
+def _pareto(sample: Sample) -> tuple[float, ...]:
     """The likelihood, profiled over the scale, can have several peaks or none; so a grid finds them first."""
     values, mean = sample.values, sample.average(sample.values)
 
@@ -86,27 +101,31 @@ def _pareto(sample: Sample) -> tuple[float, float]:
             f"The tail of {sample.name!r} is no heavier than an exponential's, so no Pareto fits best. "
             "Fit the gamma or the Weibull."
         )
-    return shape_at(scale), scale
+    return shape_at(scale), scale, gain_on_exponential(scale) - np.log(mean) - 1
 
 
-def _inverse_gaussian(sample: Sample) -> tuple[float, float]:
+def _inverse_gaussian(sample: Sample) -> tuple[float, ...]:
     mean = sample.average(sample.values)
     ratio = sample.values / mean
-    return mean, mean / sample.average((ratio - 1) ** 2 / ratio)
+    spread = sample.average((ratio - 1) ** 2 / ratio)
+    return mean, mean / spread, -(np.log(2 * np.pi * spread) + 1 + 3 * sample.average(np.log(ratio))) / 2 - np.log(mean)
 
 
-def _poisson(sample: Sample) -> tuple[float]:
-    return (sample.average(sample.values),)
-
-
-def _negative_binomial(sample: Sample) -> tuple[float, float]:
+def _poisson(sample: Sample) -> tuple[float, ...]:
     from scipy import special
 
-    mean, sd = _normal(sample)
-    excess = sd**2 - mean
+    mean = sample.average(sample.values)
+    return mean, sample.average(special.xlogy(sample.values, mean) - special.gammaln(sample.values + 1) - mean)
+
+
+def _negative_binomial(sample: Sample) -> tuple[float, ...]:
+    from scipy import special, stats
+
+    mean, variance = mean_and_variance(sample)
+    excess = variance - mean
     if excess <= 1e-6 * mean:
         raise RatefitError(
-            f"The variance of {sample.name!r}, {sd**2:.4g}, is not above its mean, {mean:.4g}, so no negative "
+            f"The variance of {sample.name!r}, {variance:.4g}, is not above its mean, {mean:.4g}, so no negative "
             "binomial fits best. Fit the Poisson."
         )
     counts, which = np.unique(sample.values, return_inverse=True)
@@ -124,7 +143,8 @@ def _negative_binomial(sample: Sample) -> tuple[float, float]:
         low /= 4
     while score(high) > 0:
         high *= 4
-    return _root(score, low / 2, high * 2), mean
+    size = _root(score, low / 2, high * 2)
+    return size, mean, shares @ stats.nbinom.logpmf(counts, size, size / (size + mean))
 
 
 def _root(function: Callable[[float], float], low: float, high: float) -> float:
@@ -134,23 +154,16 @@ def _root(function: Callable[[float], float], low: float, high: float) -> float:
 
 
 LAWS = {
-    "normal": Law(("mean", "sd"), "real", _normal, lambda stats, mean, sd: stats.norm(mean, sd)),
-    "lognormal": Law(
-        ("meanlog", "sdlog"), "positive", _lognormal, lambda stats, mean, sd: stats.lognorm(sd, scale=np.exp(mean))
-    ),
-    "gamma": Law(("shape", "rate"), "positive", _gamma, lambda stats, shape, rate: stats.gamma(shape, scale=1 / rate)),
-    "weibull": Law(
-        ("shape", "scale"), "positive", _weibull, lambda stats, shape, scale: stats.weibull_min(shape, scale=scale)
-    ),
-    "pareto": Law(("shape", "scale"), "positive", _pareto, lambda stats, shape, scale: stats.lomax(shape, scale=scale)),
+    "normal": Law(("mean", "sd"), "real", _normal, "norm", lambda mean, sd: (mean, sd)),
+    "lognormal": Law(("meanlog", "sdlog"), "positive", _lognormal, "lognorm", lambda mean, sd: (sd, 0, np.exp(mean))),
+    "gamma": Law(("shape", "rate"), "positive", _gamma, "gamma", lambda shape, rate: (shape, 0, 1 / rate)),
+    "weibull": Law(("shape", "scale"), "positive", _weibull, "weibull_min", lambda shape, scale: (shape, 0, scale)),
+    "pareto": Law(("shape", "scale"), "positive", _pareto, "lomax", lambda shape, scale: (shape, 0, scale)),
     "inverse_gaussian": Law(
-        ("mean", "shape"),
-        "positive",
-        _inverse_gaussian,
-        lambda stats, mean, shape: stats.invgauss(mean / shape, scale=shape),
+        ("mean", "shape"), "positive", _inverse_gaussian, "invgauss", lambda mean, shape: (mean / shape, 0, shape)
     ),
-    "poisson": Law(("lambda",), "counts", _poisson, lambda stats, mean: stats.poisson(mean)),
+    "poisson": Law(("lambda",), "counts", _poisson, "poisson", lambda mean: (mean,)),
     "negative_binomial": Law(
-        ("size", "mu"), "counts", _negative_binomial, lambda stats, size, mean: stats.nbinom(size, size / (size + mean))
+        ("size", "mu"), "counts", _negative_binomial, "nbinom", lambda size, mean: (size, size / (size + mean))
     ),
 }

@@ -5,13 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from ratefit.arrays import Floats, Ints
 from ratefit.data.frames import Data, as_table
 from ratefit.data.table import Table
 from ratefit.errors import RatefitError, listed
-from ratefit.explore.samples import check_number, finite_floats
-from ratefit.explore.summaries import describe
-from ratefit.explore.variables import group_key, level_labels, repeats_of, variable
-from ratefit.formula.columns import rows_where, sides
+from ratefit.explore.moments import mean_and_variance
+from ratefit.explore.samples import Sample, check_number, finite_floats
+from ratefit.explore.totals import coded
+from ratefit.explore.variables import group_key, level_labels, level_ranks, repeats_of, variable
+from ratefit.formula.columns import sides
+from ratefit.formula.streamed import chosen_rows
 from ratefit.inference.student import Estimate, StudentTest
 
 
@@ -55,45 +58,58 @@ def t_test(
         where: A condition that the rows must meet, such as "claims > 0".
     """
     check_number("difference", difference)
-    groups = _groups(formula, rows_where(as_table(data, "t_test()"), where), repeats)
-    name, estimate = _contrast(groups, equal_var=equal_var)
+    samples = _samples(formula, as_table(data, "t_test()"), repeats, where)
+    levels, n = [sample.name for sample in samples], np.array([sample.n for sample in samples], np.int64)
+    mean, variance = np.array([mean_and_variance(sample) for sample in samples]).T
+    variance = variance * n / np.where(n > 1, n - 1, np.nan)
+    name, estimate = _contrast(levels, n, mean, variance, equal_var=equal_var)
+    groups = pl.DataFrame({"level": levels, "n": n, "mean": mean, "variance": variance})
     return TTest(**vars(estimate.test(name, difference, alternative, level)), groups=groups)
 
 
-def _groups(formula: str, table: Table, repeats: str | None) -> pl.DataFrame:
+def _samples(formula: str, table: Table, repeats: str | None, where: str | None) -> list[Sample]:
+    """One for each level, and named after it."""
     response, terms = sides(formula)
     if len(terms) > 1:
         raise RatefitError(f"A t-test takes one factor, and {formula!r} has {len(terms)} terms. For more, use lm.")
-    counts = repeats_of(table, repeats)
-    key = group_key(table, terms[0]) if terms else pl.repeat(response, table.height, eager=True)
-    rows = {"y": finite_floats(variable(table, response)), "level": key} | ({} if counts is None else {"rows": counts})
-    found = describe(rows, "y", by="level", repeats=None if counts is None else "rows")
-    found = found.filter(pl.col("level").is_not_null(), pl.col("n") > 0)
-    labels = level_labels(found["level"])
-    if not labels:
+    table = chosen_rows(table, [repeats, *terms, response], where)
+    counts, values = repeats_of(table, repeats), finite_floats(variable(table, response))
+    known = ~np.isnan(values) if counts is None else ~np.isnan(values) & (counts > 0)
+    if terms:
+        codes, levels = coded(group_key(table, terms[0]))
+        labels = level_labels(levels)
+        found = [code for code in level_ranks(levels).argsort().tolist() if labels[code] is not None]
+        if len(found) > 2:
+            sizes = np.bincount(codes[known], minlength=len(labels))
+            found = [code for code in found if sizes[code]]
+    else:
+        codes, labels, found = np.zeros(len(values), np.int8), [response], [0]
+    if len(found) <= 2:
+        rows = {code: np.flatnonzero((codes == code) & known) for code in found}
+        found = [code for code in found if len(rows[code])]
+    if not found:
         raise RatefitError(f"No row has a value of everything in {formula!r}. Check the data and where=.")
-    if terms and len(labels) != 2:
+    if terms and len(found) != 2:
         raise RatefitError(
-            f"A t-test compares two levels, and {terms[0]!r} has {len(labels):,}: {listed(labels)}. "
+            f"A t-test compares two levels, and {terms[0]!r} has {len(found):,}: {listed(labels[k] for k in found)}. "
             "Choose two with where=, or compare more by anova."
         )
-    return found.select(pl.Series("level", labels), "n", "mean", variance=pl.col("sd").pow(2).fill_null(np.nan))
+    return [Sample(str(labels[k]), values.take(rows[k]), None if counts is None else counts[rows[k]]) for k in found]
 
 
-def _contrast(groups: pl.DataFrame, *, equal_var: bool) -> tuple[str, Estimate]:
+def _contrast(levels: list[str], n: Ints, mean: Floats, variance: Floats, *, equal_var: bool) -> tuple[str, Estimate]:
     """The name of the test, and what it tests."""
-    n, mean, variance = (groups[name].to_numpy() for name in ("n", "mean", "variance"))
     pooled = equal_var or len(n) == 1
     if (n.max() if pooled else n.min()) < 2:
-        raise RatefitError(f"{groups['level'][int(n.argmin())]!r} has one row, which gives no variance. Add data.")
-    if np.nanmax(variance) == 0:
+        raise RatefitError(f"{levels[n.argmin()]!r} has one row, which gives no variance. Add data.")
+    if not (variance > 0).any():
         raise RatefitError("The response does not vary within any group, so there is no standard error to test with.")
     if pooled:
         df = n.sum() - len(n)
-        squared_errors = np.nansum((n - 1) * variance) / df / n
+        squared_errors = ((n - 1) * variance)[n > 1].sum() / df / n
     else:
         squared_errors = variance / n
         df = squared_errors.sum() ** 2 / (squared_errors**2 / (n - 1)).sum()
     name = "One-sample t-test" if len(n) == 1 else "Pooled t-test" if pooled else "Welch's t-test"
-    subject = " - ".join(f"mean({level})" for level in groups["level"])
+    subject = " - ".join(f"mean({level})" for level in levels)
     return name, Estimate(subject, float(mean[0] - mean[1:].sum()), float(np.sqrt(squared_errors.sum())), float(df))

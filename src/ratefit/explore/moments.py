@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ratefit.arrays import Floats, Ints
-from ratefit.explore.samples import Sample
+from ratefit.explore.samples import Sample, dot, over_blocks
 from ratefit.partitions.parts import Parts, Whole
 
 _BLOCK = 32_768  # values whose powers stay in the processor's cache
@@ -113,6 +113,26 @@ def sample_moments(sample: Sample) -> Moments:
     return moments(sample.values, Runs.of(np.array([len(sample.values)])), sample.repeats)
 
 
+def mean_and_variance(sample: Sample) -> tuple[float, float]:
+    """As in `sample_moments`, in one pass about the mean of a few values."""
+    values, repeats = sample.values, sample.repeats
+
+    def add(rows: slice) -> tuple[float, float]:
+        deviation = values[rows] - centre
+        weighted = deviation if repeats is None else deviation * repeats[rows]
+        return weighted.sum(), dot(weighted, deviation)
+
+    with np.errstate(all="ignore"):
+        some = values[:: len(values) // 500 + 1]
+        centre = float(values[0] + (some - values[0]).sum() / len(some))  # a constant becomes exactly zero
+        for _ in range(2):
+            shift, second = (float(sum(each)) / sample.n for each in zip(*over_blocks(add, len(values))))
+            centre += shift
+            if shift * shift <= second / 2:  # otherwise the centre was too far out, and cost digits
+                break
+    return centre, max(second - shift * shift, 0.0)
+
+
 def _power_sums(values: Floats, runs: Runs, centre: Floats, weights: Floats | None) -> Floats:
     if weights is None and len(centre) == 1:
         return _plain_sums(values, centre[0])[:, None]
@@ -132,13 +152,14 @@ def _power_sums(values: Floats, runs: Runs, centre: Floats, weights: Floats | No
 
 
 def _plain_sums(values: Floats, centre: float) -> Floats:
-    """With no array of cubes or fourth powers. `@` would start BLAS's own threads."""
-    sums = np.zeros(4)
-    for start in range(0, len(values), _BLOCK):
-        deviation = values[start : start + _BLOCK] - centre
+    """With no array of cubes or fourth powers."""
+
+    def add(rows: slice) -> tuple[float, ...]:
+        deviation = values[rows] - centre
         square = deviation * deviation
-        sums += deviation.sum(), square.sum(), np.einsum("i,i", square, deviation), np.einsum("i,i", square, square)
-    return sums
+        return deviation.sum(), dot(deviation, deviation), dot(square, deviation), dot(square, square)
+
+    return np.add.reduce(over_blocks(add, len(values)))
 
 
 def _runs_within(runs: Runs, rows: slice) -> tuple[slice, Runs]:

@@ -1,5 +1,6 @@
 """How far one variable is from normal, and which power brings it closest."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -9,9 +10,19 @@ import polars as pl
 
 from ratefit.arrays import Floats
 from ratefit.errors import RatefitError, check_choice
-from ratefit.explore.moments import sample_moments
+from ratefit.explore.moments import mean_and_variance, sample_moments
 from ratefit.explore.order_statistics import plotting_positions
-from ratefit.explore.samples import Sample, as_points, as_sample, check_number, finite_floats, in_memory, refuse_rows
+from ratefit.explore.samples import (
+    Sample,
+    as_points,
+    as_sample,
+    check_number,
+    elementwise,
+    finite_floats,
+    in_memory,
+    over_blocks,
+    refuse_rows,
+)
 from ratefit.significance import Test, chi_square_test
 
 _SHAPIRO_WILK_LIMIT = 5000  # the largest sample for which its p-value is calibrated
@@ -79,12 +90,13 @@ def ladder(values: Any, powers: Sequence[float] = (2, 1, 0.5, 0, -0.5, -1)) -> p
 
 def _rung(name: str, values: Floats, power: float) -> Floats:
     check_number("power", power)
-    way_out = f"{rung_label(power)} needs positive values: leave those rows out, add a constant or choose other powers."
-    if power <= 0:
-        refuse_rows(name, values <= 0, "is zero or negative", way_out)
-    elif power != 1:
-        refuse_rows(name, values < 0, "is negative", way_out)
-    return np.log(values) if power == 0 else np.sign(power) * values**power
+    if power != 1 and not values.min(initial=1) > 0:
+        way_out = (
+            f"{rung_label(power)} needs positive values: leave those rows out, add a constant or choose other powers."
+        )
+        bad, fault = (values <= 0, "is zero or negative") if power <= 0 else (values < 0, "is negative")
+        refuse_rows(name, bad, fault, way_out)
+    return elementwise(lambda y: np.log(y) if power == 0 else y**power if power > 0 else -(y**power), values)
 
 
 def rung_label(power: float) -> str:
@@ -94,8 +106,10 @@ def rung_label(power: float) -> str:
 
 
 def _standardised(sample: Sample) -> Floats:
-    found = sample_moments(sample)
-    return (sample.values - found.mean) / found.sd(sample.n)
+    mean, variance = mean_and_variance(sample)
+    z = sample.values - mean
+    z /= (variance * sample.n / (sample.n - 1)) ** 0.5
+    return z
 
 
 def _shapiro_wilk(sample: Sample) -> Test:
@@ -113,8 +127,16 @@ def _shapiro_wilk(sample: Sample) -> Test:
 def _anderson_darling(sample: Sample) -> Test:
     from scipy import special
 
-    z, n = np.sort(_standardised(sample)), sample.n
-    statistic = -n - np.mean(np.arange(1, 2 * n, 2) * (special.log_ndtr(z) + special.log_ndtr(-z[::-1])))
+    z, n = _standardised(sample), sample.n
+    z.sort()
+
+    def add(rows: slice) -> float:
+        """The sum of (2i − 1) log Φ + (2n − 2i + 1) log(1 − Φ), with both logarithms from the nearer tail."""
+        own, ranks = z[rows], np.arange(2 * rows.start + 1, 2 * min(rows.stop, n), 2.0)
+        near, weights = special.log_ndtr(-abs(own)), np.where(own < 0, ranks, 2 * n - ranks)
+        return float((weights * near + (2 * n - weights) * np.log1p(-np.exp(near))).sum())
+
+    statistic = -n - math.fsum(over_blocks(add, n)) / n
     adjusted = min(statistic * (1 + 0.75 / n + 2.25 / n**2), 10)  # the fitted tail is not to be trusted further out
     tail = np.exp(np.polyval(next(fit for bound, fit in _ANDERSON_DARLING_TAIL if adjusted >= bound), adjusted))
     return Test(

@@ -4,10 +4,10 @@ import numpy as np
 
 from ratefit.arrays import Floats
 from ratefit.explore.moments import Runs
+from ratefit.explore.samples import over_blocks
 
 _SORT_UP_TO = 8192  # in longer runs it is quicker to select the few values that are needed
 _MOST_SELECTED = 16
-_BLOCK = 1 << 17  # values that stay in the processor's cache
 
 
 def plain_percentiles(values: Floats, runs: Runs, probabilities: Floats) -> Floats:
@@ -79,15 +79,16 @@ def _select(run: Floats, below: list[int], above: list[int]) -> Floats:
 
 def _bracketed(run: Floats, low: float, high: float, ranks: list[int]) -> list[float] | None:
     """None unless the values lie from `low` to `high`. Ties with those, as of zero claims, are only counted."""
-    before, pieces = len(run), []
-    for start in range(0, len(run), _BLOCK):
-        block = run[start : start + _BLOCK]
+
+    def sift(rows: slice) -> tuple[int, Floats]:
+        block = run[rows]
         inside = block > low
-        before -= int(np.count_nonzero(inside))
-        if low < high:
-            inside &= block < high
-            pieces.append(block.take(np.flatnonzero(inside)))
-    between = np.concatenate([run[:0], *pieces])
+        above = int(np.count_nonzero(inside))
+        inside &= block < high
+        return above, block.take(inside.nonzero()[0])
+
+    above, pieces = zip(*over_blocks(sift, len(run)))
+    before, between = len(run) - sum(above), np.concatenate(pieces)
     if ranks[0] < before and ranks[0] < np.count_nonzero(run < low):
         return None
     if ranks[-1] >= before + len(between) and ranks[-1] >= np.count_nonzero(run <= high):

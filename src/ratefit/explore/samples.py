@@ -1,5 +1,6 @@
 """Checked arrays of numbers, from a column or from values passed by themselves."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -8,30 +9,36 @@ import numpy as np
 import polars as pl
 
 from ratefit.arrays import Floats, Mask
+from ratefit.caching import cached_property
 from ratefit.data.frames import as_series, comes_from
 from ratefit.data.partitioned import PartitionedTable
 from ratefit.errors import RatefitError, counted
+from ratefit.evaluate.pooling import over_chunks
+from ratefit.threads import ROWS_WORTH_THREADS, thread_map
+
+_BLOCK = 1 << 15  # values whose intermediate results stay in the processor's cache
+_SERIAL_DOT = 1 << 13  # BLAS starts threads of its own for a longer product
 
 
 @dataclass(frozen=True)
 class Sample:
-    """Finite values with no gaps. `repeats`, if given, are all above zero."""
+    """Finite values with no gaps, which may share the data's memory. `repeats`, if given, are all above zero."""
 
     name: str
     values: Floats
     repeats: Floats | None
 
-    @property
+    @cached_property
     def n(self) -> int:
         return len(self.values) if self.repeats is None else int(self.repeats.sum())
 
     def average(self, values: Floats) -> float:
-        return float(np.average(values, weights=self.repeats))
+        return float(values.sum() if self.repeats is None else dot(values, self.repeats)) / self.n
 
     def require_spread(self, fewest: int, purpose: str) -> None:
         if self.n < fewest:
             raise RatefitError(f"{purpose} needs at least {fewest} values, and {self.name!r} has {self.n}.")
-        if self.values.min() == self.values.max():
+        if self.values[0] == self.values[-1] and self.values.min() == self.values.max():
             raise RatefitError(f"{purpose} needs values that differ, and all of {self.name!r} are {self.values[0]:g}.")
 
 
@@ -54,17 +61,53 @@ def in_memory(values: Any, name: str, purpose: str) -> pl.Series:
 def as_sample(values: Any, repeats: Any = None, purpose: str = "This function") -> Sample:
     """Without the gaps, and the values that occur no times."""
     name = values_name(values)
-    numbers = finite_floats(in_memory(values, name, purpose))
-    kept = ~np.isnan(numbers)
-    counts = None
+    series, counts = in_memory(values, name, purpose), None
+    if not (kept := np.isfinite(numbers := floats(series))).all():
+        finite_floats(series)
     if repeats is not None:
         counts = as_repeats(in_memory(repeats, "repeats", purpose))
         if len(counts) != len(numbers):
             raise RatefitError(f"There are {len(numbers):,} values and {len(counts):,} repeats. Give one for each.")
         kept &= counts > 0
-    if not kept.any():
+    if not (size := np.count_nonzero(kept)):
         raise RatefitError(f"{name!r} is empty or all gaps. Give at least one number.")
-    return Sample(name, numbers[kept], None if counts is None else counts[kept])
+    rows = kept if size < len(kept) else slice(None)
+    return Sample(name, numbers[rows], None if counts is None else counts[rows])
+
+
+def dot(first: Floats, second: Floats) -> float:
+    whole = len(first) - len(first) % _SERIAL_DOT
+    rest = first[whole:].dot(second[whole:])
+    if whole:
+        rest += np.vecdot(first[:whole].reshape(-1, _SERIAL_DOT), second[:whole].reshape(-1, _SERIAL_DOT)).sum()
+    return float(rest)
+
+
+def over_blocks(work: Callable[[slice], Any], size: int) -> list[Any]:
+    """What `work` gives for each block of rows, on every core if they are many."""
+
+    def several(start: int) -> list[Any]:
+        return [work(slice(row, row + _BLOCK)) for row in range(start, min(start + 8 * _BLOCK, size), _BLOCK)]
+
+    return [each for own in thread_map(several, range(0, size, 8 * _BLOCK), size) for each in own]
+
+
+def elementwise(function: Callable[[Floats], Floats], points: Floats) -> Floats:
+    """A costly `function` of each point, on every core."""
+    if points.size < ROWS_WORTH_THREADS:
+        return function(points)
+    flat, found = points.ravel(), np.empty(points.size)
+
+    def fill(rows: slice) -> None:
+        found[rows] = function(flat[rows])
+
+    list(over_chunks(fill, len(flat), _BLOCK))
+    return found.reshape(points.shape)
+
+
+def is_whole(series: pl.Series) -> bool:
+    """Whether its type is of integers or booleans, and it has no gap."""
+    return (series.dtype.is_integer() or isinstance(series.dtype, pl.Boolean)) and not series.has_nulls()
 
 
 def is_number(series: pl.Series) -> bool:

@@ -16,10 +16,10 @@ from ratefit.errors import RatefitError
 from ratefit.explore.grouped import Grouped, Layout, Sorted, counted_rows
 from ratefit.explore.moments import moments_of
 from ratefit.explore.percentiles import plain_percentiles, weighted_percentiles
-from ratefit.explore.rows import check_unchanged, chosen_parts
 from ratefit.explore.samples import as_probabilities, in_memory, values_name
 from ratefit.explore.selection import selected_percentiles
 from ratefit.explore.variables import Names, check_headings, numeric_names, result_columns, variable
+from ratefit.formula.streamed import check_unchanged, chosen_parts
 from ratefit.partitions.parts import Partitions, Parts, Whole
 from ratefit.threads import thread_map
 

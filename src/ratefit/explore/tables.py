@@ -12,10 +12,10 @@ from ratefit.data.frames import Data
 from ratefit.data.sources import as_source
 from ratefit.data.table import Table
 from ratefit.errors import RatefitError, check_choice
-from ratefit.explore.rows import check_unchanged, chosen_parts
-from ratefit.explore.samples import as_weights, finite_floats, refuse_rows
-from ratefit.explore.totals import Totals, places_among, totals_by, totals_over
-from ratefit.explore.variables import Names, check_headings, group_key, level_labels, levels_of, repeats_of, variable
+from ratefit.explore.samples import as_weights, finite_floats, floats, is_whole, refuse_rows
+from ratefit.explore.totals import Totals, ordered_codes, totals_by, totals_over
+from ratefit.explore.variables import Names, check_headings, group_key, level_labels, repeats_of, result_table, variable
+from ratefit.formula.streamed import check_unchanged, chosen_parts
 
 _RATIOS = {
     "frequency": ("claims", "exposure"),
@@ -71,7 +71,7 @@ def _experience(groups: list[str], texts: dict[str, str], table: Table) -> Total
     for series, total in zip(sources, sums[1:]):
         if not np.isfinite(total).all():
             _refuse_gaps(series)
-    if "exposure" in texts and table.height and values[0].min() < 0:  # type: ignore[operator]
+    if "exposure" in texts and table.height and values[0].min() < 0:
         as_weights(sources[0])
     return keys, sums
 
@@ -121,8 +121,7 @@ def crosstab(
     if totals:
         down, headings = pl.Series(rows, [*level_labels(down), "Total"]), [*headings, "Total"]
     check_headings([rows, *headings])
-    body = [pl.Series(heading, cell[: len(down)], nan_to_null=True) for heading, cell in zip(headings, cells.T)]
-    return pl.DataFrame([down, *body])
+    return result_table([down], headings, cells[: len(down), : len(headings)].T)
 
 
 def _cells(factors: list[str], repeats: str | None, measured: str | None, table: Table) -> Totals:
@@ -130,35 +129,32 @@ def _cells(factors: list[str], repeats: str | None, measured: str | None, table:
     measures = [] if counts is None else [counts]
     if measured is not None:
         series = variable(table, measured)
-        _refuse_gaps(series)
-        measures.append(finite_floats(series) if counts is None else counts * finite_floats(series))
-    return totals_by([group_key(table, name) for name in factors], [pl.Series(measure) for measure in measures])
+        if not np.isfinite(values := floats(series)).all():
+            _refuse_gaps(series)
+        measures.append(values if counts is None else counts * values)
+    return totals_by([group_key(table, name) for name in factors], measures)
 
 
 def _grids(keys: list[pl.Series], sums: list[np.ndarray]) -> tuple[pl.Series, pl.Series, Floats]:
     """The levels down and across, and each measure's sums by both, with totals in the last row and column."""
-    down, across = map(levels_of, keys)
+    (row, down), (column, across) = map(ordered_codes, keys)
     if len(across) > _MOST_COLUMNS or len(down) * len(across) > _MOST_CELLS:
         raise RatefitError(
             f"{down.name!r} has {len(down):,} levels and {across.name!r} has {len(across):,}; a table holds at most "
             f"{_MOST_COLUMNS:,} columns and {_MOST_CELLS:,} cells. Group the values with band(), or use one_way."
         )
     grids = np.zeros((len(sums), len(down) + 1, len(across) + 1))
-    grids[:, places_among(keys[:1], [down]), places_among(keys[1:], [across])] = sums
+    grids[:, row, column] = sums
     grids[:, :, -1] = grids.sum(axis=2)
     grids[:, -1] = grids.sum(axis=1)
     return down, across, grids
 
 
-def _addable(series: pl.Series) -> pl.Series:
-    """In 64 bits, since polars would add narrow integers until they overflow and single precision until it blurs."""
+def _addable(series: pl.Series) -> np.ndarray:
+    """In 64 bits, since narrow integers would be added until they overflow and single precision until it blurs."""
     if series.has_nulls():
         _refuse_gaps(series)
-    if isinstance(series.dtype, pl.Int64 | pl.Float64):
-        return series
-    if isinstance(series.dtype, pl.Boolean) or series.dtype.is_integer():
-        return series.cast(pl.Int64)
-    return pl.Series(series.name, finite_floats(series))
+    return series.cast(pl.Int64).to_numpy() if is_whole(series) else floats(series)
 
 
 def _refuse_gaps(series: pl.Series) -> None:

@@ -1,8 +1,9 @@
-"""Counts and sums by level. For one key of few levels, NumPy is quicker than polars' group_by."""
+"""Counts and sums by level. For keys of few levels, NumPy is quicker than polars' group_by."""
 
 from collections.abc import Callable, Sequence
 from functools import reduce
-from typing import TypeAlias
+from math import prod
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -10,6 +11,7 @@ import polars as pl
 from ratefit.arrays import Ints
 from ratefit.errors import RatefitError, listed
 from ratefit.explore.variables import aggregate, level_ranks
+from ratefit.formula.distinct import ROWS_WORTH_HASHING, distinct
 from ratefit.formula.keys import distinct_values
 from ratefit.formula.partitioned_scope import merged_levels
 from ratefit.partitions.parts import Other, Parts, Whole, added
@@ -18,31 +20,40 @@ from ratefit.threads import thread_map
 MOST_GROUPS = 1_000_000
 _CHUNK = 1 << 18
 _MOST_CODES = 1 << 12
+_MOST_CELLS = 1 << 15
 _SAMPLE = 1 << 10
 # Starting a query costs more than coding fewer rows of text than these, and hashing pays for more.
-_ROWS_LEFT_TO_POLARS = range(3_000, 10_000)
+_ROWS_LEFT_TO_POLARS = range(3_000, ROWS_WORTH_HASHING)
 
 # The keys of each group in level order; then its count of rows, and its sum of each column.
 Totals: TypeAlias = tuple[list[pl.Series], list[np.ndarray]]
 
 
-def totals_by(keys: Sequence[pl.Series], values: Sequence[pl.Series]) -> Totals:
-    """`values` are Int64 or Float64, with no nulls. With no keys there is one group, and `values` must not be empty."""
+class Coded(NamedTuple):
+    """Each row's code, and the level of each code, in no particular order. Some codes may have no rows."""
+
+    codes: Ints
+    levels: pl.Series
+
+
+def totals_by(keys: Sequence[pl.Series], values: Sequence[np.ndarray]) -> Totals:
+    """`values` are int64 or float64. With no keys there is one group, and `values` must not be empty."""
     if not keys:
-        return [], [np.array([len(values[0])]), *(np.array([series.sum()]) for series in values)]
-    key = keys[0]
+        return [], [np.array([len(values[0])]), *(np.array([pl.Series(each).sum()]) for each in values)]
     if not have_few_levels(keys):
         return _grouped(keys, values, [pl.len().cast(pl.Int64)])
-    arrays = [series.to_numpy() for series in values]
 
-    def tally(start: int) -> Totals:
-        return _tallied(key.slice(start, _CHUNK), [array[start : start + _CHUNK] for array in arrays])
+    def tally(start: int) -> tuple[list[Coded], list[np.ndarray]]:
+        own = [each[start : start + _CHUNK] for each in values]
+        return tallied([coded(key.slice(start, _CHUNK)) for key in keys], own)
 
-    if len(key) <= _CHUNK:
-        return _tallied(key, arrays)
-    parts = list(thread_map(tally, range(0, len(key), _CHUNK), len(key)))
-    columns = [pl.Series(np.concatenate(column)) for column in zip(*(sums for _, sums in parts))]
-    return _grouped([pl.concat([levels[0] for levels, _ in parts])], columns, [])
+    parts = list(thread_map(tally, range(0, len(keys[0]), _CHUNK), len(keys[0])))
+    if len(parts) > 1:
+        levels = [pl.concat([key.levels[key.codes] for key in own]) for own in zip(*(cells for cells, _ in parts))]
+        return _grouped(levels, [np.concatenate(own) for own in zip(*(sums for _, sums in parts))], [])
+    cells, sums = parts[0]
+    order = np.lexsort([level_ranks(key.levels)[key.codes] for key in reversed(cells)])
+    return [key.levels[key.codes[order]] for key in cells], [each[order] for each in sums]
 
 
 def totals_over(parts: Parts[Other], own: Callable[[Other], Totals]) -> Totals:
@@ -115,50 +126,71 @@ def _as_type(key: pl.Series, dtype: pl.DataType) -> pl.Series:
     return (key.cast(pl.String) if isinstance(dtype, pl.Enum) else key).cast(dtype)
 
 
-def _grouped(keys: Sequence[pl.Series], values: Sequence[pl.Series], first: list[pl.Expr]) -> Totals:
-    named = [series.alias(str(position)) for position, series in enumerate(values)]
+def _grouped(keys: Sequence[pl.Series], values: Sequence[np.ndarray], first: list[pl.Expr]) -> Totals:
+    named = [pl.Series(str(position), each) for position, each in enumerate(values)]
     levels, cells = aggregate(keys, named, [*first, *(pl.col(series.name).sum() for series in named)])
     return levels, [cell.to_numpy() for cell in cells.values()]
 
 
 def have_few_levels(keys: Sequence[pl.Series]) -> bool:
-    """Whether there is one key, which is soon `coded`."""
-    if len(keys) > 1 or not len(key := keys[0]):
-        return False
-    if isinstance(key.dtype, pl.Int8 | pl.Int16 | pl.Int32 | pl.Int64):
-        return not key.has_nulls() and int(key.max()) - int(key.min()) < _MOST_CODES  # type: ignore[arg-type]
+    """Whether the keys are soon `coded`, and seem to make few cells."""
+    return len(keys[0]) > 0 and prod(map(_likely_levels, keys)) <= _MOST_CELLS
+
+
+def _likely_levels(key: pl.Series) -> float:
+    if (span := _short_span(key)) is not None:
+        return len(span)
     if len(key) in _ROWS_LEFT_TO_POLARS or not isinstance(key.dtype, pl.String | pl.Categorical | pl.Enum):
-        return False
-    return len(key) < _SAMPLE or key.slice(len(key) // 2, _SAMPLE).n_unique() < _SAMPLE // 2
+        return np.inf
+    if len(key) <= _SAMPLE:
+        return 1  # however many there are, they cost little
+    seen = key.slice((len(key) - _SAMPLE) // 2, _SAMPLE).n_unique()
+    return seen if seen < 0.75 * _SAMPLE else np.inf
 
 
-def _tallied(key: pl.Series, arrays: list[np.ndarray]) -> Totals:
-    codes, levels, order = coded(key)
-    codes = codes.astype(np.intp, copy=False)
-    sums = [np.bincount(codes)]
-    for array in arrays:
-        sums.append(np.zeros(len(sums[0]), array.dtype))
-        np.add.at(sums[-1], codes, array)  # bincount would round long integers to floats
-    return occupied(levels, order, sums)
+def _short_span(key: pl.Series) -> range | None:
+    """From the least to the greatest, of whole numbers that can be their own codes."""
+    if not isinstance(key.dtype, pl.Int8 | pl.Int16 | pl.Int32 | pl.Int64) or not len(key) or key.has_nulls():
+        return None
+    low, high = int(key.min()), int(key.max())  # type: ignore[arg-type]
+    return range(low, high + 1) if high - low < _MOST_CODES else None
 
 
-def occupied(levels: pl.Series, order: Ints, sums: list[np.ndarray]) -> Totals:
-    """From sums by code, of which the first counts rows."""
-    if np.count_nonzero(sums[0]) < len(order):
-        used = sums[0][order] > 0
-        levels, order = levels.filter(used), order[used]
-    return [levels], [each[order] for each in sums]
+def coded(key: pl.Series) -> Coded:
+    if isinstance(key.dtype, pl.Boolean) and not key.has_nulls():
+        return Coded(key.cast(pl.Int8).to_numpy(), pl.Series(key.name, [False, True]))
+    if (span := _short_span(key)) is None:
+        codes, rows = distinct_values(key)
+        return Coded(codes, key[rows])  # gather() would start polars' query engine
+    numbers, low = key.to_numpy(), 0 if 0 <= span.start <= len(span) else span.start
+    levels = pl.Series(key.name, (np.arange(span.stop - low) + low).astype(numbers.dtype))
+    return Coded(np.subtract(numbers, low, dtype=np.intp) if low else numbers, levels)
 
 
-def coded(key: pl.Series) -> tuple[Ints, pl.Series, Ints]:
-    """Each row's code, the levels in order, and their codes."""
-    if key.dtype.is_integer():
-        numbers = key.to_numpy().astype(np.intp, copy=False)
-        low, high = int(numbers.min()), int(numbers.max())
-        shift = 0 if 0 <= low <= _MOST_CODES else low
-        levels = np.arange(high - low + 1) + low
-        return numbers - shift if shift else numbers, pl.Series(key.name, levels, key.dtype), levels - shift
-    codes, rows = distinct_values(key)
-    found = key[rows]  # gather() would start polars' query engine
-    order = level_ranks(found).argsort()
-    return codes, found[order], order
+def ordered_codes(key: pl.Series) -> Coded:
+    """For a short key: its codes rise in level order, a gap last, and each has rows."""
+    _, rows, codes = np.unique(level_ranks(key), return_index=True, return_inverse=True)
+    return Coded(codes, key[rows])
+
+
+def tallied(keys: Sequence[Coded], values: Sequence[np.ndarray]) -> tuple[list[Coded], list[np.ndarray]]:
+    """The keys of each cell that has rows, in no particular order; then its count of rows, and its sums."""
+    cells, held = keys[0].codes.astype(np.intp, copy=len(keys) > 1), [np.arange(len(keys[0].levels))]
+    for key in keys[1:]:
+        width = len(key.levels)
+        cells *= width
+        cells += key.codes
+        if (size := len(held[0]) * width) <= _MOST_CELLS:
+            pairs = np.arange(size)
+        else:
+            codes, rows = distinct(cells)
+            cells, pairs = codes.astype(np.intp), cells[rows]
+        before, own = np.divmod(pairs, width)
+        held = [*(each[before] for each in held), own]
+    sums = [np.bincount(cells, minlength=len(held[0]))]
+    for each in values:
+        sums.append(np.zeros(len(held[0]), each.dtype))
+        with np.errstate(all="ignore"):
+            np.add.at(sums[-1], cells, each)  # bincount would round long integers to floats
+    used = sums[0].nonzero()[0]
+    return [Coded(each[used], key.levels) for each, key in zip(held, keys)], [each[used] for each in sums]

@@ -16,16 +16,11 @@ from ratefit.explore.samples import as_repeats, finite_floats, is_number
 from ratefit.formula.columns import column, named_node
 from ratefit.formula.levels import level_label, sort_levels
 from ratefit.formula.scope import Scope
-from ratefit.formula.values import Curve, to_series
+from ratefit.formula.streamed import check_text, chosen_rows, evaluated, outline
+from ratefit.formula.values import to_series
 
 # One column or expression, or several.
 Names: TypeAlias = str | Sequence[str]
-
-
-def check_text(text: str) -> str:
-    if not isinstance(text, str):
-        raise RatefitError(f"A column is given by its name, as text, and not as a {type(text).__name__}.")
-    return text
 
 
 def variable(table: Table, text: str) -> pl.Series:
@@ -34,7 +29,7 @@ def variable(table: Table, text: str) -> pl.Series:
 
 def numeric_names(data: Data, source: Source) -> list[str]:
     """The columns of numbers and of booleans."""
-    table = source if isinstance(source, Table) else source.empty
+    table = outline(source)
     if hasattr(data, "select_dtypes"):  # pandas: converting its text only to pass it over would take most of the time
         return [
             name for name, dtype in zip(table.names, data.dtypes) if dtype.kind in "biuf" or "decimal" in str(dtype)
@@ -42,22 +37,17 @@ def numeric_names(data: Data, source: Source) -> list[str]:
     return [name for name, series in table.columns(table.names).items() if is_number(series)]
 
 
-def numeric_matrix(scope: Scope, names: Sequence[str]) -> Floats:
-    """A row for each variable, with NaN for gaps. The scope keeps what scale() and the like learn, for new rows."""
-    return np.array(numeric_columns(scope, names))
-
-
 def numeric_columns(scope: Scope, names: Sequence[str]) -> list[Floats]:
-    """The rows of `numeric_matrix`, which may share the data's memory."""
+    """NaN marks a gap. The scope keeps what scale() and the like learn, for new rows."""
+    chosen_rows(scope.table, names)
     return [finite_floats(_in_scope(scope, name)) for name in names]
 
 
 def _in_scope(scope: Scope, text: str) -> pl.Series:
+    if text in scope.table.names:
+        return scope.table[text]
     node = named_node(scope.table, text)
-    if node.kind == "name" or isinstance(value := scope.column(node), Curve):
-        return variable(scope.table, text)  # a plain column, or the refusal of a curve
-    scope.check_defined(node, value, scope.gaps({node: value})[0])
-    return to_series(value, text)
+    return variable(scope.table, text) if node.kind == "name" else to_series(evaluated(scope, node), text)
 
 
 def repeats_of(table: Table, name: str | None) -> Floats | None:
@@ -97,6 +87,10 @@ def result_columns(names: Sequence[str], rows: np.ndarray) -> list[pl.Series]:
     """A column from each row, with null for NaN. Slicing one series is several times quicker than making each."""
     whole, height = pl.Series(rows.ravel(), nan_to_null=True), rows.shape[-1]
     return [whole.slice(place * height, height).alias(name) for place, name in enumerate(names)]
+
+
+def result_table(first: Sequence[pl.Series], names: Sequence[str], rows: np.ndarray) -> pl.DataFrame:
+    return pl.DataFrame([*first, *result_columns(names, rows)])
 
 
 def check_headings(headings: Iterable[str]) -> None:

@@ -1,21 +1,24 @@
-"""Data in partitions with fewer rows or more columns. What an expression learns, it learns from all the rows."""
+"""A source with fewer rows or more columns, in memory or in partitions. An expression learns from all the rows."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import polars as pl
 
+from ratefit.arrays import Mask
 from ratefit.data.partitioned import PartitionedTable
 from ratefit.data.sources import Source
-from ratefit.data.table import Table
-from ratefit.formula.columns import condition, named_node
+from ratefit.data.table import Table, frame_table
+from ratefit.errors import RatefitError
+from ratefit.formula.columns import condition, named_node, rows_where, subset
 from ratefit.formula.levels import MAX_CREDIBILITY_LEVELS, check_level_count
 from ratefit.formula.partitioned_scope import PartitionedScope, merged_levels
 from ratefit.formula.scope import Scope
 from ratefit.formula.staging import StagedTable
 from ratefit.formula.syntax import Node
-from ratefit.formula.values import Column, Curve, Factor, to_series
+from ratefit.formula.values import Curve, Factor, Numbers, to_series
 from ratefit.partitions.parts import Partitions, Parts, Whole
 
 
@@ -28,11 +31,68 @@ def parts_of(source: Source, columns: list[str]) -> Parts[Table]:
     return Whole(source) if isinstance(source, Table) else source.partitions(columns)
 
 
+def check_unchanged(source: Source) -> None:
+    if isinstance(source, PartitionedTable):
+        source.check()
+
+
+def check_text(text: str) -> str:
+    if not isinstance(text, str):
+        raise RatefitError(f"A column is given by its name, as text, and not as a {type(text).__name__}.")
+    return text
+
+
+def evaluated(scope: Scope, node: Node) -> Numbers | Factor:
+    """An expression that gives one column, and is defined wherever its inputs are."""
+    value = _one_column(scope, node)
+    scope.check_defined(node, value, scope.gaps({node: value})[0])
+    return value
+
+
+def chosen_rows(table: Table, texts: Iterable[str | None], where: str | None = None) -> Table:
+    """The rows that meet `where`. All that it and the `texts` need is loaded at once, so a file is read once."""
+    names = _columns_read(table, texts)
+    table.columns(names if where is None else [*names, *_columns_read(table, [where])])
+    return rows_where(table, where)
+
+
+def chosen_parts(source: Source, texts: Iterable[str | None], where: str | None = None) -> Parts[Table]:
+    """As `chosen_rows`. In partitions, each of the `texts` that is an expression becomes a column.
+
+    Expressions learn from all those rows, so with any of them the source is read now and kept.
+    """
+    if isinstance(source, Table):
+        return Whole(chosen_rows(source, texts, where))
+    nodes = {text: named_node(source.empty, check_text(text)) for text in texts if text is not None}
+    plain = {text: node.value for text, node in nodes.items() if node.kind == "name"}
+    computed = [text for text in nodes if text not in plain]
+    read = _columns_read(source.empty, [*computed, where])
+    tables = source.partitions([*plain.values(), *read])
+
+    def columns(table: Table) -> dict[str, pl.Series]:
+        return {text: table[name].alias(text) for text, name in plain.items()}
+
+    if not computed and where is None:
+        return tables.map(lambda table: _table(columns(table), table.height))
+    parts = tables.map(lambda table: _Part(pl.DataFrame(columns(table)), StagedTable.of(table, read))).kept()
+    if where is not None:
+        decided = _Condition.learn(PartitionedScope(source.names, parts.map(lambda part: part.staged)), where)
+        parts = parts.map(lambda part: part.filter(decided.on(part.staged)[0]))
+    expressions = {}
+    if computed:
+        scope = PartitionedScope(source.names, parts.map(lambda part: part.staged))
+        expressions = {text: _Expression.learn(scope, nodes[text]) for text in computed}
+
+    def with_expressions(part: _Part) -> Table:
+        added = {text: to_series(each.on(part.staged), text) for text, each in expressions.items()}
+        return _table(part.plain.to_dict() | added, part.staged.height)
+
+    return parts.map(with_expressions)
+
+
 def learnt_by(source: Source, where: str) -> dict[str, Any]:
     """What a condition learns from all the rows, with which a frozen Scope decides it for any of them."""
-    scope = Scope(source) if isinstance(source, Table) else _staged(source, named_node(source.empty, where))[2]
-    condition(scope.table, where, scope)
-    return scope.learnt
+    return _Condition.learn(Scope(source) if isinstance(source, Table) else _staged(source, where)[2], where).learnt
 
 
 def keeping(table: PartitionedTable, columns: list[str], keep: Callable[[Table], Any]) -> PartitionedTable:
@@ -46,13 +106,8 @@ def keeping(table: PartitionedTable, columns: list[str], keep: Callable[[Table],
 
 def meeting(table: PartitionedTable, where: str) -> tuple[PartitionedTable, int, dict[str, int]]:
     """The rows that meet a condition, their number, and by column the gaps that leave it undecided."""
-    columns, staged, scope = _staged(table, named_node(table.empty, where))
-    condition(scope.table, where, scope)
-    learnt = scope.learnt
-
-    def decided(part: Table) -> tuple[Any, dict[str, int]]:
-        return condition(part, where, Scope(part, learnt, frozen=True))[:2]
-
+    columns, staged, scope = _staged(table, where)
+    decided = _Condition.learn(scope, where).on
     rows, gaps = staged.map(decided).total(lambda own: (int(own[0].sum()), own[1]))
     return keeping(table, columns, lambda part: decided(part)[0]), rows, gaps
 
@@ -62,32 +117,88 @@ def with_column(table: PartitionedTable, name: str, text: str) -> PartitionedTab
     node = named_node(table.empty, text)
     if node.kind == "name":
         return _extended(table, name, table.empty[node.value].dtype, [node.value], lambda part: part[node.value])
-    columns, staged, scope = _staged(table, node)
-    blank, learnt = scope.column(node), scope.learnt
-    if isinstance(blank, Curve):
-        raise node.error(f"{node.text} gives several columns, and one is needed here.")
-
-    def evaluated(part: Table) -> Column:
-        own = Scope(part, learnt, frozen=True)
-        value = own.column(node)
-        own.check_defined(node, value, own.gaps({node: value})[0])
-        return value
+    columns, staged, scope = _staged(table, text)
+    expression = _Expression.learn(scope, node)
+    blank = expression.blank
 
     def joined(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str, ...]:
         levels = merged_levels(first, second)
         check_level_count(node.text, len(levels), float("inf"), MAX_CREDIBILITY_LEVELS)
         return levels
 
-    found = staged.map(evaluated).total(lambda value: value.levels if isinstance(value, Factor) else (), joined)
+    found = staged.map(expression.on).total(lambda value: value.levels if isinstance(value, Factor) else (), joined)
     dtype = pl.Enum(joined(blank.levels, found)) if isinstance(blank, Factor) else to_series(blank).dtype
 
     def values(part: Table) -> pl.Series:
-        value = evaluated(part)
-        assert not isinstance(value, Curve)
-        series = to_series(value)
+        series = to_series(expression.on(part))
         return (series.cast(pl.String) if isinstance(dtype, pl.Enum) else series).cast(dtype)
 
     return _extended(table, name, dtype, columns, values)
+
+
+@dataclass(frozen=True)
+class _Part:
+    """The columns that are used as they are, and those that expressions read."""
+
+    plain: pl.DataFrame
+    staged: StagedTable
+
+    def filter(self, keep: Mask) -> "_Part":
+        return _Part(subset(frame_table(self.plain), keep).frame(), self.staged.filter(keep))
+
+
+@dataclass(frozen=True)
+class _Condition:
+    where: str
+    learnt: dict[str, Any]
+
+    @classmethod
+    def learn(cls, scope: Scope, where: str) -> "_Condition":
+        condition(scope.table, where, scope)
+        return cls(where, scope.learnt)
+
+    def on(self, part: Table) -> tuple[Mask, dict[str, int]]:
+        return condition(part, self.where, Scope(part, self.learnt, frozen=True))[:2]
+
+
+@dataclass(frozen=True)
+class _Expression:
+    """`blank` is its value on no rows, which has the levels of all rows."""
+
+    node: Node
+    blank: Numbers | Factor
+    learnt: dict[str, Any]
+
+    @classmethod
+    def learn(cls, scope: Scope, node: Node) -> "_Expression":
+        return cls(node, _one_column(scope, node), scope.learnt)
+
+    def on(self, part: Table) -> Numbers | Factor:
+        value, blank = evaluated(Scope(part, self.learnt, frozen=True), self.node), self.blank
+        if not isinstance(value, Factor):
+            return value
+        if isinstance(blank, Factor):
+            return value.recoded(blank.levels) if set(value.levels) <= set(blank.levels) else value
+        # A column of nothing but gaps has no real type.
+        return value if value.levels else Numbers(np.full(len(value.codes), np.nan), blank.kind)
+
+
+def _one_column(scope: Scope, node: Node) -> Numbers | Factor:
+    if isinstance(value := scope.column(node), Curve):
+        raise node.error(f"{node.text} gives several columns, and one is needed here.")
+    return value
+
+
+def _columns_read(table: Table, texts: Iterable[str | None]) -> list[str]:
+    names = []
+    for text in texts:
+        if text is not None:
+            names += [text] if check_text(text) in table.names else Scope(table).names([named_node(table, text)])
+    return list(dict.fromkeys(names))
+
+
+def _table(columns: dict[str, pl.Series], height: int) -> Table:
+    return Table(list(columns), height, lambda names: map(columns.__getitem__, names))
 
 
 def _extended(
@@ -102,7 +213,7 @@ def _extended(
     return replace(table, schema=pl.Schema({**table.schema, name: dtype}), read=read)
 
 
-def _staged(table: PartitionedTable, node: Node) -> tuple[list[str], Partitions[StagedTable], PartitionedScope]:
-    columns = Scope(table.empty).names([node])
+def _staged(table: PartitionedTable, text: str) -> tuple[list[str], Partitions[StagedTable], PartitionedScope]:
+    columns = _columns_read(table.empty, [text])
     staged = table.partitions(columns).map(lambda part: StagedTable.of(part, columns)).kept()
     return columns, staged, PartitionedScope(table.names, staged)

@@ -1,5 +1,6 @@
 """Rows collapsed to cells."""
 
+import numpy as np
 import polars as pl
 
 from ratefit.actuarial.experience.columns import numbers
@@ -8,9 +9,10 @@ from ratefit.data.frames import Data
 from ratefit.data.sources import as_source
 from ratefit.data.table import Table
 from ratefit.errors import RatefitError
-from ratefit.explore.rows import check_unchanged, chosen_parts
+from ratefit.explore.samples import is_whole
 from ratefit.explore.totals import Totals, totals_by, totals_over
 from ratefit.explore.variables import Names, aggregate, check_headings, group_key, variable
+from ratefit.formula.streamed import check_unchanged, chosen_parts
 
 
 def group(data: Data, by: Names, sums: Names) -> pl.DataFrame:
@@ -44,9 +46,7 @@ def totals(keys: list[pl.Series], values: list[pl.Series], more: list[pl.Expr] |
     return pl.DataFrame([*cells, *(sums.pop(n.name).alias(v.name) for n, v in zip(numbered, values)), *sums.values()])
 
 
-def _summable(table: Table, name: str) -> pl.Series:
+def _summable(table: Table, name: str) -> np.ndarray:
     """Wide enough not to overflow, and without gaps, which a sum would take for zeros."""
     series = variable(table, name)
-    if (series.dtype.is_integer() or series.dtype == pl.Boolean) and not series.has_nulls():
-        return series.cast(pl.Int64)
-    return pl.Series(name, numbers(table, name))
+    return series.cast(pl.Int64).to_numpy() if is_whole(series) else numbers(table, name)

@@ -12,7 +12,7 @@ from ratefit.arrays import Floats, Ints, Mask
 from ratefit.data.frames import Data, as_table
 from ratefit.data.table import Table
 from ratefit.errors import RatefitError, check_choice, counted, listed
-from ratefit.explore.samples import floats, is_number
+from ratefit.explore.samples import floats, is_number, is_whole
 from ratefit.explore.variables import variable
 
 OLDEST = 150
@@ -65,7 +65,7 @@ def numbers(table: Table, name: str, *, gaps: bool = False) -> Floats:
     if not is_number(series):
         raise RatefitError(f"{name!r} holds {series.dtype.base_type()} values, not numbers. Convert it.")
     values = floats(series)
-    if not np.isfinite(values).all():
+    if not is_whole(series) and not np.isfinite(values).all():
         refuse(np.isinf(values), f"{name!r} is infinite")
         if not gaps:
             refuse(np.isnan(values), f"{name!r} has a gap")
@@ -74,7 +74,8 @@ def numbers(table: Table, name: str, *, gaps: bool = False) -> Floats:
 
 def quantities(table: Table, name: str) -> Floats:
     values = numbers(table, name)
-    refuse(values < 0, f"{name!r} is negative")
+    if values.min(initial=0) < 0:
+        refuse(values < 0, f"{name!r} is negative")
     return values
 
 
@@ -88,8 +89,9 @@ def whole_numbers(table: Table, name: str, least: int, most: int, *, gaps: bool 
 
 def claim_counts(table: Table, name: str) -> Floats:
     counts = quantities(table, name)
-    way_out = "It must count claims; actual_vs_expected takes each claim's size as amount=."
-    refuse(counts != np.floor(counts), f"{name!r} is not a whole number", way_out)
+    if name not in table.names or not is_whole(table[name]):
+        way_out = "It must count claims; actual_vs_expected takes each claim's size as amount=."
+        refuse(counts != np.floor(counts), f"{name!r} is not a whole number", way_out)
     return counts
 
 

@@ -12,9 +12,9 @@ from ratefit.data.frames import Data
 from ratefit.data.sources import as_source
 from ratefit.data.table import Table
 from ratefit.errors import RatefitError, check_share, listed
-from ratefit.explore.rows import check_unchanged, chosen_parts
 from ratefit.explore.totals import totals_by, totals_over
-from ratefit.explore.variables import Names, check_headings, group_key
+from ratefit.explore.variables import Names, check_headings, group_key, result_table
+from ratefit.formula.streamed import check_unchanged, chosen_parts
 from ratefit.significance import critical_value
 
 RESULTS = ("actual", "expected", "ratio", "difference", "lower", "upper", "credibility")
@@ -51,24 +51,20 @@ def actual_vs_expected(
     keys, (n, observed, mean, *squares) = totals_over(rows, lambda part: totals_by(part.keys, part.values))
     check_unchanged(source)
     check_has_rows(n.sum())
-    cells = pl.DataFrame([*keys, pl.Series("actual", observed), pl.Series("expected", mean)])
     if (unexpected := (mean == 0) & (observed > 0)).any():
-        where = listed(cells.filter(unexpected)[names].iter_rows(named=True), 4) if names else "the data"
+        where = listed(pl.DataFrame(keys).filter(unexpected).iter_rows(named=True), 4) if names else "the data"
         raise RatefitError(f"There are claims but {expected!r} is 0 in {where}. Check the exposure and the table.")
     with np.errstate(invalid="ignore", divide="ignore"):
         # The variance of the total over its mean: the size of a claim, in a Poisson count of equal claims.
-        unit = np.ones(cells.height) if amount is None else squares[0] / mean
+        unit = np.ones(len(n)) if amount is None else squares[0] / mean
         if cluster is not None:
             unit = clustered_unit(cluster, rows, keys, observed, mean, unit)
         count, scale, tail = observed / unit, unit / np.where(mean > 0, mean, np.nan), (1 - level) / 2
-        results = {
-            "ratio": observed / mean,
-            "difference": observed - mean,
-            "lower": np.where(count > 0, special.gammaincinv(count, tail), 0) * scale,
-            "upper": special.gammaincinv(count + 1, 1 - tail) * scale,
-            "credibility": np.minimum(np.sqrt(np.nan_to_num(count)) * tolerance / critical_value(probability), 1),
-        }
-    return cells.hstack([pl.Series(n, v, nan_to_null=True) for n, v in results.items()])
+        lower = np.where(count > 0, special.gammaincinv(count, tail), 0) * scale
+        upper = special.gammaincinv(count + 1, 1 - tail) * scale
+        credibility = np.minimum(np.sqrt(np.nan_to_num(count)) * tolerance / critical_value(probability), 1)
+        results = [observed, mean, observed / mean, observed - mean, lower, upper, credibility]
+    return result_table(keys, RESULTS, np.array(results))
 
 
 def _columns(by: list[str], actual: str, expected: str, amount: str | None, cluster: str | None, table: Table) -> Lives:
@@ -79,4 +75,4 @@ def _columns(by: list[str], actual: str, expected: str, amount: str | None, clus
     if amount is not None:
         sizes = quantities(table, amount)
         values = [claims * sizes, means * sizes, means * sizes**2]
-    return Lives(keys, [pl.Series(each) for each in values], None if cluster is None else group_key(table, cluster))
+    return Lives(keys, values, None if cluster is None else group_key(table, cluster))

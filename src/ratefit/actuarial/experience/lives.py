@@ -21,7 +21,7 @@ class Lives(NamedTuple):
     """For each row: its cell, its values with actual and expected first, and its life."""
 
     keys: list[pl.Series]
-    values: list[pl.Series]
+    values: list[Floats]
     lives: pl.Series | None
 
 
