@@ -128,6 +128,12 @@ def test_a_scheduler_that_stops_answering(tmp_path, monkeypatch):
             fit(scan_folder(book(), tmp_path, own))
 
 
+def test_workers_of_another_release(client, tmp_path, monkeypatch):
+    monkeypatch.setattr(clusters, "_RELEASE", "0.0.1")
+    with pytest.raises(rf.RatefitError, match=r"A worker has ratefit .*, and the client 0\.0\.1"):
+        fit(scan_folder(book(), tmp_path, client))
+
+
 def test_a_model_outlives_its_client(client, tmp_path):
     with Client(client.scheduler.address, set_as_default=False) as own:
         model = rf.lm("log(size) ~ area", scan_folder(book(), tmp_path / "book", own))

@@ -6,6 +6,7 @@ from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import reduce
+from importlib.metadata import version
 from typing import Any
 
 import cloudpickle
@@ -25,6 +26,7 @@ WORKERLESS_SECONDS = 30
 SILENT_SECONDS = 120
 # How many results one task adds up.
 _FAN_IN = 16
+_RELEASE = version("ratefit")
 
 
 class _Packed:
@@ -37,17 +39,20 @@ class _Packed:
         return self.size
 
 
-def _run(work: bytes, label: _Packed, *values: Any) -> Outcome:
+def _run(work: _Packed, label: _Packed, *values: Any) -> Outcome:
+    release, function = work.value
+    if release != _RELEASE:  # much of the work is sent by name, and would mean something else here
+        raise SourceError(f"A worker has ratefit {_RELEASE}, and the client {release}. Install the same everywhere.")
     try:
         with serially(), serial_blas():
-            return cloudpickle.loads(work)(label.value, *(v.value if isinstance(v, _Packed) else v for v in values))
+            return cloudpickle.loads(function)(label.value, *(v.value if isinstance(v, _Packed) else v for v in values))
     except SourceError as error:
         if not isinstance(error.__cause__, FileNotFoundError | PermissionError):
             raise
         raise SourceError(f"On a worker: {error} Every worker must see the files at the client's paths.") from None
 
 
-def _run_and_keep(work: bytes, label: _Packed, *values: Any) -> _Packed:
+def _run_and_keep(work: _Packed, label: _Packed, *values: Any) -> _Packed:
     value, cautions = _run(work, label, *values)
     head, buffers = taken_apart(value)
     return _Packed(value, cautions, len(head) + sum(map(len, buffers)))
@@ -133,7 +138,7 @@ class Cluster:
         return [Partition("", tuple(bucket)) for bucket in buckets], cautions
 
     def _start(self, run: Callable[..., Any], work: Work, partitions: Iterable[Partition]) -> list[Future]:
-        sent = cloudpickle.dumps(work)
+        sent = _Packed((_RELEASE, cloudpickle.dumps(work)))
         arguments = [(sent, _Packed(partition.label), *partition.handles) for partition in partitions]
         if isinstance(arguments[0][2], Delayed):
             return self.client.compute([dask.delayed(run, pure=False)(*own) for own in arguments])
