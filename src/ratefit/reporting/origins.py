@@ -9,9 +9,9 @@ from importlib.metadata import version
 from itertools import pairwise
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
-from ratefit.arrays import Ints
 from ratefit.data.sources import Source
 from ratefit.data.table import Table
 from ratefit.errors import counted
@@ -120,13 +120,17 @@ def _account(model: Model) -> list[cells.Column]:
     return columns
 
 
-def _total(table: Table, name: str, rows: Ints | None = None) -> float:
-    values = table[name].cast(pl.Float64).fill_nan(None)
-    return float((values if rows is None else values[rows]).sum())
+def total_of(values: pl.Series) -> float:
+    return float(np.nansum(values.cast(pl.Float64).to_numpy()))
+
+
+def _total(table: Table, name: str) -> float:
+    return total_of(table[name])
 
 
 def _fitted_total(sample: Sample, name: str) -> float:
-    return _total(sample.table, name, sample.rows)
+    values = sample.table[name]
+    return total_of(values if sample.rows is None else values[sample.rows])
 
 
 def model_columns(model: Model) -> list[str]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from ratefit.data.sources import Source
+from ratefit.data.table import Table
 from ratefit.errors import RatefitError, counted, warn
 from ratefit.formula.parser import parse_expression, parse_formula
 from ratefit.formula.scope import Scope
@@ -46,12 +47,18 @@ def measures(specs: Iterable[ModelSpec]) -> list[str]:
     return list(dict.fromkeys(names))
 
 
+def checked_terms(name: str, spec: ModelSpec, table: Table, seed: int) -> Terms:
+    """The formula's, whose columns the table has."""
+    with within(f"models.{name}", "formula"):
+        terms = model_terms(spec.formula, table, spec.options(seed))
+        Scope(table).names([*filter(None, [terms.response]), *terms.variables, *terms.offsets])
+    return terms
+
+
 def draft(name: str, spec: ModelSpec, source: Source, seed: int) -> Draft:
     """Evaluates every expression, so that a wrong column, function or level is named before any model is fitted."""
     section, options, table = f"models.{name}", spec.options(seed), outline(source)
-    with within(section, "formula"):
-        terms = model_terms(spec.formula, table, options)
-        Scope(table).names([*filter(None, [terms.response]), *terms.variables, *terms.offsets])
+    terms = checked_terms(name, spec, table, seed)
     with within(section, "candidates"):
         for text in spec.candidates:
             parse_expression(text)

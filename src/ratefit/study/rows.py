@@ -19,9 +19,10 @@ from ratefit.errors import RatefitError, listed, warn
 from ratefit.formula.columns import column, condition, named_node, subset
 from ratefit.formula.scope import Scope
 from ratefit.formula.streamed import meeting, outline, parts_of, with_column
-from ratefit.model.sample import model_terms
 from ratefit.reporting import DataStep, InputFile
+from ratefit.reporting.origins import total_of
 from ratefit.study.file import StudyFile
+from ratefit.study.models import checked_terms
 from ratefit.study.schema import Claims, Reading, RegressionStudy, Split, Study
 from ratefit.study.streaming import fingerprint, open_data, split_by_time
 from ratefit.study.wording import recorded, toml_key, within
@@ -49,14 +50,12 @@ class Ledger:
 
         def own(part: Table) -> tuple[int, dict[str, float]]:
             present = part.columns(names)
-            return part.height, {name: _total(values) for name, values in present.items() if values.dtype.is_numeric()}
+            return part.height, {
+                name: total_of(values) for name, values in present.items() if values.dtype.is_numeric()
+            }
 
         self.steps.append(DataStep(reason, *parts_of(table, names).total(own)))
         return table
-
-
-def _total(values: pl.Series) -> float:
-    return float(np.nansum(values.cast(pl.Float64).to_numpy()))
 
 
 def _name_taken(name: str) -> RatefitError:
@@ -131,9 +130,7 @@ def _check_names(table: PartitionedTable, study: Study) -> None:
     with within("data", "where"):
         Scope(blank).names(named_node(blank, text) for text in study.data.where)
     for name, spec in study.models.items() if isinstance(study, RegressionStudy) else ():
-        with within(f"models.{name}", "formula"):
-            terms = model_terms(spec.formula, blank, spec.options(study.seed))
-            Scope(blank).names([*filter(None, [terms.response]), *terms.variables, *terms.offsets])
+        checked_terms(name, spec, blank, study.seed)
 
 
 def _check_not_renamed(source: StudyFile) -> None:
@@ -203,11 +200,11 @@ def _with_claims(table: Table, claims: Claims, ledger: Ledger) -> Table:
     def note(reason: str, number: float, amount: float) -> None:
         ledger.steps.append(DataStep(reason, table.height, {**first.totals, count: number, losses: amount}))
 
-    note("The files as read", records.height, _total(records[claims.amount]))
+    note("The files as read", records.height, total_of(records[claims.amount]))
     if claims.where:
-        note(f"Claims not meeting {' and '.join(claims.where)}", chosen.height, _total(chosen[claims.amount]))
-    uncapped = _total(book[losses]) + (_total(book[excess]) if claims.cap else 0)
-    note("Claims with no policy or no amount", _total(book[count]), uncapped)
+        note(f"Claims not meeting {' and '.join(claims.where)}", chosen.height, total_of(chosen[claims.amount]))
+    uncapped = total_of(book[losses]) + (total_of(book[excess]) if claims.cap else 0)
+    note("Claims with no policy or no amount", total_of(book[count]), uncapped)
     if claims.cap:
         ledger.note(f"The part of each claim above {claims.cap:,.10g}", table)
     return table
