@@ -69,6 +69,12 @@ def test_loglik_is_the_sum_of_log_densities(name):
     assert_allclose(fit.loglik, np.log(fit.density(values.repeat(repeats))).sum(), rtol=1e-12)
 
 
+def test_logliks_at_the_edge_of_precision():
+    z = np.random.default_rng(5).normal(size=1000)
+    assert_allclose(*(rf.fit_distribution(1e4 + z, name).loglik for name in ("gamma", "normal")), atol=0.02)
+    assert rf.rank_distributions(1e-200 * np.exp(z))["distribution"][0] == "lognormal"
+
+
 def test_all_columns_are_asked_for_at_once(book):
     asked = []
     table = Table(book.columns, 50, lambda names: asked.append(names) or book.head(50).select(names))

@@ -19,6 +19,7 @@ from ratefit.model.sample import Sample, make_sample, model_terms
 from ratefit.significance import critical_value
 from ratefit.solver.conditioning import condition
 from ratefit.solver.inverse import invert
+from ratefit.threads import serial_blas
 
 MAX_POWER = 10
 
@@ -76,12 +77,15 @@ def boxcox(
     check_unpenalised(sample.coding.terms.terms, "boxcox()")
     name = _checked_response(sample)
     loglik, drop = _profile(sample, name), critical_value(level) ** 2 / 2
-    grid = _enclosing_grid(loglik, drop)
-    power = _peak(loglik, grid, name)
-    cutoff = loglik(power) - drop
-    lower, upper = (_crossing(loglik, power, side, cutoff) for side in (grid[grid < power][::-1], grid[grid > power]))
-    powers = np.unique([*grid, power, *_close_up(power, lower), *_close_up(power, upper)])
-    profile = pl.DataFrame({"power": powers, "loglik": list(map(loglik, powers))})
+    with serial_blas():  # once, and not for each power
+        grid = _enclosing_grid(loglik, drop)
+        power = _peak(loglik, grid, name)
+        cutoff = loglik(power) - drop
+        lower, upper = (
+            _crossing(loglik, power, side, cutoff) for side in (grid[grid < power][::-1], grid[grid > power])
+        )
+        powers = np.unique([*grid, power, *_close_up(power, lower), *_close_up(power, upper)])
+        profile = pl.DataFrame({"power": powers, "loglik": list(map(loglik, powers))})
     return BoxCox(name, power, (lower, upper), level, profile)
 
 

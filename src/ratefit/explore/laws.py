@@ -31,7 +31,7 @@ class Law:
 
 def _normal(sample: Sample) -> tuple[float, ...]:
     mean, variance = mean_and_variance(sample)
-    return mean, np.sqrt(variance), -(np.log(2 * np.pi * variance) + 1) / 2
+    return mean, np.sqrt(variance), -(np.log(2 * np.pi * variance) + 1) / 2 if variance else np.nan  # underflow
 
 
 def _lognormal(sample: Sample) -> tuple[float, ...]:
@@ -58,7 +58,11 @@ def _gamma(sample: Sample) -> tuple[float, ...]:
     if 2 * gap * _LARGEST_SHAPE < 1:
         raise RatefitError(f"{sample.name!r} varies so little that the gamma is the normal distribution. Fit that.")
     shape = _root(lambda a: np.log(a) - special.digamma(a) - gap, 0.25 / gap, 2 / gap)
-    return shape, shape / mean, shape * (np.log(shape) - 1) - math.lgamma(shape) - (shape - 1) * gap - np.log(mean)
+    if shape < 1e4:
+        constant = shape * (np.log(shape) - 1) - math.lgamma(shape)
+    else:  # Stirling's series, since those terms all but cancel
+        constant = np.log(shape / (2 * np.pi)) / 2 - 1 / (12 * shape)
+    return shape, shape / mean, constant - (shape - 1) * gap - np.log(mean)
 
 
 def _weibull(sample: Sample) -> tuple[float, ...]:

@@ -117,16 +117,14 @@ def is_number(series: pl.Series) -> bool:
 
 def floats(series: pl.Series) -> Floats:
     """NaN marks a gap. The array may be a read-only view of the user's data."""
-    if isinstance(series.dtype, pl.Float64):
-        return series.to_numpy()
     if not is_number(series):
         raise RatefitError(
             f"{series.name!r} holds {series.dtype.base_type()} values, and numbers are needed. For a factor, use "
             'one_way, crosstab or correlation with method="cramers_v"; otherwise convert it to numbers.'
         )
-    if isinstance(series.dtype, pl.Int64 | pl.Int32) and not series.has_nulls():
-        return series.to_numpy().astype(np.float64)
-    return series.cast(pl.Float64).to_numpy()
+    if series.has_nulls() and len(series) > _BLOCK:  # worth a query, as to_numpy() fills gaps slowly
+        return series.cast(pl.Float64).fill_null(np.nan).to_numpy()
+    return (series if isinstance(series.dtype, pl.Float64) else series.cast(pl.Float64)).to_numpy()
 
 
 def finite_floats(series: pl.Series) -> Floats:
