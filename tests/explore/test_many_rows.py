@@ -33,6 +33,13 @@ def test_cells_are_polars(book, by, rows):
     assert_allclose(found["x"], want["x"], rtol=1e-12)
 
 
+def test_a_stray_key_far_from_the_ends(book):
+    data = book.with_columns(book["year"].clone().scatter(150_000, 1 << 62))
+    want = data.group_by("year").agg(pl.mean("x"), n=pl.len()).sort("year")
+    assert rf.one_way(data, "year").rows() == want.drop("x").rows()
+    assert_allclose(rf.describe(data, "x", by="year")["mean"], want["x"])
+
+
 def test_tests_are_scipys(book):
     first, second = (book.filter(year=year)["x"] for year in (2020, 2021))
     assert_allclose(rf.t_test("x ~ year", book).statistic, stats.ttest_ind(first, second, equal_var=False)[0])

@@ -138,7 +138,8 @@ def have_few_levels(keys: Sequence[pl.Series]) -> bool:
 
 
 def _likely_levels(key: pl.Series) -> float:
-    if (span := _short_span(key)) is not None:
+    ends = key if len(key) <= _CHUNK or key.has_nulls() else key.head(_SAMPLE).append(key.tail(_SAMPLE))
+    if (span := _short_span(ends)) is not None:
         return len(span)
     if len(key) in _ROWS_LEFT_TO_POLARS or not isinstance(key.dtype, pl.String | pl.Categorical | pl.Enum):
         return np.inf
