@@ -12,7 +12,7 @@ from ratefit.data.columns import as_names
 from ratefit.data.frames import Data
 from ratefit.data.inputs import input_paths, with_their_files
 from ratefit.data.parquet_output import ParquetOutput, check_place, is_scores, names_folder, parquet_output
-from ratefit.data.partitioned import PartitionedTable
+from ratefit.data.partitioned import check_unchanged
 from ratefit.data.sources import Source, as_source
 from ratefit.data.table import Table
 from ratefit.data.writing import as_path
@@ -161,8 +161,7 @@ def write_parts(
         return output.write(scorer.added_to(frame, table)), table.height
 
     written, tally = each_tallied(parts, write)
-    if isinstance(source, PartitionedTable):
-        source.check()
+    check_unchanged(source)
     tally.give()
     return [name for name, rows in written if rows] or [written[0][0]], sum(rows for _, rows in written)
 

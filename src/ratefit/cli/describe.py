@@ -12,7 +12,7 @@ from typer import Argument, Option
 from ratefit.cli.console import AsJson, kept_cautions, show, show_json
 from ratefit.cli.reading import DataFile, Scheduler, data_paths, holds_parquet
 from ratefit.data.opening import connected, open_source
-from ratefit.data.partitioned import PartitionedTable
+from ratefit.data.partitioned import PartitionedTable, check_unchanged
 from ratefit.data.sources import Source
 from ratefit.data.table import Table
 from ratefit.errors import counted, listed, warn
@@ -128,8 +128,7 @@ def _counted(
     rows, cells = parts_of(source, used or readable).total(
         own, lambda a, b: (a[0] + b[0], {n: merged(a[1][n], b[1][n]) for n in names})
     )
-    if isinstance(source, PartitionedTable):
-        source.check()
+    check_unchanged(source)
     if many := [name for name in names if cells[name] is None]:
         warn(f"Left out {listed(map(repr, many))}, with over {MOST_CELLS:,} values to count in partitions.")
     return rows, cells

@@ -50,6 +50,16 @@ class PartitionedTable:
         return frames.map(lambda frame: Table(names, frame.height, lambda wanted: map(frame.get_column, wanted)))
 
 
+def outline(source: Table | PartitionedTable) -> Table:
+    """A table with the source's names and types."""
+    return source if isinstance(source, Table) else source.empty
+
+
+def check_unchanged(source: Table | PartitionedTable) -> None:
+    if isinstance(source, PartitionedTable):
+        source.check()
+
+
 def row_bytes(schema: pl.Schema) -> int:
     """About what a row takes in memory."""
     return sum(16 if dtype == pl.String else 8 for dtype in schema.dtypes()) or 8

@@ -10,11 +10,11 @@ import polars as pl
 
 from ratefit.arrays import Floats, Ints
 from ratefit.data.frames import Data
-from ratefit.data.partitioned import PartitionedTable
+from ratefit.data.partitioned import PartitionedTable, outline
 from ratefit.data.sources import as_source
 from ratefit.data.table import Table
 from ratefit.errors import RatefitError, check_count
-from ratefit.evaluate.compared import Compared, compared, names_of
+from ratefit.evaluate.compared import Compared, compared
 from ratefit.evaluate.pooling import over_chunks
 from ratefit.formula.call import Call
 from ratefit.formula.columns import named_node
@@ -59,7 +59,7 @@ def observed_fitted(model: Model, by: str | Sequence[str], data: Data = None, *,
         raise RatefitError('by takes one factor or two different ones, as in "area" or ["age", "sex"].')
     source = None if data is None else as_source(data)
     origin = model.any_fitted("observed_fitted() without data=").sample.source if source is None else source
-    empty = names_of(origin)
+    empty = outline(origin)
     nodes = [named_node(empty, name) for name in names]
     columns = Scope(empty).names(nodes)
     parts = compared(model, source, "observed_fitted()", columns)

@@ -52,10 +52,6 @@ def compared(model: Model, source: Source | None, purpose: str, columns: Sequenc
     return parts
 
 
-def names_of(source: Source) -> Table:
-    return source if isinstance(source, Table) else source.empty
-
-
 def held_out_rows(model: Model, table: Table) -> Compared:
     """New rows under the model's own where=, weights and exposure."""
     coding = model.predictor.coding

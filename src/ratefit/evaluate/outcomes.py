@@ -4,10 +4,11 @@ import numpy as np
 
 from ratefit.arrays import Floats
 from ratefit.data.frames import Data
+from ratefit.data.partitioned import outline
 from ratefit.data.sources import as_source
 from ratefit.data.table import Table
 from ratefit.errors import RatefitError, cautions_held, counted, warn
-from ratefit.evaluate.compared import Compared, compared, names_of, predictions, warn_together
+from ratefit.evaluate.compared import Compared, compared, predictions, warn_together
 from ratefit.evaluate.inputs import Totals, Values, as_numbers, checked_totals, refuse_partitions, totals
 from ratefit.formula.columns import column, named_node
 from ratefit.model.model import Model
@@ -33,7 +34,7 @@ def outcomes(function: str, given: dict[str, Values], exposure: Values | None, d
     names = given if exposure is None else given | {"exposure": exposure}
     if data is None or not all(isinstance(name, str) for name in names.values()):
         raise RatefitError(f"{function}() takes one-dimensional arrays, or else names of columns with data=.")
-    names_of(source := as_source(data)).require(names.values())
+    outline(source := as_source(data)).require(names.values())
     tables = Whole(source) if isinstance(source, Table) else source.partitions(names.values())
     parts = checked_totals(tables.map(lambda table: {role: table[name] for role, name in names.items()}))
     if not isinstance(source, Table):
@@ -58,7 +59,7 @@ def _of_model(function: str, model: Model, data: Data, *others: Model | str) -> 
     if not isinstance(other, Model | str):
         raise RatefitError(f"{function}() of a model takes a second model, or the name of a column of predictions.")
     current = other if isinstance(other, str) else other.predictor
-    names = names_of(model.any_fitted(f"{function}() without data=").sample.source if source is None else source)
+    names = outline(model.any_fitted(f"{function}() without data=").sample.source if source is None else source)
     if isinstance(current, str):
         names.require(columns := [current])
     else:

@@ -9,6 +9,7 @@ import polars as pl
 from ratefit.arrays import Floats
 from ratefit.data.columns import as_names
 from ratefit.data.frames import Data, as_table
+from ratefit.data.partitioned import check_unchanged
 from ratefit.data.sources import as_source
 from ratefit.data.table import Table
 from ratefit.errors import RatefitError, check_choice, listed, warn
@@ -27,7 +28,7 @@ from ratefit.explore.variables import (
     result_table,
 )
 from ratefit.formula.scope import Scope
-from ratefit.formula.streamed import check_unchanged, chosen_parts, chosen_rows
+from ratefit.formula.streamed import chosen_parts, chosen_rows
 from ratefit.partitions.parts import Whole
 from ratefit.significance import Test, chi_square_test
 from ratefit.threads import thread_map

@@ -10,6 +10,7 @@ import polars as pl
 from ratefit.arrays import Floats, Ints
 from ratefit.data.columns import as_names
 from ratefit.data.frames import Data
+from ratefit.data.partitioned import check_unchanged
 from ratefit.data.sources import as_source
 from ratefit.data.table import Table
 from ratefit.errors import RatefitError
@@ -19,7 +20,7 @@ from ratefit.explore.percentiles import plain_percentiles, weighted_percentiles
 from ratefit.explore.samples import as_probabilities, in_memory, values_name
 from ratefit.explore.selection import selected_percentiles
 from ratefit.explore.variables import Names, check_headings, numeric_names, result_columns, variable
-from ratefit.formula.streamed import check_unchanged, chosen_parts
+from ratefit.formula.streamed import chosen_parts
 from ratefit.partitions.parts import Partitions, Parts, Whole
 from ratefit.threads import thread_map
 

@@ -9,13 +9,14 @@ import polars as pl
 from ratefit.arrays import Floats
 from ratefit.data.columns import as_names
 from ratefit.data.frames import Data
+from ratefit.data.partitioned import check_unchanged
 from ratefit.data.sources import as_source
 from ratefit.data.table import Table
 from ratefit.errors import RatefitError, check_choice
 from ratefit.explore.samples import as_weights, finite_floats, floats, is_whole, refuse_rows
 from ratefit.explore.totals import Totals, ordered_codes, totals_by, totals_over
 from ratefit.explore.variables import Names, check_headings, group_key, level_labels, repeats_of, result_table, variable
-from ratefit.formula.streamed import check_unchanged, chosen_parts
+from ratefit.formula.streamed import chosen_parts
 
 _RATIOS = {
     "frequency": ("claims", "exposure"),

@@ -22,18 +22,8 @@ from ratefit.formula.values import Curve, Factor, Numbers, to_series
 from ratefit.partitions.parts import Partitions, Parts, Whole
 
 
-def outline(source: Source) -> Table:
-    """A table on which names can be checked."""
-    return source if isinstance(source, Table) else source.empty
-
-
 def parts_of(source: Source, columns: list[str]) -> Parts[Table]:
     return Whole(source) if isinstance(source, Table) else source.partitions(columns)
-
-
-def check_unchanged(source: Source) -> None:
-    if isinstance(source, PartitionedTable):
-        source.check()
 
 
 def check_text(text: str) -> str:

@@ -8,6 +8,7 @@ import polars as pl
 
 from ratefit.arrays import Floats, Ints
 from ratefit.data.frames import as_series, as_table
+from ratefit.data.partitioned import outline
 from ratefit.design.build import build_design
 from ratefit.design.design import even_slices
 from ratefit.errors import RatefitError, check_share, suggestion
@@ -22,7 +23,7 @@ from ratefit.inference.contrasts import contrasts
 from ratefit.model.model import Model, check_model
 from ratefit.model.predictor import Rows
 from ratefit.model.sample import AnySample, Sample
-from ratefit.model.sample_columns import fitted_column, outline, part_sizes
+from ratefit.model.sample_columns import fitted_column, part_sizes
 from ratefit.partitions.parts import starts
 from ratefit.significance import critical_value
 from ratefit.threads import thread_map

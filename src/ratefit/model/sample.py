@@ -18,7 +18,7 @@ from ratefit.errors import RatefitError, counted, listed, warn
 from ratefit.families.family import Family
 from ratefit.families.likelihood import Likelihood, Responses
 from ratefit.formula.coding import Coding
-from ratefit.formula.columns import condition, subset
+from ratefit.formula.columns import condition, named_node, subset
 from ratefit.formula.scope import Scope
 from ratefit.formula.syntax import Node
 from ratefit.formula.terms import Terms, expand
@@ -205,6 +205,15 @@ def model_terms(formula: str, table: Source, options: Options) -> Terms:
 def make_sample(
     terms: Terms, table: Table, options: Options, shared: tuple[Node, ...] = (), *, announce: bool = True
 ) -> Sample:
+    if options.where is not None:  # so that a file is not parsed once for the condition and again for the model
+        nodes = filter(None, [terms.response, *terms.variables, *terms.offsets, named_node(table, options.where)])
+        wanted = [
+            *(name for node in nodes for name in node.columns),
+            options.exposure,
+            options.weights,
+            options.repeats,
+        ]
+        table.columns(name for name in wanted if name in table.names)
     chosen, account = chosen_rows(Scope(table), options.where)
     check_chosen(account, options.where)
     scope = Scope(table if chosen is None else subset(table, chosen))

@@ -9,6 +9,7 @@ import polars as pl
 from ratefit import evaluate, plot
 from ratefit.arrays import Ints
 from ratefit.caching import cached_property
+from ratefit.data.partitioned import outline
 from ratefit.data.sources import Source
 from ratefit.data.table import Table
 from ratefit.errors import RatefitError, cautions_held, counted, warn
@@ -18,7 +19,6 @@ from ratefit.evaluate.concentration import gini_index, lorenz_curve
 from ratefit.evaluate.inputs import Totals
 from ratefit.evaluate.outcomes import totals_of
 from ratefit.formula.columns import subset
-from ratefit.formula.streamed import outline
 from ratefit.model.model import Model
 from ratefit.partitions.parts import Parts, Whole
 from ratefit.plot.ranking import draw_lift

@@ -12,12 +12,12 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from ratefit.data.partitioned import outline
 from ratefit.data.sources import Source
 from ratefit.data.table import Table
 from ratefit.errors import counted
 from ratefit.evaluate.by_factor import exposure_name
 from ratefit.formula.columns import named_node
-from ratefit.formula.streamed import outline
 from ratefit.model.model import Model
 from ratefit.model.partitioned_sample import PartitionedSample
 from ratefit.model.sample import Sample

@@ -12,12 +12,12 @@ from ratefit.actuarial.pricing import RatingPlan
 from ratefit.actuarial.reserving.reserves import Reserve
 from ratefit.data.columns import as_names
 from ratefit.data.frames import Data, as_table
+from ratefit.data.partitioned import outline
 from ratefit.data.sources import Source, as_source
 from ratefit.data.table import Table
 from ratefit.data.writing import as_path, check_output, replacing
 from ratefit.errors import RatefitError, check_count, listed
 from ratefit.formula.columns import named_node
-from ratefit.formula.streamed import outline
 from ratefit.model.model import Model, check_model
 from ratefit.reporting import origins
 from ratefit.reporting.document import Document, Remark

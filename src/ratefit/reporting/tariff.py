@@ -8,6 +8,7 @@ import polars as pl
 from ratefit import plot
 from ratefit.actuarial.pricing import RatingPlan, dislocation
 from ratefit.data.frames import as_table
+from ratefit.data.partitioned import outline
 from ratefit.data.sources import Source
 from ratefit.errors import RatefitError, counted, listed
 from ratefit.evaluate.by_factor import exposure_name
@@ -17,7 +18,7 @@ from ratefit.evaluate.outcomes import totals_of
 from ratefit.formula.columns import column, named_node, subset
 from ratefit.formula.findings import tallied
 from ratefit.formula.scope import Scope
-from ratefit.formula.streamed import outline, parts_of
+from ratefit.formula.streamed import parts_of
 from ratefit.formula.values import Numbers
 from ratefit.model.model import Model
 from ratefit.model.partitioned_prediction import without_rows

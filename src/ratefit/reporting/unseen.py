@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from ratefit.arrays import Mask
+from ratefit.data.partitioned import outline
 from ratefit.data.sources import Source
 from ratefit.data.table import Table
 from ratefit.formula.coding import Coding
 from ratefit.formula.columns import condition, named_node, subset
 from ratefit.formula.scope import Scope
-from ratefit.formula.streamed import keeping, outline, parts_of
+from ratefit.formula.streamed import keeping, parts_of
 from ratefit.formula.syntax import Node
 from ratefit.formula.values import Factor
 

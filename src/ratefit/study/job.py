@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from ratefit.data.partitioned import outline
 from ratefit.data.sources import Source
 from ratefit.data.table import Table
 from ratefit.errors import listed, warn
 from ratefit.formula.columns import column, named_node
 from ratefit.formula.scope import Scope
-from ratefit.formula.streamed import outline
 from ratefit.model.model import Model
 from ratefit.reporting import Provenance, report
 from ratefit.reporting.subjects import Subject

@@ -3,12 +3,13 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+from ratefit.data.partitioned import outline
 from ratefit.data.sources import Source
 from ratefit.data.table import Table
 from ratefit.errors import RatefitError, counted, warn
 from ratefit.formula.parser import parse_expression, parse_formula
 from ratefit.formula.scope import Scope
-from ratefit.formula.streamed import learnt_by, outline
+from ratefit.formula.streamed import learnt_by
 from ratefit.formula.terms import Terms, check_unpenalised
 from ratefit.inference.refitting import refit
 from ratefit.inference.scope import beyond, scope_terms

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ratefit.data.partitioned import PartitionedTable
+from ratefit.data.partitioned import check_unchanged
 from ratefit.data.sources import Source
 from ratefit.errors import counted
 from ratefit.study.job import Job, check_columns
@@ -20,10 +20,6 @@ class Setting:
     table: Source
     test: Source | None
     drafts: list[Draft]
-
-    def check_unchanged(self) -> None:
-        if isinstance(self.table, PartitionedTable):
-            self.table.check()
 
 
 def set_up(job: Job, study: RegressionStudy) -> Setting:
@@ -57,4 +53,4 @@ def run(job: Job, study: RegressionStudy) -> None:
     setting = set_up(job, study)
     test = fit_and_hold_out(job, study, setting)
     job.report(job.models, setting.ledger, test, study.consistency)
-    setting.check_unchanged()
+    check_unchanged(setting.table)

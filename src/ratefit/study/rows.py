@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from ratefit.actuarial.pricing.claims import attach_claims
-from ratefit.data.partitioned import PartitionedTable
+from ratefit.data.partitioned import PartitionedTable, outline
 from ratefit.data.reading import open_table
 from ratefit.data.sources import Source, path_source
 from ratefit.data.splitting import split
@@ -18,7 +18,7 @@ from ratefit.datasets.named import example_data
 from ratefit.errors import RatefitError, listed, warn
 from ratefit.formula.columns import column, condition, named_node, subset
 from ratefit.formula.scope import Scope
-from ratefit.formula.streamed import meeting, outline, parts_of, with_column
+from ratefit.formula.streamed import meeting, parts_of, with_column
 from ratefit.reporting import DataStep, InputFile
 from ratefit.reporting.origins import total_of
 from ratefit.study.file import StudyFile

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ratefit.actuarial.pricing import RatingPlan, rating_plan
+from ratefit.data.partitioned import check_unchanged
 from ratefit.data.table import Table
 from ratefit.errors import RatefitError, suggestion, warn
 from ratefit.formula.levels import level_label
@@ -42,7 +43,7 @@ def run(job: Job, study: TariffStudy) -> RatingPlan:
     policies = setting.table if isinstance(setting.table, Table) else None  # only the dislocation needs them
     subject = Tariff(plan, *models, current=current, policies=policies, segments=asked.segments)
     job.report(subject, setting.ledger, test, study.consistency)
-    setting.check_unchanged()
+    check_unchanged(setting.table)
     return plan
 
 

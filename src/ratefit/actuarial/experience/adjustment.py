@@ -13,10 +13,12 @@ from ratefit.actuarial.experience.lookup import filled
 from ratefit.actuarial.experience.table import RateTable, check_table
 from ratefit.arrays import Floats
 from ratefit.data.frames import as_series
+from ratefit.data.inputs import input_paths
+from ratefit.data.partitioned import check_unchanged
 from ratefit.errors import RatefitError, check_choice, check_count
 from ratefit.model.model import Model, check_model
 from ratefit.model.sample import Sample
-from ratefit.model.sample_columns import check_unchanged, files_of, parts_with
+from ratefit.model.sample_columns import parts_with
 
 _LEAST_MULTIPLE = 0.25
 
@@ -63,7 +65,7 @@ def adjusted_table(
     _check_multiples(ratios, str(model.options.exposure))
     adjusted = np.where(qx < 1, probability(claim_rate(qx, kind) * ratios, kind), 1)
     rates = rates.with_columns(qx=adjusted)[[*keys, "age", "policy_year", "qx"]]
-    studied = files_of(model.any_fit.sample.source) if model.any_fit is not None else ()
+    studied = input_paths(model.any_fit.sample.source) if model.any_fit is not None else ()
     return replace(table, rates=rates, keys=tuple(keys), sources=(*table.sources, *studied))
 
 

@@ -6,13 +6,14 @@ import polars as pl
 from ratefit.actuarial.experience.columns import numbers
 from ratefit.data.columns import as_names
 from ratefit.data.frames import Data
+from ratefit.data.partitioned import check_unchanged
 from ratefit.data.sources import as_source
 from ratefit.data.table import Table
 from ratefit.errors import RatefitError
 from ratefit.explore.samples import is_whole
 from ratefit.explore.totals import Totals, totals_by, totals_over
 from ratefit.explore.variables import Names, aggregate, check_headings, group_key, variable
-from ratefit.formula.streamed import check_unchanged, chosen_parts
+from ratefit.formula.streamed import chosen_parts
 
 
 def group(data: Data, by: Names, sums: Names) -> pl.DataFrame:

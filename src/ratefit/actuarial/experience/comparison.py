@@ -9,12 +9,13 @@ from ratefit.actuarial.experience.columns import check_has_rows, claim_counts, q
 from ratefit.actuarial.experience.lives import Lives, clustered_unit
 from ratefit.data.columns import as_names
 from ratefit.data.frames import Data
+from ratefit.data.partitioned import check_unchanged
 from ratefit.data.sources import as_source
 from ratefit.data.table import Table
 from ratefit.errors import RatefitError, check_share, listed
 from ratefit.explore.totals import totals_by, totals_over
 from ratefit.explore.variables import Names, check_headings, group_key, result_table
-from ratefit.formula.streamed import check_unchanged, chosen_parts
+from ratefit.formula.streamed import chosen_parts
 from ratefit.significance import critical_value
 
 RESULTS = ("actual", "expected", "ratio", "difference", "lower", "upper", "credibility")

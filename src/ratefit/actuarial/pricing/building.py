@@ -22,10 +22,11 @@ from ratefit.actuarial.pricing.tables import LAYERS, RatingTable, is_flagged, la
 from ratefit.arrays import Floats
 from ratefit.data.columns import as_names, complete_column
 from ratefit.data.frames import Data
+from ratefit.data.inputs import input_paths
+from ratefit.data.partitioned import check_unchanged, outline
 from ratefit.data.sources import as_source
 from ratefit.errors import RatefitError, check_share, counted, listed, suggestion, warn
 from ratefit.model.model import Model
-from ratefit.model.sample_columns import check_unchanged, files_of, outline
 from ratefit.partitions.parts import Parts
 
 
@@ -100,7 +101,7 @@ def rating_plan(
         reconciliation,
         level,
         cautions,
-        tuple(dict.fromkeys(file for source in sources for file in files_of(source))),
+        tuple(dict.fromkeys(file for source in sources for file in input_paths(source))),
     )
 
 

@@ -10,6 +10,7 @@ from ratefit.actuarial.pricing.axes import Expression
 from ratefit.actuarial.pricing.portfolio import Experience, Portfolio
 from ratefit.arrays import Floats
 from ratefit.caching import cached_property
+from ratefit.data.partitioned import outline
 from ratefit.data.resampling import RESAMPLE_WEIGHT
 from ratefit.data.sources import Source
 from ratefit.data.table import Table
@@ -24,7 +25,7 @@ from ratefit.model.options import Options, exposure_is_offset
 from ratefit.model.predictor import Predictor
 from ratefit.model.response import numbers, product
 from ratefit.model.sample import Sample
-from ratefit.model.sample_columns import outline, parts_with
+from ratefit.model.sample_columns import parts_with
 from ratefit.partitions.parts import Whole
 from ratefit.solver.solve import Solution
 

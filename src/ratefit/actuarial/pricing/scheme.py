@@ -35,12 +35,12 @@ from ratefit.actuarial.pricing.portfolio import (
 from ratefit.arrays import Floats
 from ratefit.caching import cached_property
 from ratefit.data.frames import as_table
+from ratefit.data.partitioned import outline
 from ratefit.data.table import Table
 from ratefit.errors import RatefitError, listed
 from ratefit.formula.levels import UNSEEN
 from ratefit.formula.values import Column, Curve, Factor, Numbers, as_factor, from_series, to_series
 from ratefit.formula.variables import conform
-from ratefit.model.sample_columns import outline
 from ratefit.partitions.parts import Parts, SourceError
 
 # A number with more distinct values than this is shown at quantiles of the exposure.

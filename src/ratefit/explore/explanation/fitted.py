@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from ratefit.arrays import Floats
+from ratefit.data.partitioned import outline
 from ratefit.explore.explanation.points import Spread
 from ratefit.explore.variables import levels_of
 from ratefit.formula.levels import MAX_CREDIBILITY_LEVELS, check_level_count
@@ -13,7 +14,7 @@ from ratefit.formula.observed import Observed
 from ratefit.formula.syntax import Node
 from ratefit.formula.values import Curve, Numbers, from_series
 from ratefit.model.sample import AnySample, Sample
-from ratefit.model.sample_columns import fitted_column, outline
+from ratefit.model.sample_columns import fitted_column
 
 _TEXT = (pl.String, pl.Categorical, pl.Enum)
 
