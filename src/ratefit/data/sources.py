@@ -130,7 +130,7 @@ def as_source(data: Data) -> Source:
     if isinstance(data, Table | PartitionedTable):
         return data
     if isinstance(data, str | os.PathLike):
-        return path_source(data)
+        return path_source(data, lazily=True)
     if isinstance(data, pl.LazyFrame):
         with running_query():
             height = data.select(pl.len()).collect(engine="streaming").item()
@@ -140,9 +140,9 @@ def as_source(data: Data) -> Source:
     return scan(data) if comes_from(data, "dask") else frame_in_memory(data)
 
 
-def path_source(name: str | os.PathLike[str], reading: "ReadOptions | None" = None) -> Source:
-    """As `as_source` for a path, with the reader's options."""
-    from ratefit.data.reading import open_table
+def path_source(name: str | os.PathLike[str], reading: "ReadOptions | None" = None, *, lazily: bool = False) -> Source:
+    """As `as_source` for a path, with the reader's options. Unless `lazily`, the reader's warning comes now."""
+    from ratefit.data.reading import open_lazily, open_table
 
     path = as_path(name)
     several = is_several(path)
@@ -155,7 +155,7 @@ def path_source(name: str | os.PathLike[str], reading: "ReadOptions | None" = No
             return Table(schema.names(), files.height, files.frame, path.absolute())
     elif is_large_text(path):
         return scan(path, reading=reading)
-    return open_table(name, reading)
+    return (open_lazily if lazily else open_table)(name, reading)
 
 
 def _may_be_large(path: Path) -> bool:

@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import polars as pl
@@ -15,6 +14,7 @@ from ratefit.data.reading.kinds import is_plain_factor, read_column
 from ratefit.data.reading.numbers import LEADING_ZERO, parse_numbers, plain_numbers
 from ratefit.data.reading.options import ReadOptions, way_out
 from ratefit.errors import RatefitError, listed, suggestion
+from ratefit.threads import thread_map
 
 # A column's values, or the message for whoever asks for them.
 Outcome = pl.Series | str
@@ -45,6 +45,16 @@ def typed_columns(grid: Grid, options: ReadOptions, notes: list[str]) -> Typed:
     outcomes, conventions = settle(_attempts(cells, grid, options) | clashes, grid.separator, notes)
     decimal = options.decimal or ("," if set(conventions.values()) & {".", ","} == {","} else ".")
     return Typed({name: outcomes[name] for name in places}, cells, decimal)
+
+
+def plain_outcomes(names: list[str], grid: Grid, options: ReadOptions) -> dict[str, Outcome] | None:
+    """For some of a file's columns. None if one leaves a convention open, or calls for a note."""
+    attempts = _attempts(dict(zip(names, grid.cells)), grid, options)
+    if any(isinstance(reading, Reading) and len(reading.by_convention) > 1 for reading in attempts.values()):
+        return None
+    notes: list[str] = []
+    outcomes, _ = settle(attempts, grid.separator, notes)
+    return None if notes else outcomes
 
 
 def settle(
@@ -119,8 +129,7 @@ def _attempts(named: dict[str, pl.Series], grid: Grid, options: ReadOptions) -> 
         except RatefitError as error:
             return str(error)
 
-    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-        return dict(zip(named, (pool.map if grid.cells.height > SAMPLE_ROWS else map)(attempt, named)))
+    return dict(zip(named, thread_map(attempt, list(named), grid.cells.height)))
 
 
 def _read(name: str, cells: pl.Series, grid: Grid, options: ReadOptions) -> Reading:

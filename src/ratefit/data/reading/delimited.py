@@ -17,7 +17,7 @@ from ratefit.data.reading.options import ReadOptions, way_out
 from ratefit.data.reading.parsing import parse_regular
 from ratefit.data.reading.separator import find_separator
 from ratefit.data.reading.source import as_utf8
-from ratefit.data.reading.survey import count_lines
+from ratefit.data.reading.survey import count_lines, is_well_quoted
 from ratefit.errors import RatefitError
 
 # Short rows are filled with gaps, so a wide header could make a small file fill the memory.
@@ -39,10 +39,21 @@ class Outline:
     def first_rows(self) -> list[Row]:
         return self.head[self.header.start :]
 
+    @property
+    def suits_polars(self) -> bool:
+        """It would keep quotation marks that follow a space, and see empty cells in a run of spaces."""
+        start = self.text[:SAMPLE_BYTES]
+        return self.separator != " " and (b" " not in start or f'{self.separator} "'.encode() not in start)
+
+    @property
+    def has_sound_header(self) -> bool:
+        """Whether the first line is quoted as polars expects."""
+        line = self.text[: self.text.find(b"\n")]
+        return b'"' not in line or is_well_quoted(line, self.separator)
+
     def parse(self, source: bytes | Path, options: ReadOptions, examples: list[Row]) -> pl.DataFrame | None:
         _check_cells(source, len(self.header.names))
-        # polars would keep quotation marks that follow a space, and see empty cells in a run of spaces.
-        if self.separator == " " or f'{self.separator} "'.encode() in self.text[:SAMPLE_BYTES]:
+        if not self.suits_polars:
             return None
         return parse_regular(source, self.separator, self.header, self.head, options, examples)
 
@@ -55,25 +66,19 @@ class Outline:
         return Grid(self.header.names, cells, range(first, first + cells.height), self.separator)
 
 
-def read_delimited(data: bytes, options: ReadOptions, notes: list[str], as_text: bool) -> Grid:
-    outline = outline_of(data, options, notes)
+def read_delimited(outline: Outline, options: ReadOptions, as_text: bool) -> Grid:
     cells = outline.parse(outline.text, options, [] if as_text else outline.first_rows)
     return outline.grid(outline.by_records() if cells is None else cells)
 
 
-def read_in_place(path: Path, start: bytes, options: ReadOptions, notes: list[str], as_text: bool) -> Grid | None:
-    """As `read_delimited`, with no copy of the file in memory. None unless polars can parse it as it lies."""
-    said: list[str] = []
+def outline_in_place(start: bytes, options: ReadOptions, notes: list[str]) -> Outline | None:
+    """From the start of a large file. None unless polars may be able to parse the file as it lies."""
     try:
-        outline = outline_of(start, options, said)
+        outline = outline_of(start, options, notes)
     except RatefitError:
         return None  # the fault may be only that `start` is not the whole
-    if outline.text != start.removeprefix(codecs.BOM_UTF8) or len(outline.head) < head_rows(options):
-        return None
-    if (cells := outline.parse(path, options, [] if as_text else outline.first_rows)) is None:
-        return None
-    notes.extend(said)
-    return outline.grid(cells)
+    is_as_it_lies = outline.text == start.removeprefix(codecs.BOM_UTF8)
+    return outline if is_as_it_lies and len(outline.head) >= head_rows(options) else None
 
 
 def outline_of(data: bytes, options: ReadOptions, notes: list[str]) -> Outline:
@@ -92,7 +97,7 @@ def outline_of(data: bytes, options: ReadOptions, notes: list[str]) -> Outline:
 
 def has_bare_returns(data: bytes) -> bool:
     start = data[:SAMPLE_BYTES]
-    return start.count(b"\r") > start.count(b"\r\n") + start.endswith(b"\r")
+    return b"\r" in start and start.count(b"\r") > start.count(b"\r\n") + start.endswith(b"\r")
 
 
 def with_newlines(data: bytes) -> bytes:

@@ -68,6 +68,19 @@ def without_foot(grid: Grid, above: Above, options: ReadOptions, notes: list[str
     return grid
 
 
+def may_be_foot(last: list[str]) -> bool:
+    """Whether a last row could be a note or totals, which only the rows above it can tell."""
+    return not any(last[1:]) or _may_be_totals(last)
+
+
+def _may_be_totals(last: list[str]) -> bool:
+    return _label_place(last) is not None or not (all(last) or any(map(is_word, last)))
+
+
+def _label_place(row: list[str]) -> int | None:
+    return next((i for i, cell in enumerate(row) if re.search(_LOOSE_LABEL, cell) and is_word(cell)), None)
+
+
 def without_empty_rows(grid: Grid) -> Grid:
     empty = None
     for cells in sorted(grid.cells, key=lambda cells: (cells.dtype == pl.String, cells.null_count())):
@@ -104,9 +117,9 @@ def _without_footnotes(grid: Grid, notes: list[str]) -> Grid:
 def _ends_in_totals(grid: Grid, above: Above) -> bool:
     """'Total' is also a kind of loss and of disability, so the word alone settles nothing."""
     last = row_text(grid, -1)
-    place = next((i for i, cell in enumerate(last) if is_word(cell) and re.search(_LOOSE_LABEL, cell)), None)
-    if place is None and (all(last) or any(map(is_word, last))):
+    if not _may_be_totals(last):
         return False
+    place = _label_place(last)
     columns = [_Cells(above, i, grid.rows[-1]) for i in range(len(last))]
     has_hole = any(not cell and not any(is_blank(own).any() for own in cells) for cell, cells in zip(last, columns))
     figures = [(cell, cells) for cell, cells in zip(last, columns) if is_value(cell)]

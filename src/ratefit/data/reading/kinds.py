@@ -31,12 +31,17 @@ def read_column(column: Column) -> Reading:
     reading = None
     if kind in (None, "boolean"):
         reading = _booleans(column, kind)
-    if kind is not None or column.values.str.contains(r"\d").any():
+    if kind is not None or column.values.str.contains(r"\d").any() or _is_infinite(column):
         if reading is None and kind in (None, "date"):
             reading = _dates(column, kind)
         if reading is None:
             reading = _numbers(column, kind)
     return reading or _levels(column)
+
+
+def _is_infinite(column: Column) -> bool:
+    """In capitals, INF may be a code."""
+    return column.values.str.contains("^[-+]?[Ii]nf$").all()
 
 
 def _booleans(column: Column, kind: str | None) -> Reading | None:

@@ -3,24 +3,27 @@
 import io
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from contextvars import copy_context
 from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 
 from ratefit.data.reading.cells import Grid
-from ratefit.data.reading.columns import Outcome, typed_columns
-from ratefit.data.reading.delimited import read_delimited, read_in_place
+from ratefit.data.reading.columns import Outcome, Typed, typed_columns
+from ratefit.data.reading.delimited import outline_in_place, outline_of, read_delimited
 from ratefit.data.reading.foot import data_rows
 from ratefit.data.reading.options import ReadOptions
 from ratefit.data.reading.original import Original
 from ratefit.data.reading.source import GZIP, OLD_EXCEL, PARQUET, ZIP, file_bytes, start_of_large_file
+from ratefit.data.reading.wanted import WantedColumns
 from ratefit.data.reading.workbook import read_workbook
+from ratefit.data.scanning.stamps import Stamp
 from ratefit.data.table import Table
 from ratefit.data.writing import as_path
 from ratefit.errors import RatefitError, warn
-from ratefit.forks import check_polars_threads
+from ratefit.forks import Lock, check_polars_threads
 
 MOST_PARQUET_CELLS = 2_000_000_000
 
@@ -55,7 +58,12 @@ def read(
 
 def open_table(path: str | os.PathLike[str], options: ReadOptions | None = None) -> Table:
     """A snapshot of the file. An ambiguous column raises its error only when it is asked for."""
-    return _open(path, options, as_text=False).table
+    return _open(path, options).table
+
+
+def open_lazily(path: str | os.PathLike[str], options: ReadOptions | None = None) -> Table:
+    """As `open_table`, for whoever wants few columns. The warning may wait for a column that it speaks of."""
+    return _open(path, options, lazily=True).table
 
 
 def open_original(path: str | os.PathLike[str], options: ReadOptions | None = None) -> Original:
@@ -63,31 +71,53 @@ def open_original(path: str | os.PathLike[str], options: ReadOptions | None = No
     return _open(path, options, as_text=True)
 
 
-def _open(path: str | os.PathLike[str], options: ReadOptions | None, *, as_text: bool) -> Original:
+def _open(
+    path: str | os.PathLike[str], options: ReadOptions | None, *, as_text: bool = False, lazily: bool = False
+) -> Original:
     if not isinstance(path, str | os.PathLike):
         raise RatefitError(f"The path is a {type(path).__name__}. Give the name of a file.")
     file, options = as_path(path), options or ReadOptions()
     notes: list[str] = []
     check_polars_threads()
     with naming(file):
-        grid = _grid_or_table(file, options, notes, as_text)
-        if isinstance(grid, Table):
-            return Original(grid)
-        grid = data_rows(grid, options, notes)
-        typed = typed_columns(grid, options, notes)
-    if notes:
-        warn(f"{file.name}: {' '.join(notes)}")
+        grid = _in_place(file, options, notes, as_text, lazily) or _in_memory(file, options, notes, as_text, lazily)
+    if isinstance(grid, Table):
+        return Original(grid)
+    typed, height = _typed(grid, file, options, notes)
     outcomes = typed.outcomes
-    table = Table(list(outcomes), grid.cells.height, lambda names: _values(outcomes, names, file), file.absolute())
+    table = Table(list(outcomes), height, lambda names: _values(outcomes, names, file), file.absolute())
     doubtful = frozenset(name for name, outcome in outcomes.items() if isinstance(outcome, str))
     return Original(table, typed.cells, doubtful, grid.separator, typed.decimal if grid.separator else ".")
 
 
-def _grid_or_table(file: Path, options: ReadOptions, notes: list[str], as_text: bool) -> Grid | Table:
-    start = start_of_large_file(file) if options.sheet is None and options.encoding is None else None
-    is_text = start and not start.startswith((GZIP, PARQUET, ZIP, OLD_EXCEL))
-    if start and is_text and (grid := read_in_place(file.absolute(), start, options, notes, as_text)):
-        return grid
+def _typed(grid: Grid, file: Path, options: ReadOptions, notes: list[str]) -> tuple[Typed, int]:
+    """Every column and the number of rows, with the one warning."""
+    with naming(file):
+        grid = data_rows(grid, options, notes)
+        typed = typed_columns(grid, options, notes)
+    if notes:
+        warn(f"{file.name}: {' '.join(notes)}")
+    return typed, grid.cells.height
+
+
+def _in_place(file: Path, options: ReadOptions, notes: list[str], as_text: bool, lazily: bool) -> Grid | Table | None:
+    """A large text file, with no copy of it in memory."""
+    start = start_of_large_file(file, is_kept=lazily) if options.sheet is None and options.encoding is None else None
+    said: list[str] = []
+    if not start or start.startswith((GZIP, PARQUET, ZIP, OLD_EXCEL)):
+        return None
+    stamp = Stamp.of(file.absolute())
+    if (outline := outline_in_place(start, options, said)) is None:
+        return None
+    if lazily and not said and (wanted := WantedColumns.of(stamp.path, outline, options)):
+        return _lazy_table(wanted, file, stamp)
+    if (cells := outline.parse(stamp.path, options, [] if as_text else outline.first_rows)) is None:
+        return None
+    notes.extend(said)
+    return outline.grid(cells)
+
+
+def _in_memory(file: Path, options: ReadOptions, notes: list[str], as_text: bool, lazily: bool) -> Grid | Table:
     data = file_bytes(file)
     if data.startswith((ZIP, OLD_EXCEL)):
         return read_workbook(data, options, notes)
@@ -95,7 +125,33 @@ def _grid_or_table(file: Path, options: ReadOptions, notes: list[str], as_text: 
         raise RatefitError(f"It is not a workbook, so it has no sheet {options.sheet!r}. Leave out sheet=.")
     if data.startswith(PARQUET) and b"\0" in data[:1000]:
         return _parquet_table(data, options, file)
-    return read_delimited(data, options, notes, as_text)
+    outline = outline_of(data, options, notes)
+    if lazily and not notes and (wanted := WantedColumns.of(outline.text, outline, options)):
+        return _lazy_table(wanted, file, None)
+    return read_delimited(outline, options, as_text)
+
+
+def _lazy_table(wanted: WantedColumns, file: Path, stamp: Stamp | None) -> Table:
+    """`stamp` is that of a file which is read where it lies."""
+    options, lock = wanted.options, Lock()
+    opener = copy_context()  # the warning goes to whoever opened the file, and not to whoever first wants a column
+    outcomes: dict[str, Outcome] = {}
+
+    def whole() -> dict[str, Outcome]:
+        with naming(file):
+            grid = wanted.grid()
+        return opener.run(_typed, grid, file, options, [])[0].outcomes
+
+    def load(names: list[str]) -> list[pl.Series]:
+        with lock:
+            if new := [name for name in names if name not in outcomes]:
+                check_polars_threads()
+                with stamp.watched() if stamp else nullcontext():
+                    found = wanted.outcomes(new, whole)
+                outcomes.update(found)
+        return _values(outcomes, names, file)
+
+    return Table(wanted.outline.header.names, wanted.lines.count, load, file.absolute())
 
 
 def check_doubts(outcomes: Iterable[object], file: Path) -> None:

@@ -1,6 +1,7 @@
 """Regular CSV text through polars' parser, without its guesses."""
 
 import re
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import zip_longest
@@ -19,6 +20,8 @@ _INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,17})")
 _DECIMAL = re.compile(r"-?(0|[1-9][0-9]{0,17})(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _MAYBE_THOUSANDS = re.compile(MAYBE_THOUSANDS)
 
+Types = Mapping[int, type[pl.DataType]]  # by place
+
 
 def parse_regular(
     source: bytes | Path, separator: str, header: Header, head: list[Row], options: ReadOptions, examples: list[Row]
@@ -32,13 +35,8 @@ def parse_regular(
     if isinstance(source, Path) and last_line(source).count(b'"') % 2:
         return None  # at a quotation opened by the last byte, polars prints a panic
     parse = partial(_parse, source, separator, header, head)
-    seen = [set(cells) - {""} for _, *cells in zip_longest(header.names, *examples, fillvalue="")]
-    promised = [
-        pl.String if name in options.types else _promised_type(cells) for name, cells in zip(header.names, seen)
-    ]
-    texts: list[type[pl.DataType]] = [pl.String] * len(header.names)
-    if options.gaps or options.names or options.decimal == "," or not header.row:
-        promised = texts
+    seen = dict(enumerate(set(cells) - {""} for _, *cells in zip_longest(header.names, *examples, fillvalue="")))
+    promised, texts = _promised_types(header, seen, options), dict.fromkeys(range(len(header.names)), pl.String)
     with ThreadPoolExecutor(1) as pool:
         found = pool.submit(survey, source, separator)
         cells = parse(promised)
@@ -50,12 +48,47 @@ def parse_regular(
     return cells if count_lines(source) == header.start + cells.height or is_well_quoted(source, separator) else None
 
 
-def _holds_leading_zeros(cells: pl.DataFrame, seen: list[set[str]], in_file: int) -> bool:
+def parse_places(
+    source: bytes | Path,
+    separator: str,
+    header: Header,
+    head: list[Row],
+    options: ReadOptions,
+    places: list[int],
+    leading_zeros: int,
+) -> pl.DataFrame | None:
+    """As `parse_regular`, for the columns in these places of a file that is known to be regular."""
+    parse = partial(_parse, source, separator, header, head)
+    looked_at = range(len(header.names)) if leading_zeros else places
+    seen = {place: {row[place] for row in head[header.start :]} - {""} for place in looked_at}
+    promised = _promised_types(header, {place: seen[place] for place in places}, options)
+    texts: Types = dict.fromkeys(places, pl.String)
+    if promised != texts:
+        cells = parse({**dict.fromkeys(_zero_led(seen) if leading_zeros else (), pl.String), **promised})
+        if cells is not None and _holds_leading_zeros(cells, seen, leading_zeros):
+            return cells
+    return parse(texts)
+
+
+def _promised_types(header: Header, seen: dict[int, set[str]], options: ReadOptions) -> Types:
+    is_guided = options.gaps or options.names or options.decimal == "," or not header.row
+    return {
+        place: pl.String if is_guided or name in options.types else _promised_type(seen[place])
+        for place, name in enumerate(header.names)
+        if place in seen
+    }
+
+
+def _zero_led(seen: dict[int, set[str]]) -> list[int]:
+    return [place for place, cells in seen.items() if re.search(_LEADING_ZERO, "\n".join(cells))]
+
+
+def _holds_leading_zeros(cells: pl.DataFrame, seen: dict[int, set[str]], in_file: int) -> bool:
     """The parser reads 01 as 1 without a trace, so every leading zero in the file must turn up in a text column."""
     if not in_file:
         return True
-    text = pl.col([column.name for column, first in zip(cells, seen) if re.search(_LEADING_ZERO, "\n".join(first))])
-    codes = cells.select(text).select(pl.col(pl.String))
+    led = set(map(str, _zero_led(seen)))
+    codes = pl.DataFrame([column for column in cells if column.name in led and column.dtype == pl.String])
     at_start, anywhere = (
         pl.all().is_between(pl.lit("00"), pl.lit("0:"), "left"),
         pl.all().str.count_matches(_LEADING_ZERO),
@@ -63,32 +96,41 @@ def _holds_leading_zeros(cells: pl.DataFrame, seen: list[set[str]], in_file: int
     return codes.width > 0 and any(sum(codes.select(found.sum()).row(0)) == in_file for found in (at_start, anywhere))
 
 
-def _parse(
-    source: bytes | Path, separator: str, header: Header, head: list[Row], dtypes: list[type[pl.DataType]]
-) -> pl.DataFrame | None:
-    titles = head[: max(header.row - 1, 0)]
+def _parse(source: bytes | Path, separator: str, header: Header, head: list[Row], dtypes: Types) -> pl.DataFrame | None:
+    """The columns in `dtypes`, named by their places. Only if these are all does polars notice a row too long."""
+    titles, places, width = head[: max(header.row - 1, 0)], sorted(dtypes), len(header.names)
     try:
         cells = pl.read_csv(
             source,
             separator=separator,
             has_header=header.row > 0,
+            columns=places if len(places) < width else None,
             skip_lines=sum(1 + "".join(row).count("\n") for row in titles),
             skip_rows_after_header=header.start - header.row,
             infer_schema=False,
-            schema_overrides=dtypes,
+            schema_overrides=_overrides(dtypes, header, head),
             glob=False,
         )
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
         return None  # among other things, it takes text that starts with x^ for a packed file
-    if cells.width != len(dtypes) or not _agrees(cells, header, head):
+    if cells.dtypes != [dtypes[place] for place in places] or not _agrees(cells, places, header, head):
         return None
-    cells.columns = [str(i) for i in range(cells.width)]
+    cells.columns = list(map(str, places))
     return cells
 
 
-def _agrees(cells: pl.DataFrame, header: Header, head: list[Row]) -> bool:
+def _overrides(
+    dtypes: Types, header: Header, head: list[Row]
+) -> list[type[pl.DataType]] | dict[str, type[pl.DataType]]:
+    """For some of the columns, versions of polars count places differently, so these go by name."""
+    if len(dtypes) == len(header.names):
+        return [dtypes[place] for place in sorted(dtypes)]
+    return {head[header.row - 1][place]: dtype for place, dtype in dtypes.items() if dtype != pl.String}
+
+
+def _agrees(cells: pl.DataFrame, places: list[int], header: Header, head: list[Row]) -> bool:
     """Whether polars began at the row meant. It has its own rules for empty lines and stray quotation marks."""
-    names = zip(cells.columns, head[header.row - 1] if header.row else [])
+    names = zip(cells.columns, (head[header.row - 1][place] for place in places) if header.row else [])
     return cells.height >= len(head) - header.start and all(
         theirs.replace('"', "").strip().startswith(ours.replace('"', "").strip()) for theirs, ours in names
     )

@@ -18,8 +18,11 @@ _OF_ONE_COLUMN = ";"  # not a comma, which there is a decimal mark or punctuatio
 
 
 def find_separator(sample: str, options: ReadOptions, notes: list[str]) -> str:
-    lines = re.sub(r'"[^"]*"', "", sample).split("\n")[:100]
-    marks = ["".join(mark for mark in SEPARATORS if mark in line) for line in lines]
+    lines = re.sub(r'"[^"]*"', "", sample).split("\n", 100)[:100]
+    present = [mark for mark in SEPARATORS if mark in sample]
+    if len(present) == 1 and present[0] in lines[0]:
+        return present[0]
+    marks = ["".join(mark for mark in present if mark in line) for line in lines]
     counts = [sum(map(line.count, SEPARATORS)) for line in lines]
     if not any(counts):
         _check_not_spaced(lines)

@@ -1,11 +1,12 @@
 """A file's bytes: unpacked, within the limits, and as UTF-8."""
 
+import codecs
 import gzip
 import io
 import stat
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ratefit.data.reading.options import way_out
@@ -17,6 +18,7 @@ FREE_BYTES = 256 * MEGABYTE
 MOST_GROWTH = 200
 MOST_BYTES = 4096 * MEGABYTE
 LARGE_BYTES = 4 * MEGABYTE
+SNAPSHOT_BYTES = 32 * MEGABYTE  # a larger file is not copied for the sake of columns that may be wanted later
 BLOCK_BYTES = 2**18  # stays in the processor's cache
 WINDOWS_NOTE = "Took the text to be Windows-1252."
 GZIP, PARQUET, ZIP, OLD_EXCEL = b"\x1f\x8b", b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
@@ -33,10 +35,10 @@ def file_bytes(path: Path) -> bytes:
     return _gunzipped(data) if data.startswith(GZIP) else data
 
 
-def start_of_large_file(path: Path) -> bytes | None:
+def start_of_large_file(path: Path, *, is_kept: bool) -> bytes | None:
     """The first lines of a file that is better parsed where it lies than copied into memory."""
     try:
-        if not path.is_file() or path.stat().st_size < LARGE_BYTES:
+        if not path.is_file() or path.stat().st_size < (SNAPSHOT_BYTES if is_kept else LARGE_BYTES):
             return None
         start = next(blocks(path), b"")
     except OSError:
@@ -90,9 +92,16 @@ def not_text(encoding: str | None) -> RatefitError:
     )
 
 
+def is_utf8(data: bytes | memoryview) -> bool:
+    with suppress(UnicodeError):
+        str(data, "utf-8")
+        return True
+    return False
+
+
 def as_utf8(data: bytes, encoding: str | None, notes: list[str]) -> bytes:
-    if encoding is None and data.isascii():
-        return data  # nothing to decode, so no copy of a large file is made
+    if encoding is None and (data.isascii() or is_utf8(data)):
+        return data.removeprefix(codecs.BOM_UTF8)  # nothing to convert
     from charset_normalizer import from_bytes
 
     # Listed in full, the world's code pages fit a few accented letters equally well, and the choice is a toss-up.

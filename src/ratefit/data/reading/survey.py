@@ -22,7 +22,7 @@ class Survey:
 def survey(source: bytes | Path, separator: str) -> Survey:
     zeros, has_quotes = 0, False
     for window in _windows(source):
-        zeros += _leading_zeros(np.frombuffer(window, np.uint8), separator)
+        zeros += leading_zeros(np.frombuffer(window, np.uint8), separator)
         has_quotes = has_quotes or b'"' in window
     return Survey(zeros, has_quotes)
 
@@ -60,7 +60,7 @@ def _windows(source: bytes | Path) -> Iterator[bytes]:
     yield carried + b"\n"
 
 
-def _leading_zeros(codes: Bytes, separator: str) -> int:
+def leading_zeros(codes: Bytes, separator: str) -> int:
     found = codes[:-2] <= ord(",")
     if separator > ",":
         found |= codes[:-2] == ord(separator)

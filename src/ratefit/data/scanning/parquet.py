@@ -97,12 +97,8 @@ class _Piece:
             return pl.DataFrame(schema=schema)
         stored = [name for name in schema if name not in file.keys] or file.schema.names()[:1]
         places = [file.schema.names().index(name) for name in stored]  # a name may look like a pattern
-        file.stamp.check()
-        try:
-            with _naming(file.path):
-                frame = _scan(file.path).select(pl.nth(places)).slice(self.start, self.height).collect()
-        finally:
-            file.stamp.check()
+        with file.stamp.watched(), _naming(file.path):
+            frame = _scan(file.path).select(pl.nth(places)).slice(self.start, self.height).collect()
         keys = {key: pl.repeat(value, self.height, dtype=pl.String, eager=True) for key, value in file.keys.items()}
         columns = frame.to_dict() | keys
         return pl.DataFrame({name: columns[name].cast(dtype) for name, dtype in schema.items()})

@@ -1,5 +1,7 @@
 """Whether a file is still what it was."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,6 +21,15 @@ class Stamp:
         except OSError as error:
             raise SourceError(f"Cannot read {path}. {error.strerror}. Check the file and its folder.") from error
         return cls(path, status.st_size, status.st_mtime_ns)
+
+    @contextmanager
+    def watched(self) -> Iterator[None]:
+        """If the file has changed, that is the cause of whatever else went wrong."""
+        self.check()
+        try:
+            yield
+        finally:
+            self.check()
 
     def check(self) -> None:
         if Stamp.of(self.path) != self:
