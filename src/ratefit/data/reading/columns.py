@@ -10,7 +10,7 @@ import polars as pl
 from ratefit.data.reading.cells import Grid, is_blank, tidied
 from ratefit.data.reading.column import Column, Reading, settled
 from ratefit.data.reading.dates import date_parts, iso_dates
-from ratefit.data.reading.kinds import is_plain_factor, read_column
+from ratefit.data.reading.kinds import are_lettered, is_plain_factor, read_column
 from ratefit.data.reading.numbers import LEADING_ZERO, parse_numbers, plain_numbers
 from ratefit.data.reading.options import ReadOptions, way_out
 from ratefit.errors import RatefitError, listed, suggestion
@@ -188,7 +188,7 @@ def is_identifiers(cells: pl.Series, options: ReadOptions) -> bool:
     if sample.n_unique() < 0.9 * len(sample):
         return False
     text = tidied(sample.gather_every(50))
-    return not any(
+    return are_lettered(text) or not any(
         parsed.count() for parsed in (parse_numbers(text, "."), parse_numbers(text, ","), date_parts(text)["a"])
     )
 

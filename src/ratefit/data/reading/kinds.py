@@ -22,8 +22,11 @@ _MOST_PLAIN_LEVELS = 500
 
 
 def read_column(column: Column) -> Reading:
-    kind = column.options.types.get(column.name)
-    if kind == "text":
+    options = column.options
+    kind = options.types.get(column.name)
+    if kind == "text" or (
+        kind is None and not (options.date_format or options.zeros or options.gaps) and are_lettered(column.spellings)
+    ):
         return _levels(column)
     if kind is None and column.values.null_count() == len(column.values):
         # NA alone may be a level, such as North America; a model of numbers will say if it is not.
@@ -37,6 +40,11 @@ def read_column(column: Column) -> Reading:
         if reading is None:
             reading = _numbers(column, kind)
     return reading or _levels(column)
+
+
+def are_lettered(text: pl.Series) -> bool:
+    """Whether all are codes such as P123, with too few letters for a currency or a month."""
+    return text.count() > 0 and text.str.contains("^[A-Z]{1,2}[-_]?[0-9]+$").all()
 
 
 def _is_infinite(column: Column) -> bool:
