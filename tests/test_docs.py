@@ -121,7 +121,7 @@ def test_the_reference_has_every_public_name_and_method():
     for owner in (rf.Model, rf.RatingPlan, rf.RateTable):
         methods = {name for name, _ in inspect.getmembers(owner, inspect.isfunction) if not name.startswith("_")}
         missing = {name for name in methods if f"### {owner.__name__}.{name}" not in lines}
-        assert missing <= reference.INTERNAL[owner.__name__]
+        assert missing <= reference.INTERNAL.get(owner.__name__, set())
 
 
 def test_everything_in_the_reference_has_a_docstring():

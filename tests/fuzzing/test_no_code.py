@@ -95,5 +95,5 @@ def test_the_source_has_no_means_to_run_text():
     means = r"(?<![\w.])(eval|exec|compile|__import__)\(|(import|from) (pickle|marshal|shelve|subprocess|runpy)\b"
     sources = {path: path.read_text(encoding="utf-8") for path in Path(rf.__file__).parent.rglob("*.py")}
     found = {(path.name, match[0]) for path, text in sources.items() for match in re.finditer(means, text)}
-    # Partitions that do not fit in memory go to a file with no name, which only the process that wrote it reads.
-    assert found <= {("spill.py", "import pickle")}
+    # Only the process's own partitions are pickled: to a file with no name, or to be exchanged. No input is unpickled.
+    assert found <= {("spill.py", "import pickle"), ("parts.py", "import pickle")}

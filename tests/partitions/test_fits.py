@@ -145,7 +145,7 @@ def test_what_passes_the_budget_is_not_collected(tmp_path, monkeypatch):
     monkeypatch.setenv("RATEFIT_MEMORY", "100KB")
     for source in [*sources, dask_frame(book())]:
         assert_same_model(model := rf.lm("size ~ area", source), expected)
-        with pytest.raises(rf.RatefitError, match="needs all the rows in memory"):
+        with pytest.raises(rf.RatefitError, match="those rows are in partitions"):
             model.residuals()
         with pytest.raises(rf.RatefitError, match=r"rq\(\) needs all the rows in memory"):
             rf.rq("size ~ area", source)

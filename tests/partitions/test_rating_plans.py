@@ -46,7 +46,7 @@ def test_frequency_and_severity_with_every_option(in_files, tmp_path):
     found.to_excel(tmp_path / "plan.xlsx")
     found.save(tmp_path / "plan.json")
     assert rf.load(tmp_path / "plan.json").to_sql("policies") == found.to_sql("policies")
-    assert found.sources == data.files
+    assert found.sources == (data.files[0].parent, *data.files)
     with pytest.raises(rf.RatefitError, match=r"predict\(\) needs all the rows in memory"):
         found.predict(data)
     with pytest.raises(rf.RatefitError, match=r"dislocation\(\) needs all the rows in memory"):
