@@ -143,6 +143,7 @@ def as_source(data: Data) -> Source:
 def path_source(name: str | os.PathLike[str], reading: "ReadOptions | None" = None, *, lazily: bool = False) -> Source:
     """As `as_source` for a path, with the reader's options. Unless `lazily`, the reader's warning comes now."""
     from ratefit.data.reading import open_lazily, open_table
+    from ratefit.data.reading.source import SNAPSHOT_BYTES
 
     path = as_path(name)
     several = is_several(path)
@@ -151,7 +152,7 @@ def path_source(name: str | os.PathLike[str], reading: "ReadOptions | None" = No
         files = _parquet([path])
         if files.height * row_bytes(schema := files.schema) > memory_budget() * (1 if several else _FILE_ALLOWANCE):
             return files.partitioned(THIS_MACHINE, PARTITION_ROWS)
-        if several:
+        if several or (lazily and path.stat().st_size >= SNAPSHOT_BYTES):
             return Table(schema.names(), files.height, files.frame, path.absolute())
     elif is_large_text(path):
         return scan(path, reading=reading)

@@ -12,7 +12,7 @@ from ratefit.data.reading.source import is_utf8
 from ratefit.data.reading.survey import Bytes, is_well_quoted, leading_zeros
 from ratefit.threads import thread_map
 
-SPAN_BYTES = 2**18
+SPAN_BYTES = 2**20
 _NEWLINE, _RETURN, _QUOTE = b'\n\r"'
 _MOST_BLANK_BYTES = 100
 _BYTES_A_ROW = 50

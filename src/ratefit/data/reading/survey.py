@@ -61,9 +61,12 @@ def _windows(source: bytes | Path) -> Iterator[bytes]:
 
 
 def leading_zeros(codes: Bytes, separator: str) -> int:
-    found = codes[:-2] <= ord(",")
+    # One allocation: the system takes back several that are freed together, and is slow to hand them out again.
+    found, scratch = np.empty((2, len(codes[2:])), bool)
+    np.less_equal(codes[:-2], ord(","), out=found)
     if separator > ",":
-        found |= codes[:-2] == ord(separator)
-    found &= codes[1:-1] == ord("0")
-    found &= codes[2:] - np.uint8(ord("0")) <= 9
+        found |= np.equal(codes[:-2], ord(separator), out=scratch)
+    found &= np.equal(codes[1:-1], ord("0"), out=scratch)
+    digits = np.subtract(codes[2:], ord("0"), out=scratch.view(np.uint8))
+    found &= np.less_equal(digits, 9, out=scratch)
     return int(np.count_nonzero(found))
