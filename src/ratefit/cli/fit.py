@@ -75,7 +75,7 @@ def fit(
         raise RatefitError(f'The formula is missing: {formula} is data. End with one such as "claims ~ area".')
     paths = data_paths(data)
     with reserved(save, paths) as draft, kept_cautions() as cautions, connected(scheduler) as client:
-        model = fit_formula(formula, open_source(paths, context.obj, client), options)
+        model = fit_formula(formula, open_source(paths, context.obj, client, lazily=True), options)
         result = _document(model) if as_json else _summary(model)
         if draft is not None:
             model.save(draft)

@@ -32,8 +32,8 @@ def is_one_file(paths: Sequence[Path]) -> bool:
     return len(paths) == 1 and not is_several(paths[0])
 
 
-def open_source(paths: Sequence[Path], options: ReadOptions, client: Any = None) -> Source:
+def open_source(paths: Sequence[Path], options: ReadOptions, client: Any = None, *, lazily: bool = False) -> Source:
     """In memory if it fits the budget, and otherwise, or for a cluster, in partitions."""
     if client is None and len(paths) == 1:
-        return path_source(paths[0], options)
+        return path_source(paths[0], options, lazily=lazily)
     return scan(paths[0] if len(paths) == 1 else list(paths), reading=options, scheduler=client)
