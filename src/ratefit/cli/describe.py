@@ -116,13 +116,16 @@ def _counted(
 
     def own(table: Table) -> tuple[int, Cells]:
         each = repeats_of(table, repeats)
-        counts = pl.ones(table.height, pl.Int64, eager=True) if each is None else pl.Series(each).cast(pl.Int64)
-        # The constant key makes one group of a table that has no other.
-        keys = [pl.zeros(table.height, pl.Int8, eager=True), *(group_key(table, name) for name in groups)]
-        keyed = {f"key {position}": key for position, key in enumerate(keys)}
-        return table.height, {
-            n: merged(pl.DataFrame(dict(keyed, value=variable(table, n), rows=counts))) for n in names
-        }
+        keys = {f"key {position}": group_key(table, name) for position, name in enumerate(groups, 1)}
+        repeated, count = ({}, pl.len()) if each is None else ({"each": each}, pl.sum("each"))
+
+        def cells(name: str) -> pl.DataFrame | None:
+            rows = pl.DataFrame(keys | repeated | {"value": variable(table, name)})
+            own = rows.group_by(*keys, "value").agg(rows=count.cast(pl.Int64))
+            # The constant key makes one group of a table that has no other.
+            return merged(own.insert_column(0, pl.zeros(own.height, pl.Int8, eager=True).alias("key 0")))
+
+        return table.height, {name: cells(name) for name in names}
 
     used = [*names, *groups, *filter(None, [repeats])]
     rows, cells = parts_of(source, used or readable).total(

@@ -4,6 +4,7 @@ A name goes wherever its column goes: through a filter, a grouping, pandas or a 
 """
 
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -81,10 +82,12 @@ def quantities(table: Table, name: str) -> Floats:
 
 def whole_numbers(table: Table, name: str, least: int, most: int, *, gaps: bool = False) -> Ints:
     """Ages, policy years or calendar years. With `gaps`, a gap is -1."""
-    values = numbers(table, name, gaps=gaps)
-    bad = (values > np.floor(values)) | (values < least) | (values > most)
+    is_integer = name in table.names and table[name].dtype.is_integer() and not table[name].has_nulls()
+    values: Any = table[name].to_numpy() if is_integer else numbers(table, name, gaps=gaps)
+    bad = (values < least) | (values > most)
+    bad = bad if is_integer else bad | (values > np.floor(values))
     refuse(bad, f"{name!r} is not a whole number from {least} to {most}")
-    return (np.nan_to_num(values, nan=-1) if gaps else values).astype(np.int64)
+    return (np.nan_to_num(values, nan=-1) if gaps else values).astype(np.int64, copy=False)
 
 
 def claim_counts(table: Table, name: str) -> Floats:

@@ -81,7 +81,8 @@ def claim_rate(qx: Floats, kind: str) -> Floats:
     if kind == "initial":
         return qx
     with np.errstate(divide="ignore"):
-        force = -np.log1p(-qx)
+        force = np.negative(qx)
+        np.negative(np.log1p(force, out=force), out=force)  # in place, since fresh memory costs more than the sums
     return force if kind == "central" else -np.expm1(-force * _interval(kind)) / _interval(kind)
 
 
