@@ -55,7 +55,12 @@ INTERNAL = {
     "Summary": {"of"},
     "TrueModel": {"slopes"},
 }
-_RETURNS = {"DataFrame": "a polars DataFrame", "ndarray": "a NumPy array", "Figure": "a matplotlib figure"}
+_RETURNS = {
+    "DataFrame": "a polars DataFrame",
+    "ndarray": "a NumPy array",
+    "NDArray": "a NumPy array",
+    "Figure": "a matplotlib figure",
+}
 _ITEM = re.compile(r"^(\w+(?:, \w+)*): ", re.MULTILINE)
 
 
