@@ -82,7 +82,9 @@ def quantities(table: Table, name: str) -> Floats:
 
 def whole_numbers(table: Table, name: str, least: int, most: int, *, gaps: bool = False) -> Ints:
     """Ages, policy years or calendar years. With `gaps`, a gap is -1."""
-    is_integer = name in table.names and table[name].dtype in (pl.Int64, pl.Int32, pl.Int16) and not table[name].has_nulls()
+    is_integer = (
+        name in table.names and table[name].dtype in (pl.Int64, pl.Int32, pl.Int16) and not table[name].has_nulls()
+    )
     values: Any = table[name].to_numpy() if is_integer else numbers(table, name, gaps=gaps)
     bad = (values < least) | (values > most)
     bad = bad if is_integer else bad | (values > np.floor(values))
