@@ -36,7 +36,7 @@ def lm(
     where: str | None = None,
     base: Base = None,
 ) -> Model:
-    """AnyFit a linear model by least squares. The options are those of `glm`."""
+    """Fit a linear model by least squares. The options are those of `glm`."""
     return fit_formula(formula, data, Options("lm", weights=weights, repeats=repeats, where=where, base=base))
 
 
@@ -55,7 +55,7 @@ def glm(
     theta: float | None = None,
     penalty: ElasticNet | None = None,
 ) -> Model:
-    """AnyFit a generalised linear model by maximum likelihood.
+    """Fit a generalised linear model by maximum likelihood.
 
     Args:
         formula: In R's grammar, such as "claims ~ area + ns(age, 4)".
