@@ -6,9 +6,10 @@ import polars as pl
 from ratefit.arrays import Floats, Ints
 from ratefit.data.frames import Data
 from ratefit.data.sources import as_source
+from ratefit.design.chunks import over_chunks
 from ratefit.errors import check_count
 from ratefit.evaluate.compared import Compared, compared
-from ratefit.evaluate.pooling import EXACT_ROWS, over_chunks, pool
+from ratefit.evaluate.pooling import EXACT_ROWS, pool
 from ratefit.evaluate.ranking import equal_bands
 from ratefit.formula.observed import Observed
 from ratefit.model.model import Model, check_model

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,15 +14,14 @@ from ratefit.data.frames import Data
 from ratefit.data.partitioned import PartitionedTable, outline
 from ratefit.data.sources import as_source
 from ratefit.data.table import Table
+from ratefit.design.chunks import over_chunks
 from ratefit.errors import RatefitError, check_count
 from ratefit.evaluate.compared import Compared, compared
-from ratefit.evaluate.pooling import over_chunks
 from ratefit.formula.call import Call
 from ratefit.formula.columns import named_node
 from ratefit.formula.distinct import code_type
 from ratefit.formula.factors import band
-from ratefit.formula.levels import MAX_CREDIBILITY_LEVELS, check_level_count
-from ratefit.formula.partitioned_scope import PartitionedScope, merged_levels
+from ratefit.formula.partitioned_scope import PartitionedScope, limited_levels, merged_levels
 from ratefit.formula.scope import Scope
 from ratefit.formula.staging import StagedTable
 from ratefit.formula.syntax import Node
@@ -170,11 +170,7 @@ def _coded(
 
     values = parts.map(own).kept()
     if isinstance(outline, Factor):
-
-        def joined(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str, ...]:
-            check_level_count(name, len(both := merged_levels(first, second)), np.inf, MAX_CREDIBILITY_LEVELS)
-            return both
-
+        joined = partial(limited_levels, name)
         levels = merged_levels(values.total(lambda value: as_factor(value).levels, joined), outline.levels)
         return replace(outline, levels=levels), values.map(lambda value: as_factor(value).recoded(levels))
     _check_bands(name, most)

@@ -12,8 +12,8 @@ from ratefit.arrays import Floats, Mask
 from ratefit.data.frames import as_series, comes_from
 from ratefit.data.partitioned import PartitionedTable
 from ratefit.data.sources import needs_memory
+from ratefit.design.chunks import over_chunks
 from ratefit.errors import RatefitError, counted, listed, warn
-from ratefit.evaluate.pooling import over_chunks
 from ratefit.model.model import Model
 from ratefit.partitions.parts import Parts, Whole
 

@@ -3,9 +3,10 @@
 import numpy as np
 
 from ratefit.arrays import Floats
+from ratefit.design.chunks import over_chunks
 from ratefit.evaluate.bands import check_divisible
 from ratefit.evaluate.inputs import Values, as_numbers, events_and_scores, totals
-from ratefit.evaluate.pooling import EXACT_ROWS, over_chunks, pool, sampled
+from ratefit.evaluate.pooling import EXACT_ROWS, pool, sampled
 from ratefit.evaluate.roc_curve import Roc, roc, roc_of_counts
 
 

@@ -1,18 +1,16 @@
 """Millions of rows as some thousands of pools of nearly equal value, in one pass and with no sort."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from ratefit.arrays import Floats, Ints
-from ratefit.design.design import even_slices
+from ratefit.design.chunks import over_chunks
 from ratefit.evaluate.ranking import order_of, pool_ties
 from ratefit.formula.values import Factor
-from ratefit.threads import thread_map
 
-Result = TypeVar("Result")
 # From a slice of rows to their keys and the amounts to add up. An amount of None counts the rows.
 Reader: TypeAlias = Callable[[slice], tuple[Floats, Sequence[Floats | None]]]
 
@@ -29,16 +27,6 @@ class Pooled:
 
     keys: Floats
     sums: Floats
-
-
-def over_chunks(work: Callable[[slice], Result], size: int, chunk: int = _CHUNK) -> Iterator[Result]:
-    """On every core. What is undefined is left as NaN for the caller to judge."""
-
-    def quietly(rows: slice) -> Result:
-        with np.errstate(all="ignore"):
-            return work(rows)
-
-    return thread_map(quietly, even_slices(0, size, size // chunk + 1), size)
 
 
 def sampled(size: int) -> slice:

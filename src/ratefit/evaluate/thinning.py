@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ratefit.arrays import Floats, Ints, Mask
-from ratefit.evaluate.pooling import over_chunks
+from ratefit.design.chunks import over_chunks
 from ratefit.families.means import Means
 from ratefit.formula.distinct import lookup
 from ratefit.formula.values import Factor, Numbers

@@ -6,7 +6,8 @@ import numpy as np
 
 from ratefit.arrays import Floats, Ints, Mask
 from ratefit.caching import cached_property
-from ratefit.evaluate.pooling import blurs, over_chunks, sampled
+from ratefit.design.chunks import over_chunks
+from ratefit.evaluate.pooling import blurs, sampled
 from ratefit.evaluate.ranking import order_of
 from ratefit.formula.distinct import by_hashing, lookup
 

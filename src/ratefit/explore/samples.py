@@ -12,8 +12,8 @@ from ratefit.arrays import Floats, Mask
 from ratefit.caching import cached_property
 from ratefit.data.frames import as_series, comes_from
 from ratefit.data.partitioned import PartitionedTable
+from ratefit.design.chunks import over_chunks
 from ratefit.errors import RatefitError, counted
-from ratefit.evaluate.pooling import over_chunks
 from ratefit.threads import ROWS_WORTH_THREADS, thread_map
 
 _BLOCK = 1 << 15  # values whose intermediate results stay in the processor's cache

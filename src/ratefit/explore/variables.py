@@ -14,10 +14,10 @@ from ratefit.data.sources import Source
 from ratefit.data.table import Table
 from ratefit.errors import RatefitError
 from ratefit.explore.samples import as_repeats, finite_floats, is_number
-from ratefit.formula.columns import column, named_node
+from ratefit.formula.columns import column, evaluated, named_node
 from ratefit.formula.levels import level_label, sort_levels
 from ratefit.formula.scope import Scope
-from ratefit.formula.streamed import check_text, chosen_rows, evaluated
+from ratefit.formula.streamed import check_text, chosen_rows
 from ratefit.formula.values import to_series
 
 # One column or expression, or several.

@@ -11,7 +11,7 @@ from ratefit.formula.scope import Scope
 from ratefit.formula.staging import StagedTable
 from ratefit.formula.syntax import Node, column_node
 from ratefit.formula.terms import expand
-from ratefit.formula.values import Curve, Numbers, to_series
+from ratefit.formula.values import Curve, Factor, Numbers, to_series
 
 
 def named_node(table: Table, text: str) -> Node:
@@ -28,12 +28,20 @@ def column(table: Table, text: str) -> pl.Series:
     node = named_node(table, text)
     if node.kind == "name":
         return table[node.value]
-    scope = Scope(table)
-    value = scope.column(node)
-    if isinstance(value, Curve):
-        raise node.error(f"{node.text} gives several columns, and one is needed here.")
+    return to_series(evaluated(Scope(table), node), text)
+
+
+def evaluated(scope: Scope, node: Node) -> Numbers | Factor:
+    """An expression that gives one column, and is defined wherever its inputs are."""
+    value = one_column(scope, node)
     scope.check_defined(node, value, scope.gaps({node: value})[0])
-    return to_series(value, text)
+    return value
+
+
+def one_column(scope: Scope, node: Node) -> Numbers | Factor:
+    if isinstance(value := scope.column(node), Curve):
+        raise node.error(f"{node.text} gives several columns, and one is needed here.")
+    return value
 
 
 def sides(formula: str) -> tuple[str, list[str]]:

@@ -29,6 +29,13 @@ def merged_levels(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str,
     return longer if set(shorter) <= set(longer) else tuple(sort_levels({*first, *second}))
 
 
+def limited_levels(name: str, first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str, ...]:
+    """`merged_levels`, refused as soon as they are more than any factor may have."""
+    levels = merged_levels(first, second)
+    check_level_count(name, len(levels), np.inf, MAX_CREDIBILITY_LEVELS)
+    return levels
+
+
 @dataclass(frozen=True)
 class _Outline:
     """A column's type or its levels, as a column of no rows. It is `blank` if it has only gaps."""

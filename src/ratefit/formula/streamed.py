@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,13 +13,12 @@ from ratefit.data.partitioned import PartitionedTable
 from ratefit.data.sources import Source
 from ratefit.data.table import Table, frame_table
 from ratefit.errors import RatefitError
-from ratefit.formula.columns import condition, named_node, rows_where, subset
-from ratefit.formula.levels import MAX_CREDIBILITY_LEVELS, check_level_count
-from ratefit.formula.partitioned_scope import PartitionedScope, merged_levels
+from ratefit.formula.columns import condition, evaluated, named_node, one_column, rows_where, subset
+from ratefit.formula.partitioned_scope import PartitionedScope, limited_levels
 from ratefit.formula.scope import Scope
 from ratefit.formula.staging import StagedTable
 from ratefit.formula.syntax import Node
-from ratefit.formula.values import Curve, Factor, Numbers, to_series
+from ratefit.formula.values import Factor, Numbers, to_series
 from ratefit.partitions.parts import Partitions, Parts, Whole
 
 
@@ -30,13 +30,6 @@ def check_text(text: str) -> str:
     if not isinstance(text, str):
         raise RatefitError(f"A column is given by its name, as text, and not as a {type(text).__name__}.")
     return text
-
-
-def evaluated(scope: Scope, node: Node) -> Numbers | Factor:
-    """An expression that gives one column, and is defined wherever its inputs are."""
-    value = _one_column(scope, node)
-    scope.check_defined(node, value, scope.gaps({node: value})[0])
-    return value
 
 
 def chosen_rows(table: Table, texts: Iterable[str | None], where: str | None = None) -> Table:
@@ -110,12 +103,7 @@ def with_column(table: PartitionedTable, name: str, text: str) -> PartitionedTab
     columns, staged, scope = _staged(table, text)
     expression = _Expression.learn(scope, node)
     blank = expression.blank
-
-    def joined(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str, ...]:
-        levels = merged_levels(first, second)
-        check_level_count(node.text, len(levels), float("inf"), MAX_CREDIBILITY_LEVELS)
-        return levels
-
+    joined = partial(limited_levels, node.text)
     found = staged.map(expression.on).total(lambda value: value.levels if isinstance(value, Factor) else (), joined)
     dtype = pl.Enum(joined(blank.levels, found)) if isinstance(blank, Factor) else to_series(blank).dtype
 
@@ -161,7 +149,7 @@ class _Expression:
 
     @classmethod
     def learn(cls, scope: Scope, node: Node) -> "_Expression":
-        return cls(node, _one_column(scope, node), scope.learnt)
+        return cls(node, one_column(scope, node), scope.learnt)
 
     def on(self, part: Table) -> Numbers | Factor:
         value, blank = evaluated(Scope(part, self.learnt, frozen=True), self.node), self.blank
@@ -171,12 +159,6 @@ class _Expression:
             return value.recoded(blank.levels) if set(value.levels) <= set(blank.levels) else value
         # A column of nothing but gaps has no real type.
         return value if value.levels else Numbers(np.full(len(value.codes), np.nan), blank.kind)
-
-
-def _one_column(scope: Scope, node: Node) -> Numbers | Factor:
-    if isinstance(value := scope.column(node), Curve):
-        raise node.error(f"{node.text} gives several columns, and one is needed here.")
-    return value
 
 
 def _columns_read(table: Table, texts: Iterable[str | None]) -> list[str]:

@@ -16,8 +16,7 @@ from ratefit.errors import cautions_held
 from ratefit.families.family import Family
 from ratefit.formula.coding import Coding, Variable
 from ratefit.formula.columns import named_node, subset
-from ratefit.formula.levels import MAX_CREDIBILITY_LEVELS, check_level_count
-from ratefit.formula.partitioned_scope import PartitionedScope, merged_levels
+from ratefit.formula.partitioned_scope import PartitionedScope, limited_levels, merged_levels
 from ratefit.formula.scope import Scope
 from ratefit.formula.staging import StagedTable
 from ratefit.formula.syntax import Node
@@ -172,16 +171,12 @@ class _Found:
     @classmethod
     def of(cls, node: Node, value: Column) -> "_Found":
         if isinstance(value, Factor):
-            return cls(levels=value.without_unused().levels)._checked(node)
+            return cls(levels=limited_levels(node.text, value.without_unused().levels, ()))
         return cls(*(value.x if isinstance(value, Curve) else value).range)
 
     def joined(self, other: "_Found", node: Node) -> "_Found":
-        levels = merged_levels(self.levels, other.levels)
-        return _Found(min(self.low, other.low), max(self.high, other.high), levels)._checked(node)
-
-    def _checked(self, node: Node) -> "_Found":
-        check_level_count(node.text, len(self.levels), np.inf, MAX_CREDIBILITY_LEVELS)
-        return self
+        levels = limited_levels(node.text, self.levels, other.levels)
+        return _Found(min(self.low, other.low), max(self.high, other.high), levels)
 
     def example(self, outline: Column) -> Column:
         """A few values from which the same is learnt. The `outline` has no rows, and the order of the levels."""

@@ -6,14 +6,13 @@ from typing import Literal, get_args
 import numpy as np
 
 from ratefit.arrays import Floats
-from ratefit.design.design import even_slices
+from ratefit.design.chunks import over_chunks
 from ratefit.families.means import Means
 from ratefit.formula.observed import Observed
 from ratefit.model.fit import AnyFit, Fit
 from ratefit.model.intervals import response_distribution
 from ratefit.model.response import Response
 from ratefit.solver.problem import part
-from ratefit.threads import thread_map
 
 Kind = Literal["deviance", "response", "pearson", "working", "quantile"]
 KINDS = get_args(Kind)
@@ -51,13 +50,12 @@ def quantile_residuals(fit: Fit, dispersion: float, chances: Floats) -> Floats:
 
 def _by_chunks(fit: Fit, work: Callable[[Means, slice], Floats]) -> Floats:
     """On every core, and in its cache."""
-    result, means, size = np.empty(fit.sample.size), fit.means, fit.sample.size
+    result, means = np.empty(fit.sample.size), fit.means
 
     def fill(rows: slice) -> None:
-        with np.errstate(all="ignore"):
-            result[rows] = work(means.take(rows), rows)
+        result[rows] = work(means.take(rows), rows)
 
-    list(thread_map(fill, even_slices(0, size, size // _CHUNK_ROWS + 1), size))
+    list(over_chunks(fill, len(result), _CHUNK_ROWS))
     return result
 
 

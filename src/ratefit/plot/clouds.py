@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ratefit.arrays import Floats, Ints
+from ratefit.design.chunks import over_chunks
 from ratefit.errors import RatefitError
-from ratefit.evaluate.pooling import over_chunks
 from ratefit.explore.trend import local_trend
 from ratefit.plot import marks
 from ratefit.plot.canvas import BLUE, ORANGE

@@ -14,8 +14,8 @@ from ratefit.arrays import Floats, Ints
 from ratefit.data.columns import Columns, as_names
 from ratefit.data.frames import Data, as_table
 from ratefit.data.table import Table
+from ratefit.design.chunks import over_chunks
 from ratefit.errors import RatefitError, counted, listed, warn
-from ratefit.evaluate.pooling import over_chunks
 from ratefit.explore.samples import floats
 from ratefit.formula.columns import column
 from ratefit.formula.distinct import code_type, distinct

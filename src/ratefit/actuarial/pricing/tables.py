@@ -9,7 +9,7 @@ import polars as pl
 
 from ratefit.actuarial.pricing.axes import Axis, FactorAxis, NumberAxis, Values, level_codes, row_products
 from ratefit.arrays import Floats
-from ratefit.evaluate.pooling import over_chunks
+from ratefit.design.chunks import over_chunks
 
 Layer = Literal["log", "aliased", "unbounded"]
 LAYERS: tuple[Layer, ...] = ("log", "aliased", "unbounded")
