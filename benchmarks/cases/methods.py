@@ -14,7 +14,7 @@ new_rows = topic("methods", via=FRAMES + FILES, tolerance=1e-3, columns=USED)
 STORED = """coef se formula terms family link theta power nobs rank edf df_residual df_test deviance dispersion sigma
     parameters"""
 untimed("gives a value that the fit stored, or arithmetic on a few", STORED, "Model.")
-untimed("is plumbing for the other methods", "fit fitted any_fitted statistic", "Model.")
+untimed("is plumbing for the other methods", "fit fitted require_fit require_fit_in_memory statistic", "Model.")
 untimed("is made by the functions that are timed", "Model RatingPlan RateTable")
 untimed("is an exception", "RatefitError RatefitWarning")
 

@@ -128,3 +128,8 @@ def test_users_text_stays_text_in_html():
     parser.feed(m._repr_html_())
     assert tags == {"div", "p", "br", "table", "thead", "tbody", "tr", "th", "td"}
     assert f"`{name}`{level}" in texts
+
+
+def test_asking_for_fitted_points_to_predict():
+    with pytest.raises(AttributeError, match=r"predict\(\) gives the fitted values"):
+        rf.lm("premium ~ age", DATA).fitted()

@@ -58,7 +58,7 @@ def observed_fitted(model: Model, by: str | Sequence[str], data: Data = None, *,
     if len(names) not in (1, 2) or not all(isinstance(name, str) for name in names) or len(set(names)) < len(names):
         raise RatefitError('by takes one factor or two different ones, as in "area" or ["age", "sex"].')
     source = None if data is None else as_source(data)
-    origin = model.any_fitted("observed_fitted() without data=").sample.source if source is None else source
+    origin = model.require_fit("observed_fitted() without data=").sample.source if source is None else source
     empty = outline(origin)
     nodes = [named_node(empty, name) for name in names]
     columns = Scope(empty).names(nodes)

@@ -43,7 +43,7 @@ def compared(model: Model, source: Source | None, purpose: str, columns: Sequenc
         return Whole(held_out_rows(model, source))
     if source is not None:
         return _held_out_partitions(model, source, columns)
-    fit = model.any_fitted(f"{purpose} without data=")
+    fit = model.require_fit(f"{purpose} without data=")
     sample = fit.sample
     if not isinstance(sample, PartitionedSample) or set(columns) <= set(sample.columns):
         return fit.parts.map(lambda part: (part.sample, part.means.mu))

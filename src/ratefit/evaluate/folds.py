@@ -65,7 +65,7 @@ def cross_validate(
     """
     check_model(model, "cross_validate()")
     check_count("folds", folds, least=2)
-    fit = model.fitted("cross_validate()", likelihood=True)
+    fit = model.require_fit_in_memory("cross_validate()", likelihood=True)
     sample, numbers = in_folds(fit.sample, folds, seed, stratify, group)
     problem, predictions, deviances = sample.problem(fit.family), np.empty(sample.size), np.zeros(folds)
     start = None if fit.solution.unbounded else fit.solution.beta

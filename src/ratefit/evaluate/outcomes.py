@@ -59,7 +59,7 @@ def _of_model(function: str, model: Model, data: Data, *others: Model | str) -> 
     if not isinstance(other, Model | str):
         raise RatefitError(f"{function}() of a model takes a second model, or the name of a column of predictions.")
     current = other if isinstance(other, str) else other.predictor
-    names = outline(model.any_fitted(f"{function}() without data=").sample.source if source is None else source)
+    names = outline(model.require_fit(f"{function}() without data=").sample.source if source is None else source)
     if isinstance(current, str):
         names.require(columns := [current])
     else:

@@ -23,7 +23,7 @@ def deviations(model: Model, data: Data = None) -> pl.DataFrame:
     """
     check_model(model, "deviations()")
     purpose = "deviations() without data" if data is None else "deviations()"
-    table = model.fitted(purpose).sample.table if data is None else as_table(data, purpose)
+    table = model.require_fit_in_memory(purpose).sample.table if data is None else as_table(data, purpose)
     if data is not None:
         _load(model, table)
     predicted = model.predict(None if data is None else table)

@@ -32,7 +32,7 @@ def shown(model: Model, kind: str, seed: int, against: Numbers | Factor | None =
     check_choice("type", kind, (*KINDS, "standardized"))
     check_count("seed", seed, 0)
     levered = kind == "standardized"
-    fit, note = model.fitted(f"A {kind} residual", likelihood=levered, shrunk=True), None
+    fit, note = model.require_fit_in_memory(f"A {kind} residual", likelihood=levered, shrunk=True), None
     chances = np.random.default_rng(seed).random(fit.sample.size) if kind == "quantile" else None
     if kind in _SLOW and fit.sample.size > ALL_ROWS:
         some = thinned(fit, against=against, leverage=levered, chances=chances)

@@ -60,7 +60,7 @@ def check_same_data(first: AnyFit, second: AnyFit) -> None:
 
 def why_not_nested(small: Model, large: Model) -> str | None:
     """None if the larger model can give every set of means that the smaller can."""
-    inner, outer = small.any_fitted("A comparison"), large.any_fitted("A comparison")
+    inner, outer = small.require_fit("A comparison"), large.require_fit("A comparison")
     estimated = small.options.estimates_shape and large.options.estimates_shape
     if (small.family, small.link) != (large.family, large.link) or not (estimated or inner.family == outer.family):
         return "not nested: the families, links, theta or power differ"

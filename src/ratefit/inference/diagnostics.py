@@ -18,12 +18,12 @@ from ratefit.solver.problem import weighted_sum
 
 def fit_of(model: Model, function: str, *, shrunk: bool = False) -> Fit:
     check_model(model, f"{function}()")
-    return model.fitted(f"{function}()", likelihood=True, shrunk=shrunk)
+    return model.require_fit_in_memory(f"{function}()", likelihood=True, shrunk=shrunk)
 
 
 def any_fit_of(model: Model, function: str, *, shrunk: bool = False) -> AnyFit:
     check_model(model, f"{function}()")
-    return model.any_fitted(f"{function}()", likelihood=True, shrunk=shrunk)
+    return model.require_fit(f"{function}()", likelihood=True, shrunk=shrunk)
 
 
 def _influence(model: Model, fit: Fit) -> dict[str, Floats]:

@@ -41,7 +41,7 @@ def confint(
     estimates, errors = model.predictor.estimates[columns], np.array(list(model.se.values()))[columns]
     limits = estimates[:, None] + np.outer(errors, [-critical, critical])
     if is_glm and method == "profile" and not model.predictor.family.is_least_squares:
-        fit = model.any_fitted('A profile interval (unlike method="wald")', likelihood=True)
+        fit = model.require_fit('A profile interval (unlike method="wald")', likelihood=True)
         if 0 < model.dispersion < np.inf:
             with serial_blas():
                 profile = _Profile.of(fit, critical * np.sqrt(model.dispersion))

@@ -24,7 +24,7 @@ def refit(model: Model) -> Model:
     check_model(model, "refit()")
     if model.penalised is None or not model.penalised.selects:
         raise RatefitError("refit() is for a model with fuse() or an ElasticNet, and this one has neither.")
-    sample, coding = model.any_fitted("refit()").sample, model.predictor.coding
+    sample, coding = model.require_fit("refit()").sample, model.predictor.coding
     kept = [b.term for b in coding.blocks if b.term and (b.penalty or model.predictor.beta[b.columns].any())]
     options = replace(model.options, penalty=None)
     if isinstance(options.base, Mapping):  # a base level may now be part of a band

@@ -60,7 +60,7 @@ def _sequential(model: Model) -> pl.DataFrame:
 
 def deviance_fall(small: Model, large: Model) -> float:
     """Deviances under different values of theta or the power do not subtract, so those are brought to one scale."""
-    inner, outer = small.any_fitted("A comparison"), large.any_fitted("A comparison")
+    inner, outer = small.require_fit("A comparison"), large.require_fit("A comparison")
     if inner.family == outer.family:
         return max(small.deviance - large.deviance, 0)
     if large.family == "negative_binomial":

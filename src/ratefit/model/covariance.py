@@ -29,7 +29,7 @@ def vcov(model: "Model", kind: str, cluster: str | None) -> Floats:
     if kind == "model" and cluster is None:
         matrix = own_covariance(model, "vcov()").dense()
     else:
-        fit = model.any_fitted("A robust or clustered covariance", likelihood=True)
+        fit = model.require_fit("A robust or clustered covariance", likelihood=True)
         kind = kind if kind != "model" else "HC1" if model.options.method == "lm" else "HC0"
         matrix = sandwich(fit, kind, cluster)
     unknown = ~np.isfinite(model.predictor.estimates)

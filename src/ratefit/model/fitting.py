@@ -94,7 +94,7 @@ def _source(data: Data, options: Options) -> Source:
 
 
 def update(model: Model, formula: str, data: Data) -> Model:
-    old = model.any_fitted("update() without data=").sample if data is None else None
+    old = model.require_fit("update() without data=").sample if data is None else None
     terms = updated(expand(model.penalised.formula) if model.penalised else model.predictor.coding.terms, formula)
     options = with_bases_for(model.options, terms)
     if options.method == "given":

@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NoReturn
 
 import numpy as np
 import polars as pl
@@ -52,14 +52,21 @@ class Model:
         """If its rows are in memory."""
         return self.any_fit if isinstance(self.any_fit, Fit) else None
 
-    def fitted(self, purpose: str, *, likelihood: bool = False, shrunk: bool = False) -> Fit:
-        """As `any_fitted`, for a `purpose` that needs all the rows in memory."""
-        fit = self.any_fitted(purpose, likelihood=likelihood, shrunk=shrunk)
+    @property
+    def fitted(self) -> NoReturn:
+        """Where users of R and statsmodels look first."""
+        raise AttributeError(
+            "A model has no `fitted`. predict() gives the fitted values, and augment() adds them to the data."
+        )
+
+    def require_fit_in_memory(self, purpose: str, *, likelihood: bool = False, shrunk: bool = False) -> Fit:
+        """As `require_fit`, for a `purpose` that needs all the rows in memory."""
+        fit = self.require_fit(purpose, likelihood=likelihood, shrunk=shrunk)
         if not isinstance(fit, Fit):
             raise needs_memory(purpose, fit.sample.source)
         return fit
 
-    def any_fitted(self, purpose: str, *, likelihood: bool = False, shrunk: bool = False) -> AnyFit:
+    def require_fit(self, purpose: str, *, likelihood: bool = False, shrunk: bool = False) -> AnyFit:
         """The fit to the data, for a `purpose` that needs it and, perhaps, needs it to be an `lm` or a `glm`.
 
         Such a fit must be unpenalised, or if `shrunk`, have no penalty but s() and cred().
@@ -285,7 +292,7 @@ class Model:
         check_choice("type", type, residuals.KINDS)
         check_count("seed", seed, 0)
         check_rows_held(self, "residuals()")
-        fit = self.fitted(
+        fit = self.require_fit_in_memory(
             f"A {type} residual" if type == "quantile" else "residuals()",
             likelihood=type == "quantile" and not self.penalised,
         )

@@ -26,7 +26,7 @@ MAX_MATRIX_CELLS = 10**9
 
 def _own_rows(model: "Model", method: str) -> Rows:
     check_rows_held(model, f"{method}() without new rows")
-    return Rows.fitted(model.fitted(f"{method}() without new rows").sample)
+    return Rows.fitted(model.require_fit_in_memory(f"{method}() without new rows").sample)
 
 
 def idle_eta(predictor: Predictor, idle: Sample) -> Floats:
@@ -72,7 +72,7 @@ def interval(model: "Model", new: Data, kind: str, level: float) -> pl.DataFrame
             critical = critical_value(level, np.inf if model.options.method == "glm" else model.df_residual)
             limits = confidence_limits(means, critical * link_errors)
         else:
-            own = model.fitted("An interval").sample.response.weights if table is None else None
+            own = model.require_fit_in_memory("An interval").sample.response.weights if table is None else None
             weights = own if table is None else new_weights(predictor, model.options, table, rows)
             limits = prediction_limits(means, errors, model.dispersion, weights, critical_value(level, model.df_test))
         if rows.scale is not None:
@@ -99,7 +99,7 @@ def contributions(model: "Model", new: Data) -> pl.DataFrame:
 
 def model_matrix(model: "Model", new: Data) -> pl.DataFrame:
     coding = model.predictor.coding
-    sample = model.fitted("model_matrix() without new rows").sample if new is None else None
+    sample = model.require_fit_in_memory("model_matrix() without new rows").sample if new is None else None
     table = sample.table if sample else as_table(new, "model_matrix()")
     if table.height * coding.width > MAX_MATRIX_CELLS:
         raise RatefitError(

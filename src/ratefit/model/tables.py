@@ -85,7 +85,7 @@ def glance(model: "Model") -> dict[str, Any]:
 
 def augment(model: "Model") -> pl.DataFrame:
     check_rows_held(model, "augment()")
-    frame = model.fitted("augment()").sample.table.frame()
+    frame = model.require_fit_in_memory("augment()").sample.table.frame()
     columns = {"fitted": model.predict(), "residual": model.residuals("response")}
     if model.options.method == "glm":
         columns["deviance_residual"] = model.residuals()

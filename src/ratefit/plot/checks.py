@@ -45,7 +45,7 @@ def diagnostics(model: Model, *, ax: Panels = None) -> Figure:
     fit = _fit(model, "diagnostics")
     selected, note, hat = model.penalised is not None and model.penalised.selects, None, None
     if not selected:
-        model.fitted("diagnostics()", likelihood=True, shrunk=True)
+        model.require_fit_in_memory("diagnostics()", likelihood=True, shrunk=True)
     if fit.sample.size > ALL_ROWS:
         some = thinned(fit, leverage=not selected, pearson=True)
         fit, note = some.fit, some.note
@@ -184,7 +184,7 @@ def binned_residuals(model: Model, data: Data = None, *, bins: int = 50, ax: Axe
 
 def _fit(model: Model, function: str) -> Fit:
     check_model(model, f"{function}()")
-    return model.fitted(f"{function}()")
+    return model.require_fit_in_memory(f"{function}()")
 
 
 def _name(model: Model, kind: str) -> str:

@@ -78,7 +78,7 @@ def fitted_line(model: Model, *, level: float = 0.95, ax: Axes | None = None) ->
     """
     check_model(model, "fitted_line()")
     check_share("level", level)
-    sample, coding = model.fitted("fitted_line()").sample, model.predictor.coding
+    sample, coding = model.require_fit_in_memory("fitted_line()").sample, model.predictor.coding
     nodes, response = coding.terms.variables, sample.response
     columns = Scope(sample.table).names([*nodes, *coding.terms.offsets])
     source = variable_of(sample, columns[0]) if len(columns) == 1 else None
@@ -109,7 +109,7 @@ def fitted_line(model: Model, *, level: float = 0.95, ax: Axes | None = None) ->
 
 def _even_rows(model: Model, name: str, source: Numbers) -> pl.DataFrame:
     """Rows across the fitted range, each of one unit of exposure and weight."""
-    (low, high), table = source.range, model.fitted("fitted_line()").sample.table
+    (low, high), table = source.range, model.require_fit_in_memory("fitted_line()").sample.table
     points = np.linspace(low, high, 100)
     if low > 0:
         points = np.union1d(points, np.geomspace(low, high, 30))

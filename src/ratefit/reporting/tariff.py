@@ -210,7 +210,11 @@ def _dislocation(page: Document, tariff: Tariff, current: RatingPlan | str) -> N
     if tariff.policies is None and model.fit is None and model.any_fit is not None:
         page.needs_memory("the dislocation")
         return
-    policies = model.fitted("Dislocation").sample.table if tariff.policies is None else as_table(tariff.policies)
+    policies = (
+        model.require_fit_in_memory("Dislocation").sample.table
+        if tariff.policies is None
+        else as_table(tariff.policies)
+    )
     old = column(policies, current) if isinstance(current, str) else current.predict(policies)
     rates = pl.DataFrame({"current premium": old, "new premium": tariff.plan.predict(policies)})
     unit = exposure_name(model)

@@ -75,7 +75,7 @@ class Job:
 def _name_derived(derive: dict[str, str], models: Iterable[Model]) -> None:
     used: set[str] = set()
     for model in models:
-        terms, table = model.predictor.coding.terms, outline(model.any_fitted("A study").sample.source)
+        terms, table = model.predictor.coding.terms, outline(model.require_fit("A study").sample.source)
         exposure = [named_node(table, model.options.exposure)] if model.options.exposure else []
         used.update(name for node in (*terms.variables, *terms.offsets, *exposure) for name in node.columns)
         for name in reversed(derive):  # one may be worked out from an earlier one

@@ -70,7 +70,7 @@ def consistency(
     """
     check_share("level", level)
     (part,) = components(model, None, [], "consistency()")
-    fit, portfolio = model.fitted("consistency()", likelihood=True), part.portfolio
+    fit, portfolio = model.require_fit_in_memory("consistency()", likelihood=True), part.portfolio
     whole = portfolio and portfolio.read([])
     assert isinstance(whole, Whole)
     experience = whole.value
