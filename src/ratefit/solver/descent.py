@@ -4,7 +4,7 @@ import numpy as np
 
 from ratefit.arrays import Floats, Mask
 from ratefit.design.gram import Gram
-from ratefit.solver.newton import MOST_ITERATIONS, failure, inverse_or_failure, reach
+from ratefit.solver.newton import MOST_ITERATIONS, failure, halve, inverse_or_failure, is_no_worse, reach
 from ratefit.solver.penalty import Selection, Shrinkage
 from ratefit.solver.problem import AnyProblem, Curvature, Point
 from ratefit.solver.selecting import Stepper
@@ -95,23 +95,25 @@ class Descent:
         promised = 2 * self.gradient() @ step + strength * (
             self.selection.cost(self.values) - self.selection.cost(values)
         )
-        share = min(1.0, _LONGEST / moved) if family.link.limits and moved else 1.0
-        for _ in range(50):
-            trial = problem.evaluate(
-                beta + share * step, None if family.is_least_squares else curvature, rough=rough and trusted
-            )
+
+        def at(share: float) -> Point:
             self.passes += 1
-            reached = values if share == 1 else self.values + share * (values - self.values)
-            # A step that overshoots by much gains little of what its slope promised.
-            enough = before + 1e-12 * abs(before) - 0.2 * share * promised
-            if trial.valid and self._objective(trial, reached, strength) <= enough:
-                self.point, self.values, self._drift = trial, reached, self._drift + share * moved
-                if trial.gram is not None:
-                    self.gram, self._stepper, self._drift = trial.gram, None, 0.0
-                    self._observed = trial.curvature == "observed"
-                return
-            share /= 2
-        raise failure(problem, "because no step improves it")
+            wanted = None if family.is_least_squares else curvature
+            return problem.evaluate(beta + share * step, wanted, rough=rough and trusted)
+
+        def reached(share: float) -> Floats:
+            return values if share == 1 else self.values + share * (values - self.values)
+
+        def gains_enough(trial: Point, share: float) -> bool:
+            """A step that overshoots by much gains little of what its slope promised."""
+            return is_no_worse(self._objective(trial, reached(share), strength) + 0.2 * share * promised, before)
+
+        longest = min(1.0, _LONGEST / moved) if family.link.limits and moved else 1.0
+        trial, share = halve(problem, at, gains_enough, longest)
+        self.point, self.values, self._drift = trial, reached(share), self._drift + share * moved
+        if trial.gram is not None:
+            self.gram, self._stepper, self._drift = trial.gram, None, 0.0
+            self._observed = trial.curvature == "observed"
 
     def _exact(self, point: Point) -> Point:
         """A rough pass finds no deviance."""

@@ -150,12 +150,29 @@ def _within_radius(problem: AnyProblem, step: Floats, radius: float) -> tuple[Fl
 def _descend(
     problem: AnyProblem, point: Point, step: Floats, curvature: Curvature, trusted: bool, hasty: bool
 ) -> Point:
-    """Halve the step until the means are in range and, unless it is too small to tell, the deviance falls."""
-    for halvings in range(_MOST_HALVINGS):
-        trial = problem.evaluate(point.beta + step / 2**halvings, None if halvings else curvature)
-        if trial.valid and (trusted or trial.deviance <= point.deviance + 1e-12 * abs(point.deviance)):
-            return problem.evaluate(trial.beta, "expected" if hasty else curvature) if halvings else trial
+    """As much of the step as lowers the deviance, unless it is too small to tell."""
+    trial, share = halve(
+        problem,
+        lambda share: problem.evaluate(point.beta + share * step, curvature if share == 1 else None),
+        lambda trial, _: trusted or is_no_worse(trial.deviance, point.deviance),
+    )
+    return trial if share == 1 else problem.evaluate(trial.beta, "expected" if hasty else curvature)
+
+
+def halve(
+    problem: AnyProblem, at: Callable[[float], Point], will_do: Callable[[Point, float], bool], share: float = 1.0
+) -> tuple[Point, float]:
+    """Halve the `share` of a step until the point `at` it has its means in range, and will do."""
+    for _ in range(_MOST_HALVINGS):
+        if (trial := at(share)).valid and will_do(trial, share):
+            return trial, share
+        share /= 2
     raise failure(problem, "because no step improves it")
+
+
+def is_no_worse(after: float, before: float) -> bool:
+    """But for rounding."""
+    return after <= before + 1e-12 * abs(before)
 
 
 def failure(problem: AnyProblem, when: str) -> NotConvergedError:
