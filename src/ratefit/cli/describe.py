@@ -10,11 +10,12 @@ import typer
 from typer import Argument, Option
 
 from ratefit.cli.console import AsJson, kept_cautions, show, show_json
-from ratefit.cli.reading import DataFile, Scheduler, data_paths, holds_parquet
+from ratefit.cli.reading import DataFile, Scheduler, data_paths, holds_parquet, one_job_on
 from ratefit.data.opening import connected, open_source
 from ratefit.data.partitioned import PartitionedTable, check_unchanged
 from ratefit.data.sources import Source
 from ratefit.data.table import Table
+from ratefit.display import Summary
 from ratefit.errors import counted, listed, warn
 from ratefit.explore import summaries
 from ratefit.explore.samples import is_number
@@ -22,7 +23,6 @@ from ratefit.explore.variables import aggregate, check_headings, group_key, repe
 from ratefit.formula.columns import named_node, rows_where
 from ratefit.formula.scope import Scope
 from ratefit.formula.streamed import meeting, parts_of, with_column
-from ratefit.model.summary import Summary
 
 _COMMONEST = 5
 _LONGEST_LABEL = 24
@@ -57,6 +57,7 @@ def describe(
     paths, columns = data_paths([data, *more]), (columns or [])[len(more) :]
     with kept_cautions() as cautions, connected(scheduler) as client:
         source = open_source(paths, context.obj, client)
+        context.with_resource(one_job_on(source))
         names = columns or [name for name in source.names if name not in (*groups, repeats)]
         table, variables = _prepared(source, where, names, [*groups, *filter(None, [repeats])])
         numeric = [name for name, values in variables.items() if is_number(values)]

@@ -9,9 +9,10 @@ from typer import Argument, Option
 
 from ratefit.cli.console import AsJson, kept_cautions, show, show_json, show_note
 from ratefit.cli.output import reserved
-from ratefit.cli.reading import ManyFiles, Scheduler, data_paths, holds_parquet
+from ratefit.cli.reading import ManyFiles, Scheduler, data_paths, holds_parquet, one_job_on
 from ratefit.cli.wording import in_flags
 from ratefit.data.opening import connected, open_source
+from ratefit.display import Summary
 from ratefit.errors import RatefitError
 from ratefit.families.family import FAMILIES
 from ratefit.families.links import LINKS
@@ -19,7 +20,6 @@ from ratefit.formula.variables import Base
 from ratefit.model.fitting import fit_formula
 from ratefit.model.model import Model
 from ratefit.model.options import Options
-from ratefit.model.summary import Summary
 
 # The name may hold = inside brackets or backquotes, as cut(x, breaks=3) does, and the level anywhere, as >=65 does.
 _NAME_AND_LEVEL = re.compile(r"((?:`[^`]*`|\(.*?\)|[^=(`])+)=(.+)")
@@ -75,7 +75,9 @@ def fit(
         raise RatefitError(f'The formula is missing: {formula} is data. End with one such as "claims ~ area".')
     paths = data_paths(data)
     with reserved(save, paths) as draft, kept_cautions() as cautions, connected(scheduler) as client:
-        model = fit_formula(formula, open_source(paths, context.obj, client, lazily=True), options)
+        source = open_source(paths, context.obj, client, lazily=True)
+        context.with_resource(one_job_on(source))
+        model = fit_formula(formula, source, options)
         result = _document(model) if as_json else _summary(model)
         if draft is not None:
             model.save(draft)

@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 from ratefit.cli.console import show_note
 from ratefit.cli.output import check_fits, reserved, table_form, write_table, write_text
-from ratefit.cli.reading import ManyFiles, Scheduler, data_paths, holds_parquet
+from ratefit.cli.reading import ManyFiles, Scheduler, data_paths, holds_parquet, one_job_on
 from ratefit.data.inputs import check_apart, input_paths, with_their_files
 from ratefit.data.opening import connected, is_one_file, open_source
 from ratefit.data.parquet_output import ParquetOutput, check_place, names_folder, parquet_output
@@ -72,6 +72,7 @@ def predict(
     with connected(scheduler) as client:
         source = _opened(paths, context.obj, client, form)
         if not isinstance(source, PartitionedTable):
+            context.with_resource(one_job_on(source.table))
             rows = _from_memory(scorer, source, output, form)
         elif output is not None and form == "parquet":
             check_place(output, input_paths(source))

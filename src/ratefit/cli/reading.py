@@ -1,6 +1,8 @@
 """The reader's options, declared once for every command that reads a file."""
 
+import math
 import os
+from contextlib import AbstractContextManager
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,7 +13,10 @@ from typer.core import TyperCommand
 
 from ratefit.data.reading import ReadOptions
 from ratefit.data.scanning.parquet import is_parquet
+from ratefit.data.sources import Source
+from ratefit.data.table import Table
 from ratefit.errors import RatefitError
+from ratefit.short_jobs import only_job
 
 _DATA = "A CSV, TSV, Excel or Parquet file, gzipped or not; or a folder or glob of Parquet files."
 
@@ -36,6 +41,10 @@ def data_paths(given: list[Path]) -> list[Path]:
 
 def holds_parquet(path: Path) -> bool:
     return os.path.isdir(path) or (os.path.isfile(path) and is_parquet(path))
+
+
+def one_job_on(source: Source) -> AbstractContextManager[None]:
+    return only_job(source.height * len(source.names) if isinstance(source, Table) else math.inf)
 
 
 class ReadingCommand(TyperCommand):

@@ -14,6 +14,7 @@ from ratefit.errors import RatefitError
 from ratefit.formula.coding import Block, Coding, Part
 from ratefit.formula.syntax import Node
 from ratefit.formula.values import Column, Curve, Factor, Numbers
+from ratefit.short_jobs import worth_importing
 from ratefit.threads import thread_map
 
 Values = Mapping[Node, Column]
@@ -63,7 +64,8 @@ def build_design(
 
     A partition is given the `typical` values of all the rows, so that its working basis is that of the others.
     """
-    whole = whole or (typical is None and rows * coding.width <= _SMALL_MATRIX and coding.width < _WIDE_LEVELS)
+    is_small = rows * coding.width <= worth_importing(_SMALL_MATRIX) and coding.width < _WIDE_LEVELS
+    whole = whole or (typical is None and is_small)
     splits = [_split(block, values, whole) for block in coding.blocks]
     coded = [split for split in splits if split.coded]
     if coding.terms.intercept and any(not split.numeric for split in coded):

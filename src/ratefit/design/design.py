@@ -10,11 +10,13 @@ from numpy.typing import NDArray
 
 from ratefit.arrays import Floats, Ints, Mask
 from ratefit.design.layout import Change, Layout
+from ratefit.short_jobs import worth_importing
 from ratefit.threads import serial_blas, thread_map
 
 # A chunk's arrays should stay in cache, yet take long enough that threads seldom wait for the interpreter.
 _CHUNK_ROWS = 1 << 17
 _CHUNK_VALUES = 1 << 18
+_ROWS_WORTH_DIVIDING = 4096
 
 
 def even_slices(start: int, stop: int, count: int) -> list[slice]:
@@ -114,7 +116,8 @@ class Design:
             for rows in self.chunks(partition, width):
                 work(rows)
 
-        partitions = even_slices(0, len(self), 2 * (len(self) // (2 * _CHUNK_ROWS) + 1) if len(self) > 4096 else 1)
+        is_divided = len(self) > worth_importing(_ROWS_WORTH_DIVIDING)
+        partitions = even_slices(0, len(self), 2 * (len(self) // (2 * _CHUNK_ROWS) + 1) if is_divided else 1)
         with serial_blas() if len(partitions) > 1 else nullcontext():  # which would import SciPy for a few rows
             list(thread_map(run, partitions, len(self) * max(1, width // 8)))
 

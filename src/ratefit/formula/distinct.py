@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ratefit.arrays import Ints
+from ratefit.short_jobs import worth_importing
 
 # One word for each row, or a pair of them.
 Keys = NDArray[np.uint64]
@@ -42,7 +43,7 @@ def tally(codes: Ints, levels: int, weights: NDArray[np.float64] | None = None) 
 def distinct(values: np.ndarray) -> tuple[Ints, Ints]:
     """A code for each number, in no particular order, and a row that holds each code. Floats go by their bits."""
     keys = np.ascontiguousarray(values, np.float64 if values.dtype.kind == "f" else np.int64).view(np.uint64)
-    if len(keys) >= ROWS_WORTH_HASHING and (found := by_hashing(keys)):
+    if len(keys) >= worth_importing(ROWS_WORTH_HASHING) and (found := by_hashing(keys)):
         return found[0].astype(code_type(len(found[1]))), found[1]
     seen, codes = np.unique(keys, return_inverse=True)
     return codes.astype(code_type(len(seen))), rows_holding(codes, len(seen))

@@ -9,6 +9,7 @@ import polars as pl
 from ratefit.arrays import Ints
 from ratefit.formula.distinct import ROWS_WORTH_HASHING, by_hashing, code_type, distinct, lookup, rows_holding
 from ratefit.formula.views import INLINE_BYTES, text_views
+from ratefit.short_jobs import worth_importing
 
 _ROWS_WORTH_A_PIECE = 2_000
 _ONE_WORD = (pl.UInt32, pl.Int64, pl.Int32, pl.Int16, pl.Int8, pl.UInt64, pl.UInt16, pl.UInt8)
@@ -18,7 +19,7 @@ def distinct_values(series: pl.Series) -> tuple[Ints, Ints]:
     """A code for each value, gaps among them, in no particular order; and a row that holds each code."""
     if isinstance(series.dtype, pl.Categorical | pl.Enum):
         series = series.to_physical()
-    if series.dtype == pl.String and len(series) < ROWS_WORTH_HASHING:
+    if series.dtype == pl.String and len(series) < worth_importing(ROWS_WORTH_HASHING):
         return _by_dict(series)
     if not series.null_count():
         if series.dtype == pl.String and len(series) >= _ROWS_WORTH_A_PIECE * series.n_chunks():
