@@ -11,7 +11,7 @@ import ratefit as rf
 
 FORMULA = "claims~area+fuel+age"
 FIT = f"fit book.parquet {FORMULA} --family poisson --exposure years"
-NEVER = {"numba", "rich", "jinja2", "matplotlib", "pandas", "sqlglot", "tqdm"} | {
+NEVER = {"numba", "pydantic", "rich", "jinja2", "matplotlib", "pandas", "sqlglot", "tqdm"} | {
     f"ratefit.{name}" for name in ("actuarial", "datasets", "evaluate", "inference", "plot", "reporting", "study")
 }
 # SciPy, which a fit needs, brings charset_normalizer with it.

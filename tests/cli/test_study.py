@@ -1,5 +1,3 @@
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -55,9 +53,3 @@ def test_predict_scores_a_plan(ratefit, refusal):
     assert "No premium for 1 row" in ratefit("predict plan.json new.csv -o out.csv").err
     assert rf.read("out.csv")["premium"].to_list() == [pytest.approx(4), None, pytest.approx(2)]
     assert "rating plan" in refusal("predict plan.json new.csv --interval confidence")
-
-
-def test_other_commands_do_not_wait_for_the_studys_imports():
-    code = "import sys, ratefit.cli.app as a; a.application('fit'); "
-    code += "print({'pydantic', 'ratefit.study', 'ratefit.actuarial'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -4,68 +4,63 @@ import io
 import sys
 import warnings
 from importlib import import_module
-from typing import Annotated
+from typing import Any
 
-import typer
+import click
 
-from ratefit.cli.console import BAD_INPUT, show, show_caution, show_error
-from ratefit.cli.reading import ReadingCommand
+from ratefit.cli import INTERRUPTED
+from ratefit.cli.console import BAD_INPUT, show_caution, show_error
 from ratefit.errors import RatefitError, RatefitWarning
 
-# Each command's module, and whether it takes the reader's options.
-_COMMANDS = {
-    "init": ("study", True),
-    "run": ("study", False),
-    "fit": ("fit", True),
-    "predict": ("predict", True),
-    "describe": ("describe", True),
-    "example": ("example", False),
+_MODULES = {
+    "init": "study",
+    "run": "study",
+    "fit": "fit",
+    "predict": "predict",
+    "describe": "describe",
+    "example": "example",
 }
 
 
-def application(asked: str = "") -> typer.Typer:
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        """In the order of use, where click's is that of the alphabet."""
+        return list(self.commands)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:  # which click would report as a failure
+            ctx.exit(INTERRUPTED)
+
+
+def application(asked: str = "") -> click.Group:
     """With only the command `asked` for, if it is one, since importing the others would be much of a small job."""
-    app = typer.Typer(
-        add_completion=False,
-        no_args_is_help=True,
-        rich_markup_mode=None,
-        pretty_exceptions_enable=False,
+    names = [asked] if asked in _MODULES else _MODULES
+
+    @click.group(
+        cls=_Commands,
+        commands=[getattr(import_module(f"ratefit.cli.{_MODULES[name]}"), name) for name in names],
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
-    app.callback()(_ratefit)
-    for name in [asked] if asked in _COMMANDS else _COMMANDS:
-        module, reads = _COMMANDS[name]
-        app.command(cls=ReadingCommand if reads else None)(getattr(import_module(f"ratefit.cli.{module}"), name))
-    return app
+    @click.version_option(package_name="ratefit", message="%(package)s %(version)s")
+    def ratefit() -> None:
+        """Regression for actuaries: R's formulas and R's numbers, fast.
 
+        \b
+          ratefit example motor -o motor.csv
+          ratefit describe motor.csv
+          ratefit init motor.csv
+          ratefit run study.toml
+          ratefit fit motor.csv "claims ~ region" --family poisson --exposure exposure --save model.json
+          ratefit predict model.json motor.csv -o priced.csv
+        """
 
-def _show_version(asked: bool) -> None:
-    if asked:
-        from importlib.metadata import version
-
-        show(f"ratefit {version('ratefit')}")
-        raise typer.Exit
-
-
-def _ratefit(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit.")
-    ] = False,
-) -> None:
-    """Regression for actuaries: R's formulas and R's numbers, fast.
-
-    \b
-      ratefit example motor -o motor.csv
-      ratefit describe motor.csv
-      ratefit init motor.csv
-      ratefit run study.toml
-      ratefit fit motor.csv "claims ~ region" --family poisson --exposure exposure --save model.json
-      ratefit predict model.json motor.csv -o priced.csv
-    """
+    return ratefit
 
 
 def run(arguments: list[str]) -> None:
-    """Ends in SystemExit. Typer itself makes a closed pipe quiet."""
+    """Ends in SystemExit. Click itself makes a closed pipe quiet."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # as standard error does
     with warnings.catch_warnings():

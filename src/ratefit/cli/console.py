@@ -8,16 +8,16 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Annotated, Any, TextIO
+from typing import Any, TextIO
 
-import typer
+import click
 
 from ratefit.cli.wording import in_flags
 from ratefit.errors import RatefitError
 
 BAD_INPUT = 2
 
-AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of text.")]
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object instead of text.")
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 

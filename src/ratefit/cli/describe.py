@@ -3,16 +3,16 @@
 import math
 from itertools import takewhile
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import polars as pl
-import typer
-from typer import Argument, Option
+from click import argument, command, option
 
-from ratefit.cli.console import AsJson, kept_cautions, show, show_json
-from ratefit.cli.reading import DataFile, Scheduler, data_paths, holds_parquet, one_job_on
+from ratefit.cli.console import json_option, kept_cautions, show, show_json
+from ratefit.cli.reading import DATA_HELP, ReadingCommand, begin_job, data_paths, holds_parquet, scheduler_option
 from ratefit.data.opening import connected, open_source
 from ratefit.data.partitioned import PartitionedTable, check_unchanged
+from ratefit.data.reading import ReadOptions
 from ratefit.data.sources import Source
 from ratefit.data.table import Table
 from ratefit.display import Summary
@@ -34,17 +34,24 @@ Record = dict[str, Any]
 Cells = dict[str, pl.DataFrame | None]
 
 
+@command(cls=ReadingCommand)
+@argument("data", type=Path, help=DATA_HELP)
+@argument("columns", nargs=-1, metavar="[COLUMN]...", help='Columns, or expressions such as "log(amount)".')
+@option("--by", multiple=True, metavar="COLUMN", help="Describe each group. Repeatable.")
+@option("--repeats", metavar="COLUMN", help="How many rows each row stands for.")
+@option("--where", metavar="CONDITION", help='The rows to use, as in "claims > 0".')
+@scheduler_option
+@json_option
 def describe(
-    context: typer.Context,
-    data: DataFile,
-    columns: Annotated[
-        list[str] | None, Argument(metavar="[COLUMN]...", help='Columns, or expressions such as "log(amount)".')
-    ] = None,
-    by: Annotated[list[str] | None, Option(metavar="COLUMN", help="Describe each group. Repeatable.")] = None,
-    repeats: Annotated[str | None, Option(metavar="COLUMN", help="How many rows each row stands for.")] = None,
-    where: Annotated[str | None, Option(metavar="CONDITION", help='The rows to use, as in "claims > 0".')] = None,
-    scheduler: Scheduler = None,
-    as_json: AsJson = False,
+    *,
+    data: Path,
+    columns: tuple[str, ...],
+    by: tuple[str, ...],
+    repeats: str | None,
+    where: str | None,
+    scheduler: str | None,
+    as_json: bool,
+    reading: ReadOptions,
 ) -> None:
     """Summarise the numbers, text and dates of a file.
 
@@ -52,13 +59,13 @@ def describe(
       ratefit describe motor.csv
       ratefit describe motor.csv amount "log(amount)" --by region --where "claims > 0"
     """
-    groups = list(dict.fromkeys(by or []))
-    more = list(takewhile(_is_data, map(Path, columns or []))) if holds_parquet(data) else []  # from a shell's glob
-    paths, columns = data_paths([data, *more]), (columns or [])[len(more) :]
+    groups = list(dict.fromkeys(by))
+    more = list(takewhile(_is_data, map(Path, columns))) if holds_parquet(data) else []  # from a shell's glob
+    paths = data_paths([data, *more])
     with kept_cautions() as cautions, connected(scheduler) as client:
-        source = open_source(paths, context.obj, client)
-        context.with_resource(one_job_on(source))
-        names = columns or [name for name in source.names if name not in (*groups, repeats)]
+        source = open_source(paths, reading, client)
+        begin_job(source)
+        names = list(columns[len(more) :]) or [name for name in source.names if name not in (*groups, repeats)]
         table, variables = _prepared(source, where, names, [*groups, *filter(None, [repeats])])
         numeric = [name for name, values in variables.items() if is_number(values)]
         numbers = summaries.describe(table, numeric, by=groups, repeats=repeats).to_dicts() if numeric else []

@@ -2,12 +2,11 @@
 
 import filecmp
 from pathlib import Path
-from typing import Annotated
 
-from typer import Argument, Option
+from click import IntRange, argument, command, option
 
 from ratefit.cli.console import show_note
-from ratefit.cli.output import TableFile, reserved, table_form, write_table
+from ratefit.cli.output import reserved, table_form, write_table
 from ratefit.datasets.named import example_data
 from ratefit.errors import RatefitError, counted, suggestion
 
@@ -15,13 +14,19 @@ _NAMES = ("motor", "disability", "galton")
 MOST_ROWS = 10_000_000
 
 
-def example(
-    name: Annotated[str, Argument(metavar="|".join(_NAMES), help="Two simulated portfolios, and Galton's heights.")],
-    output: TableFile = None,
-    rows: Annotated[int | None, Option(metavar="N", min=1, max=MOST_ROWS, help="How many rows to simulate.")] = None,
-    seed: Annotated[int | None, Option(metavar="N", min=0, help="Of the simulation. Without it, 1.")] = None,
-    force: Annotated[bool, Option("--force", help="Replace a file that holds something else.")] = False,
-) -> None:
+@command()
+@argument("name", metavar="|".join(_NAMES), help="Two simulated portfolios, and Galton's heights.")
+@option(
+    "--output",
+    "-o",
+    type=Path,
+    metavar="FILE",
+    help="A .csv, .tsv or .parquet file. Without it, CSV on standard output.",
+)
+@option("--rows", type=IntRange(1, MOST_ROWS), metavar="N", help="How many rows to simulate.")
+@option("--seed", type=IntRange(0), metavar="N", help="Of the simulation. Without it, 1.")
+@option("--force", is_flag=True, help="Replace a file that holds something else.")
+def example(*, name: str, output: Path | None, rows: int | None, seed: int | None, force: bool) -> None:
     """Write example data.
 
     \b

@@ -2,16 +2,16 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
-from typer import Argument, Option
+from click import argument, command, option
 
-from ratefit.cli.console import AsJson, kept_cautions, show, show_json, show_note
+from ratefit.cli.console import json_option, kept_cautions, show, show_json, show_note
 from ratefit.cli.output import reserved
-from ratefit.cli.reading import ManyFiles, Scheduler, data_paths, holds_parquet, one_job_on
+from ratefit.cli.reading import ReadingCommand, begin_job, data_argument, data_paths, holds_parquet, scheduler_option
 from ratefit.cli.wording import in_flags
 from ratefit.data.opening import connected, open_source
+from ratefit.data.reading import ReadOptions
 from ratefit.display import Summary
 from ratefit.errors import RatefitError
 from ratefit.families.family import FAMILIES
@@ -25,29 +25,43 @@ from ratefit.model.options import Options
 _NAME_AND_LEVEL = re.compile(r"((?:`[^`]*`|\(.*?\)|[^=(`])+)=(.+)")
 
 
+@command(cls=ReadingCommand)
+@data_argument
+@argument("formula", help="In R's grammar, in quotation marks.")
+@option("--family", metavar="NAME", help=f"{', '.join(FAMILIES)}. Without it, least squares.")
+@option("--link", metavar="NAME", help=f"{', '.join(LINKS)}.")
+@option("--exposure", metavar="COLUMN", help="What the response is a total over.")
+@option("--weights", metavar="COLUMN", help="Prior weights.")
+@option("--repeats", metavar="COLUMN", help="How many rows each row stands for.")
+@option("--where", metavar="CONDITION", help='The rows to fit, as in "claims > 0".')
+@option(
+    "--base",
+    multiple=True,
+    metavar="largest|NAME=LEVEL",
+    help="Base levels: those with most exposure, or by factor. Repeatable.",
+)
+@option("--power", type=float, metavar="NUMBER", help="Tweedie's power. Without it, estimated.")
+@option("--theta", type=float, metavar="NUMBER", help="The negative binomial's shape. Without it, estimated.")
+@option("--save", type=Path, metavar="FILE", help="Save the model, for ratefit predict.")
+@scheduler_option
+@json_option
 def fit(
-    context: typer.Context,
-    data: ManyFiles,
-    formula: Annotated[str, Argument(metavar="FORMULA", help="In R's grammar, in quotation marks.")],
-    family: Annotated[
-        str | None, Option(metavar="NAME", help=f"{', '.join(FAMILIES)}. Without it, least squares.")
-    ] = None,
-    link: Annotated[str | None, Option(metavar="NAME", help=f"{', '.join(LINKS)}.")] = None,
-    exposure: Annotated[str | None, Option(metavar="COLUMN", help="What the response is a total over.")] = None,
-    weights: Annotated[str | None, Option(metavar="COLUMN", help="Prior weights.")] = None,
-    repeats: Annotated[str | None, Option(metavar="COLUMN", help="How many rows each row stands for.")] = None,
-    where: Annotated[str | None, Option(metavar="CONDITION", help='The rows to fit, as in "claims > 0".')] = None,
-    base: Annotated[
-        list[str] | None,
-        Option(metavar="largest|NAME=LEVEL", help="Base levels: those with most exposure, or by factor. Repeatable."),
-    ] = None,
-    power: Annotated[float | None, Option(metavar="NUMBER", help="Tweedie's power. Without it, estimated.")] = None,
-    theta: Annotated[
-        float | None, Option(metavar="NUMBER", help="The negative binomial's shape. Without it, estimated.")
-    ] = None,
-    save: Annotated[Path | None, Option(metavar="FILE", help="Save the model, for ratefit predict.")] = None,
-    scheduler: Scheduler = None,
-    as_json: AsJson = False,
+    *,
+    data: tuple[Path, ...],
+    formula: str,
+    family: str | None,
+    link: str | None,
+    exposure: str | None,
+    weights: str | None,
+    repeats: str | None,
+    where: str | None,
+    base: tuple[str, ...],
+    power: float | None,
+    theta: float | None,
+    save: Path | None,
+    scheduler: str | None,
+    as_json: bool,
+    reading: ReadOptions,
 ) -> None:
     """Fit a linear model or a GLM, and print its summary.
 
@@ -68,15 +82,15 @@ def fit(
         weights=weights,
         repeats=repeats,
         where=where,
-        base=_bases(base or []),
+        base=_bases(base),
     )
     options.make_family()  # a wrong option is named before any file is read
     if "~" not in formula and holds_parquet(Path(formula)):
         raise RatefitError(f'The formula is missing: {formula} is data. End with one such as "claims ~ area".')
     paths = data_paths(data)
     with reserved(save, paths) as draft, kept_cautions() as cautions, connected(scheduler) as client:
-        source = open_source(paths, context.obj, client, lazily=True)
-        context.with_resource(one_job_on(source))
+        source = open_source(paths, reading, client, lazily=True)
+        begin_job(source)
         model = fit_formula(formula, source, options)
         result = _document(model) if as_json else _summary(model)
         if draft is not None:
@@ -89,8 +103,8 @@ def fit(
         show_note(f"Saved the model as {save}.")
 
 
-def _bases(texts: list[str]) -> Base:
-    if texts == ["largest"]:
+def _bases(texts: tuple[str, ...]) -> Base:
+    if texts == ("largest",):
         return "largest"
     bases: dict[str, str] = {}
     for text in texts:

@@ -3,22 +3,13 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
 
 import polars as pl
-import typer
 
 from ratefit.cli.console import standard_output
 from ratefit.data.inputs import with_their_files
 from ratefit.data.writing import check_output, check_writable, replacing
 from ratefit.errors import RatefitError, counted, listed, warn
-
-TableFile = Annotated[
-    Path | None,
-    typer.Option(
-        "--output", "-o", metavar="FILE", help="A .csv, .tsv or .parquet file. Without it, CSV on standard output."
-    ),
-]
 
 _FORMS = {".csv": "csv", ".tsv": "tsv", ".parquet": "parquet", ".pq": "parquet"}
 _FORMULA = r"^\s*[-+=@]"
@@ -58,8 +49,8 @@ def write_table(
     """To the draft or, without one, to standard output. Text is always UTF-8."""
     if draft is not None and form == "parquet":
         frame.write_parquet(draft)
-        return
-    write_text([frame], draft, form, separator=separator, decimal=decimal)
+    else:
+        write_text([frame], draft, form, separator=separator, decimal=decimal)
 
 
 def write_text(

@@ -2,15 +2,13 @@
 
 import tempfile
 from pathlib import Path
-from typing import Annotated
 
 import polars as pl
-import typer
-from typer import Argument, Option
+from click import argument, command, option
 
 from ratefit.cli.console import show_note
 from ratefit.cli.output import check_fits, reserved, table_form, write_table, write_text
-from ratefit.cli.reading import ManyFiles, Scheduler, data_paths, holds_parquet, one_job_on
+from ratefit.cli.reading import ReadingCommand, begin_job, data_argument, data_paths, holds_parquet, scheduler_option
 from ratefit.data.inputs import check_apart, input_paths, with_their_files
 from ratefit.data.opening import connected, is_one_file, open_source
 from ratefit.data.parquet_output import ParquetOutput, check_place, names_folder, parquet_output
@@ -23,35 +21,38 @@ from ratefit.errors import RatefitError, counted
 from ratefit.loading import load
 from ratefit.scoring import Scorer, check_request, write_parts, write_scores
 
-Output = Annotated[
-    Path | None,
-    Option(
-        "--output",
-        "-o",
-        metavar="FILE",
-        help="A .csv, .tsv or .parquet file, or a folder for Parquet files. Without it, CSV on standard output.",
-    ),
-]
 
-
+@command(cls=ReadingCommand)
+@argument("model_file", type=Path, metavar="MODEL", help="A saved model or rating plan.")
+@data_argument
+@option(
+    "--output",
+    "-o",
+    type=Path,
+    metavar="FILE",
+    help="A .csv, .tsv or .parquet file, or a folder for Parquet files. Without it, CSV on standard output.",
+)
+@option("--interval", metavar="confidence|prediction", help="Add limits for the mean, or for a new response.")
+@option("--level", type=float, metavar="SHARE", help="The interval's level. Without it, 0.95.")
+@option(
+    "--type",
+    "scale",
+    default="response",
+    show_default=True,
+    metavar="response|link|original",
+    help="The mean; the linear predictor; or the mean of y in a model of log(y).",
+)
+@scheduler_option
 def predict(
-    context: typer.Context,
-    model_file: Annotated[Path, Argument(metavar="MODEL", help="A saved model or rating plan.")],
-    data: ManyFiles,
-    output: Output = None,
-    interval: Annotated[
-        str | None, Option(metavar="confidence|prediction", help="Add limits for the mean, or for a new response.")
-    ] = None,
-    level: Annotated[float | None, Option(metavar="SHARE", help="The interval's level. Without it, 0.95.")] = None,
-    scale: Annotated[
-        str,
-        Option(
-            "--type",
-            metavar="response|link|original",
-            help="The mean; the linear predictor; or the mean of y in a model of log(y).",
-        ),
-    ] = "response",
-    scheduler: Scheduler = None,
+    *,
+    model_file: Path,
+    data: tuple[Path, ...],
+    output: Path | None,
+    interval: str | None,
+    level: float | None,
+    scale: str,
+    scheduler: str | None,
+    reading: ReadOptions,
 ) -> None:
     """Add a saved model's prediction, or a rating plan's premium, to each row of a file.
 
@@ -70,9 +71,9 @@ def predict(
         (check_place if form == "parquet" else check_apart)(output, inputs)
     scorer = Scorer.of(load(model_file), scale, interval, level, str(model_file))
     with connected(scheduler) as client:
-        source = _opened(paths, context.obj, client, form)
+        source = _opened(paths, reading, client, form)
         if not isinstance(source, PartitionedTable):
-            context.with_resource(one_job_on(source.table))
+            begin_job(source.table)
             rows = _from_memory(scorer, source, output, form)
         elif output is not None and form == "parquet":
             check_place(output, input_paths(source))

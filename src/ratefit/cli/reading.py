@@ -1,15 +1,12 @@
-"""The reader's options, declared once for every command that reads a file."""
+"""What every command that reads a file takes: DATA, and the reader's options."""
 
-import math
 import os
-from contextlib import AbstractContextManager
-from functools import cache
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
-from typer import Option
-from typer.core import TyperCommand
+import click
+from click import Option
 
 from ratefit.data.reading import ReadOptions
 from ratefit.data.scanning.parquet import is_parquet
@@ -18,16 +15,36 @@ from ratefit.data.table import Table
 from ratefit.errors import RatefitError
 from ratefit.short_jobs import only_job
 
-_DATA = "A CSV, TSV, Excel or Parquet file, gzipped or not; or a folder or glob of Parquet files."
+DATA_HELP = "A CSV, TSV, Excel or Parquet file, gzipped or not; or a folder or glob of Parquet files."
 
-DataFile = Annotated[Path, typer.Argument(metavar="DATA", help=_DATA)]
-ManyFiles = Annotated[list[Path], typer.Argument(metavar="DATA", help=_DATA)]
-Scheduler = Annotated[
-    str | None, Option(metavar="ADDRESS", help="A Dask scheduler, such as tcp://host:8786, whose workers do the work.")
+data_argument = click.argument("data", type=Path, nargs=-1, required=True, help=DATA_HELP)
+scheduler_option = click.option(
+    "--scheduler", metavar="ADDRESS", help="A Dask scheduler, such as tcp://host:8786, whose workers do the work."
+)
+
+# One for each field of `ReadOptions`, which checks the values.
+_READER = [
+    Option(["--sheet"], metavar="NAME", help="A workbook's sheet, by name or position."),
+    Option(["--encoding"], metavar="NAME", help="Of a text file, such as cp1251."),
+    Option(["--separator"], metavar="MARK", help="One character, or tab."),
+    Option(["--decimal"], metavar="MARK", help="The decimal mark: '.' or ','."),
+    Option(["--header-row"], type=int, metavar="ROW", help="The row of column names; 0 for none."),
+    Option(
+        ["--skip-rows"], type=click.IntRange(1), multiple=True, metavar="ROW", help="A row to leave out. Repeatable."
+    ),
+    Option(["--totals/--no-totals"], default=None, help="Whether the last row holds totals, and so is left out."),
+    Option(["--names"], multiple=True, metavar="POSITION=NAME", help="A column's name. Repeatable."),
+    Option(["--types"], multiple=True, metavar="NAME=TYPE", help="text, number, integer, date or boolean. Repeatable."),
+    Option(["--gaps"], multiple=True, metavar="WORD", help="A word that means a gap. Repeatable."),
+    Option(["--zeros"], multiple=True, metavar="WORD", help="A word that means 0. Repeatable."),
+    Option(["--date-order"], metavar="ORDER", help="dmy, mdy or ymd."),
+    Option(["--date-format"], metavar="FORMAT", help="As strftime's, such as %Y%m%d."),
+    Option(["--earliest-year"], type=int, metavar="YEAR", help="The earliest that a two-digit year can be."),
+    Option(["--case"], metavar="merge|keep", help="For levels that differ only in case."),
 ]
 
 
-def data_paths(given: list[Path]) -> list[Path]:
+def data_paths(given: Sequence[Path]) -> list[Path]:
     """Several are what a shell makes of a glob."""
     paths = [Path(os.path.expanduser(path)) for path in given]
     for path in paths if len(paths) > 1 else ():
@@ -43,78 +60,31 @@ def holds_parquet(path: Path) -> bool:
     return os.path.isdir(path) or (os.path.isfile(path) and is_parquet(path))
 
 
-def one_job_on(source: Source) -> AbstractContextManager[None]:
-    return only_job(source.height * len(source.names) if isinstance(source, Table) else math.inf)
+def begin_job(source: Source) -> None:
+    """Say that the rest of the command works on this alone."""
+    if isinstance(source, Table):
+        click.get_current_context().with_resource(only_job(source.height * len(source.names)))
 
 
-class ReadingCommand(TyperCommand):
-    """A command that also takes the options of `_read_options`, and finds their result in `context.obj`."""
+class ReadingCommand(click.Command):
+    """A command that also takes the reader's options, and is given them together as `reading`."""
 
-    def get_params(self, ctx: Any) -> list[Any]:
-        return [*super().get_params(ctx), *_reader().params]
+    def get_params(self, ctx: click.Context) -> list[click.Parameter]:
+        return [*super().get_params(ctx), *_READER]
 
-    def invoke(self, ctx: Any) -> Any:
-        ctx.obj = _reader().callback(**{option.name: ctx.params.pop(option.name) for option in _reader().params})
+    def invoke(self, ctx: click.Context) -> Any:
+        given = {str(option.name): ctx.params.pop(str(option.name)) for option in _READER}
+        given["names"] = dict(map(_position_and_name, given["names"]))
+        given["types"] = dict(map(_name_and_type, given["types"]))
+        ctx.params["reading"] = ReadOptions(**given)
         return super().invoke(ctx)
 
-    def format_options(self, ctx: Any, formatter: Any) -> None:
-        own = super().get_params(ctx)
-        sections = {
-            "Arguments": [each for each in own if each.param_type_name == "argument"],
-            "Options": [each for each in own if each.param_type_name == "option"],
-            "Reading DATA, where the reader's own decision will not do": _reader().params,
-        }
-        for title, parameters in sections.items():
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        own = [each for each in super().get_params(ctx) if isinstance(each, Option)]
+        sections = {"Options": own, "Reading DATA, where the reader's own decision will not do": _READER}
+        for title, options in sections.items():
             with formatter.section(title):
-                formatter.write_dl([each.get_help_record(ctx) for each in parameters])
-
-
-@cache
-def _reader() -> Any:
-    holder = typer.Typer(add_completion=False, rich_markup_mode=None)
-    holder.command()(_read_options)
-    return typer.main.get_command(holder)
-
-
-def _read_options(
-    *,
-    sheet: Annotated[str | None, Option(metavar="NAME", help="A workbook's sheet, by name or position.")] = None,
-    encoding: Annotated[str | None, Option(metavar="NAME", help="Of a text file, such as cp1251.")] = None,
-    separator: Annotated[str | None, Option(metavar="MARK", help="One character, or tab.")] = None,
-    decimal: Annotated[str | None, Option(metavar="MARK", help="The decimal mark: '.' or ','.")] = None,
-    header_row: Annotated[int | None, Option(metavar="ROW", help="The row of column names; 0 for none.")] = None,
-    skip_rows: Annotated[list[int] | None, Option(metavar="ROW", min=1, help="A row to leave out. Repeatable.")] = None,
-    totals: Annotated[bool | None, Option(help="Whether the last row holds totals, and so is left out.")] = None,
-    names: Annotated[list[str] | None, Option(metavar="POSITION=NAME", help="A column's name. Repeatable.")] = None,
-    types: Annotated[
-        list[str] | None, Option(metavar="NAME=TYPE", help="text, number, integer, date or boolean. Repeatable.")
-    ] = None,
-    gaps: Annotated[list[str] | None, Option(metavar="WORD", help="A word that means a gap. Repeatable.")] = None,
-    zeros: Annotated[list[str] | None, Option(metavar="WORD", help="A word that means 0. Repeatable.")] = None,
-    date_order: Annotated[str | None, Option(metavar="ORDER", help="dmy, mdy or ymd.")] = None,
-    date_format: Annotated[str | None, Option(metavar="FORMAT", help="As strftime's, such as %Y%m%d.")] = None,
-    earliest_year: Annotated[
-        int | None, Option(metavar="YEAR", help="The earliest that a two-digit year can be.")
-    ] = None,
-    case: Annotated[str | None, Option(metavar="merge|keep", help="For levels that differ only in case.")] = None,
-) -> ReadOptions:
-    return ReadOptions(
-        sheet=sheet,
-        encoding=encoding,
-        separator=separator,
-        decimal=decimal,
-        header_row=header_row,
-        skip_rows=skip_rows or (),
-        totals=totals,
-        names=dict(map(_position_and_name, names or ())),
-        types=dict(map(_name_and_type, types or ())),
-        gaps=gaps or (),
-        zeros=zeros or (),
-        date_order=date_order,
-        date_format=date_format,
-        earliest_year=earliest_year,
-        case=case,
-    )
+                formatter.write_dl([record for each in options if (record := each.get_help_record(ctx))])
 
 
 def _position_and_name(text: str) -> tuple[int, str]:
