@@ -1,4 +1,4 @@
-"""Paragraphs and tables as HTML for a notebook, with users' text kept as text."""
+"""Paragraphs and tables as text or as HTML for a notebook, with users' text kept as text."""
 
 import html
 import math
@@ -8,8 +8,26 @@ from collections.abc import Iterable
 Section = str | list[list[str]]
 
 
+class Summary(str):
+    """Text that shows without quotes at a prompt, and as HTML in a notebook."""
+
+    sections: list[Section]
+
+    @classmethod
+    def of(cls, sections: list[Section]) -> "Summary":
+        summary = cls("\n\n".join(s if isinstance(s, str) else _text_table(s) for s in sections))
+        summary.sections = sections
+        return summary
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def _repr_html_(self) -> str:
+        return as_html(self.sections)
+
+
 def as_html(sections: Iterable[Section]) -> str:
-    parts = (f"<p>{_escaped(s)}</p>".replace("\n", "<br>") if isinstance(s, str) else _table(s) for s in sections)
+    parts = (f"<p>{_escaped(s)}</p>".replace("\n", "<br>") if isinstance(s, str) else _html_table(s) for s in sections)
     # Notebooks would read text between dollar signs as mathematics.
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
@@ -28,7 +46,15 @@ def _escaped(text: str) -> str:
     return html.escape(text).replace("$", "<span>$</span>")
 
 
-def _table(rows: list[list[str]]) -> str:
+def _text_table(rows: list[list[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows)]
+    sides = [str.rjust if heading else str.ljust for heading in rows[0]]
+    return "\n".join(
+        "  ".join(side(cell, width) for side, cell, width in zip(sides, row, widths)).rstrip() for row in rows
+    )
+
+
+def _html_table(rows: list[list[str]]) -> str:
     sides = ["right" if heading else "left" for heading in rows[0]]
 
     def line(row: list[str], tag: str) -> str:

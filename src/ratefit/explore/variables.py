@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from ratefit.arrays import Floats
+from ratefit.data.columns import nan_as_gap
 from ratefit.data.frames import Data
 from ratefit.data.partitioned import outline
 from ratefit.data.sources import Source
@@ -60,7 +61,7 @@ def group_key(table: Table, text: str) -> pl.Series:
     key = variable(table, text)
     if key.dtype.is_nested() or isinstance(key.dtype, pl.Object | pl.Binary):
         raise RatefitError(f"{text!r} holds {key.dtype.base_type()} values. Group by text, numbers or dates.")
-    return key.fill_nan(None) if key.dtype.is_float() else key
+    return nan_as_gap(key)
 
 
 def aggregate(

@@ -11,6 +11,7 @@ from ratefit.arrays import Floats
 from ratefit.caching import cached_property
 from ratefit.data.frames import Data
 from ratefit.data.sources import needs_memory
+from ratefit.display import Summary
 from ratefit.errors import RatefitError, check_choice, check_count
 from ratefit.families.means import Means
 from ratefit.model import covariance, prediction, residuals, tables
@@ -21,7 +22,7 @@ from ratefit.model.penalties import Penalised
 from ratefit.model.predictor import Predictor
 from ratefit.model.sample import Account
 from ratefit.model.smearing import original_mean, smearing_points
-from ratefit.model.summary import Summary, summarise
+from ratefit.model.summary import summarise
 
 
 @dataclass(frozen=True, eq=False, repr=False)

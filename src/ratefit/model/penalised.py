@@ -20,7 +20,7 @@ from ratefit.model.model import Model
 from ratefit.model.options import Options
 from ratefit.model.partitioned_sample import any_sample
 from ratefit.model.penalising import Outcome, fit_penalised
-from ratefit.model.penalties import Penalised
+from ratefit.model.penalties import TERM_COLUMNS, Penalised
 from ratefit.model.sample import AnySample, Sample
 from ratefit.model.term_penalties import fusing_order
 from ratefit.solver.conditioning import NullSpace
@@ -36,7 +36,7 @@ def penalised_model(sample: AnySample, options: Options) -> Model:
     fit, trail, coding = outcome.fit, outcome.trail, sample.coding
     record = Penalised(
         coding.terms.text,
-        pl.DataFrame(_terms(outcome, options), _TERM_TYPES, orient="row"),
+        pl.DataFrame(_terms(outcome, options), TERM_COLUMNS, orient="row"),
         pl.concat(tables) if (tables := list(_credibility(outcome))) else None,
         trail.table if trail else None,
         pl.DataFrame(trail.coefficients, coding.names, orient="row") if trail else None,
@@ -59,9 +59,6 @@ def _check(coding: Coding, options: Options) -> None:
             raise RatefitError(f"{block.label} needs a model with an intercept.")
     if options.penalty is not None and all(block.penalty or not block.term for block in coding.blocks):
         raise RatefitError("The formula has no term for the elastic net to act on. Leave out penalty=.")
-
-
-_TERM_TYPES = {"term": pl.String, "penalty": pl.String} | dict.fromkeys(("edf", "strength", "sd"), pl.Float64)
 
 
 def _terms(outcome: Outcome, options: Options) -> Iterator[tuple[object, ...]]:

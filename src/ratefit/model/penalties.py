@@ -8,6 +8,8 @@ import polars as pl
 
 from ratefit.errors import RatefitError, check_choice, check_count
 
+TERM_COLUMNS = {"term": pl.String, "penalty": pl.String} | dict.fromkeys(("edf", "strength", "sd"), pl.Float64)
+
 
 @dataclass(frozen=True)
 class ElasticNet:

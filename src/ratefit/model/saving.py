@@ -21,7 +21,7 @@ from ratefit.model.documents import as_text, learnt_fields
 from ratefit.model.fields import learnt_from, numbers, require, typed, variable_from
 from ratefit.model.model import Model
 from ratefit.model.options import Options
-from ratefit.model.penalties import Penalised
+from ratefit.model.penalties import TERM_COLUMNS, Penalised
 from ratefit.model.predictor import Predictor
 from ratefit.model.sample import Account
 from ratefit.solver.inverse import Inverse
@@ -31,7 +31,6 @@ FORMAT, VERSION = "ratefit-model", 1
 _VECTORS = ("beta", "estimates", "aliasing", "separation")
 _RECORDS = ("terms", "credibility", "path", "coefficients")
 _COLUMN_TYPES = {str(dtype): dtype for dtype in (pl.Int64, pl.Float64, pl.String, pl.Boolean)}
-_PENALTY_COLUMNS = {"term": pl.String, "penalty": pl.String} | dict.fromkeys(("edf", "strength", "sd"), pl.Float64)
 
 
 def save(model: Model, path: str | os.PathLike[str]) -> None:
@@ -137,9 +136,7 @@ def _statistics(saved: Any) -> dict[str, float]:
 
 def _penalised(saved: dict[str, Any]) -> Penalised:
     record = Penalised(typed(str, saved["formula"]), *(_table(saved[name]) for name in _RECORDS))
-    is_whole = record.terms.schema == pl.Schema(_PENALTY_COLUMNS) and not any(
-        c.has_nulls() for c in record.terms[:, :4]
-    )
+    is_whole = record.terms.schema == pl.Schema(TERM_COLUMNS) and not any(c.has_nulls() for c in record.terms[:, :4])
     require(is_whole, "the table of penalties is not whole")
     return record
 

@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ratefit.display import Section as Section
-from ratefit.display import as_html, number, p_value_text
+from ratefit.display import Section, Summary, number, p_value_text
 from ratefit.model import tables
 from ratefit.model.penalties import Penalised
 
@@ -14,32 +13,6 @@ if TYPE_CHECKING:
     from ratefit.model.model import Model
 
 _STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, "."))
-
-
-class Summary(str):
-    """Text that shows without quotes at a prompt, and as HTML in a notebook."""
-
-    sections: list[Section]
-
-    @classmethod
-    def of(cls, sections: list[Section]) -> "Summary":
-        summary = cls("\n\n".join(s if isinstance(s, str) else _text_table(s) for s in sections))
-        summary.sections = sections
-        return summary
-
-    def __repr__(self) -> str:
-        return str(self)
-
-    def _repr_html_(self) -> str:
-        return as_html(self.sections)
-
-
-def _text_table(rows: list[list[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows)]
-    sides = [str.rjust if heading else str.ljust for heading in rows[0]]
-    return "\n".join(
-        "  ".join(side(cell, width) for side, cell, width in zip(sides, row, widths)).rstrip() for row in rows
-    )
 
 
 def summarise(model: "Model") -> Summary:

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from ratefit.arrays import Floats
+from ratefit.display import Section, Summary
 from ratefit.errors import RatefitError, check_share, suggestion, warn
 from ratefit.explore.explanation import prose
 from ratefit.explore.explanation.axes import Axis, axes_of, name_of
@@ -18,7 +19,6 @@ from ratefit.explore.explanation.passages import passages
 from ratefit.explore.explanation.scales import scale_of
 from ratefit.explore.samples import as_points
 from ratefit.model.model import Model, check_model
-from ratefit.model.summary import Section, Summary
 
 _WIDTH = 100
 _MOST_POINTS = 1_000

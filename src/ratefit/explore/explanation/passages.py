@@ -4,13 +4,13 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
+from ratefit.display import Section
 from ratefit.errors import listed
 from ratefit.explore.explanation.axes import AVERAGE, Axis
 from ratefit.explore.explanation.effects import Effect, partners_of
 from ratefit.explore.explanation.scales import Scale, named
 from ratefit.formula.parser import parse_expression
 from ratefit.model.model import Model
-from ratefit.model.summary import Section
 
 _MOST_LINES = 24
 _NO_ESTIMATE = {"aliased": "cannot be told apart from other terms", "unbounded": "has no finite estimate"}

@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from ratefit.actuarial.pricing.claims import attach_claims
+from ratefit.data.columns import nan_as_gap
 from ratefit.data.partitioned import PartitionedTable
 from ratefit.data.reading import ReadOptions, open_table
 from ratefit.data.scanning.parquet import is_several
@@ -39,9 +40,8 @@ def start_study(
 ) -> list[str]:
     """Write the study, never over another file, and return lines that say what it proposes."""
     output = Path(os.path.expanduser(output))
-    taken = RatefitError(f"{output} exists, and is never replaced. Choose another name with --output.")
     if os.path.lexists(output):
-        raise taken
+        raise _taken(output)
     source = path_source(data, reading)
     streamed = not isinstance(source, Table)
     if streamed and claims is not None:
@@ -63,16 +63,24 @@ def start_study(
     check_size(content)
     if (reason := obstacle(parse_study(text))) and streamed:
         notes.append(f"It will not run in partitions: {reason}, or raise RATEFIT_MEMORY.")
+    _write_new(output, content)
+    return notes
+
+
+def _taken(output: Path) -> RatefitError:
+    return RatefitError(f"{output} exists, and is never replaced. Choose another name with --output.")
+
+
+def _write_new(output: Path, content: bytes) -> None:
     try:
         with output.open("xb") as file:
             file.write(content)
     except FileExistsError:
-        raise taken from None
+        raise _taken(output) from None
     except OSError as error:
         if os.path.isfile(output):
             output.unlink()  # it was made just now, and is cut short
         raise RatefitError(f"Cannot write {output}: {error.strerror}.") from error
-    return notes
 
 
 def _whole(data: Path, reading: ReadOptions) -> Table:
@@ -150,15 +158,16 @@ def _columns(table: Table) -> tuple[dict[str, Column], dict[str, str]]:
         if values.dtype.is_nested() or values.dtype in (pl.Binary, pl.Object):
             left_out[name] = "holds neither numbers nor text"
         else:
-            columns[name] = Column(values.fill_nan(None) if values.dtype.is_float() else values)
+            columns[name] = Column(nan_as_gap(values))
     return columns, left_out
 
 
 def _outcome(columns: dict[str, Column], response: str | None, exposure: str | None, unread: dict[str, str]) -> Outcome:
     """A column in doubt that may be the outcome or its exposure must be settled first."""
     for name, reason in unread.items():
-        is_open = response is None and Column(pl.Series(name, [])).suggests("amount", "claim", "count", "target")
-        is_open |= exposure is None and Column(pl.Series(name, [])).suggests("exposure")
+        named = Column(pl.Series(name, []))
+        is_open = response is None and named.suggests("amount", "claim", "count", "target")
+        is_open |= exposure is None and named.suggests("exposure")
         if name in (response, exposure) or (is_open and "date" not in reason):
             raise RatefitError(f"{name} {reason}. Each key of [data.read] is an option of init too.")
     return find_outcome(list(columns.values()), columns.get(response or ""), columns.get(exposure or ""))
