@@ -109,7 +109,7 @@ def test_a_combination_that_was_never_seen_is_not_predicted():
     m = rf.lm("premium ~ area * I(age > 50)", DATA, where='area != "C" | age <= 50')
     assert np.isnan(m.coef["areaC:I(age > 50)TRUE"])
     assert "aliased" in m.summary()
-    with pytest.raises(rf.RatefitError, match=r"cannot predict 1 row \(the first is row 3\)"):
+    with pytest.raises(rf.RatefitError, match=r"cannot predict 1 row \(the first is row 3, counted from 1\)"):
         m.predict({"area": [None, "C", "C"], "age": [30, 30, 60]})
 
 

@@ -67,3 +67,26 @@ def test_by_learns_from_the_rows_outside_where_too(in_files, by):
     expected, parted = rf.observed_fitted(fitted(book()), by), fitted(data)
     for rows in (None, data):
         assert_same_table(rf.observed_fitted(parted, by, rows), expected)
+
+
+@pytest.mark.parametrize("where", [None, "year > median(year)"])
+def test_cautions_about_new_rows_are_those_in_memory(partitioned, where):
+    def model(formula, rows):
+        return rf.glm(formula, rows, family="poisson", exposure="exposure", where=where)
+
+    first = model("claims ~ value + weight", book().filter(pl.col("value") < 2, pl.col("weight") < 2))
+    second = model("claims ~ log(value)", book().filter(pl.col("value") < 1.5))
+    said = []
+    for rows in (book(), partitioned(book())):
+        with pytest.warns(rf.RatefitWarning) as cautions:
+            rf.double_lift(first, second, rows)
+        said.append([str(caution.message) for caution in cautions])
+    assert said[0] == said[1]
+    assert [text.count("as far as") for text in said[1]] == [2, 1]
+
+
+def test_a_row_is_numbered_only_by_its_place_in_the_data():
+    rows = pl.DataFrame({"a": list("xxyyxx"), "b": list("uuuuvv"), "y": [1.0, 2, 3, 5, 4, 7]})
+    new = pl.DataFrame({"a": list("xxy"), "b": list("uuv"), "y": [None, 1.0, 2]})
+    with pytest.raises(rf.RatefitError, match="cannot predict 1 row: "), pytest.warns(rf.RatefitWarning, match="gaps"):
+        rf.gini(rf.lm("y ~ a * b", rows), new)

@@ -1,7 +1,6 @@
 """Rows beside a model's means for them: its own rows or others, in memory or in partitions."""
 
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,31 +9,27 @@ from ratefit.arrays import Floats
 from ratefit.data.partitioned import PartitionedTable
 from ratefit.data.sources import Source
 from ratefit.data.table import Table
-from ratefit.errors import RatefitError, cautions_held, counted, warn
-from ratefit.formula.columns import named_node, subset
-from ratefit.formula.partitioned_scope import PartitionedScope
+from ratefit.errors import RatefitError, counted, warn
+from ratefit.formula.columns import subset
+from ratefit.formula.findings import Tally, tallied
 from ratefit.formula.scope import Scope
-from ratefit.formula.staging import StagedTable
 from ratefit.model.model import Model
-from ratefit.model.partitioned_sample import PartitionedSample
+from ratefit.model.partitioned_sample import Chosen, Encoder, PartitionedSample, staged_columns
 from ratefit.model.predictor import Predictor
-from ratefit.model.response import Roles
 from ratefit.model.sample import (
     Account,
     Sample,
     announce_gaps,
     check_chosen,
     check_left,
-    chosen_rows,
-    evaluated,
+    columns_read,
     make_sample,
     without_idle,
 )
-from ratefit.partitions.parts import Partitions, Parts, Whole, added
+from ratefit.partitions.parts import Partitions, Parts, Whole
 
 # The means are on the scale of the response's y.
 Compared = tuple[Sample, Floats]
-_ROWS = re.compile(r"([\d,]+) rows?\b")
 
 
 def compared(model: Model, source: Source | None, purpose: str, columns: Sequence[str] = ()) -> Parts[Compared]:
@@ -69,7 +64,7 @@ def predictions(predictor: Predictor, sample: Sample) -> Floats:
         return np.zeros(0)
     used = np.zeros(sample.table.height, bool)
     used[slice(None) if sample.rows is None else sample.rows] = True
-    rows = predictor.checked_rows(subset(sample.table, used))
+    rows = predictor.checked_rows(subset(sample.table, used), numbered=sample.size == sample.account.given)
     means = rows.spread(predictor.totals(rows, predictor.means(rows)))
     return means if sample.response.scale is None else means / sample.response.scale
 
@@ -90,44 +85,23 @@ def _announce(usable: int, left: int) -> None:
 
 def _held_out_partitions(model: Model, source: PartitionedTable, more: Sequence[str]) -> Partitions[Compared]:
     predictor, options = model.predictor, replace(model.options, base=None)
-    terms, names = predictor.coding.terms, Scope(source.empty, predictor.coding.learnt, frozen=True)
-    where = [] if options.where is None else [named_node(source.empty, options.where)]
-    roles = Roles.to_fit(names, terms, options, options.make_family())
-    columns = list(dict.fromkeys([*names.names([*terms.variables, *roles.nodes, *where]), *more]))
-    tables, learnt = source.partitions(columns).map(lambda table: StagedTable.of(table, columns)), {}
-    if where:
-        tables = tables.kept()
-        chosen_rows(scope := PartitionedScope(source.names, tables), options.where)
-        learnt = scope.learnt
+    terms, learnt = predictor.coding.terms, predictor.coding.learnt
+    columns = [*columns_read(Scope(source.empty, learnt, frozen=True), terms, options), *more]
+    tables = staged_columns(source, list(dict.fromkeys(columns)))
+    tables = tables if options.where is None else tables.kept()  # the condition learns from them first
+    encoder = replace(Encoder.of(terms.with_terms([]), options, (), source.names, tables), learnt=learnt)
 
-    def own(table: Table) -> tuple[Compared, Account, list[str]]:
-        keep, account = chosen_rows(Scope(table, learnt, frozen=True), options.where)
-        scope = Scope(table if keep is None else subset(table, keep), predictor.coding.learnt, frozen=True)
-        sample = replace(without_idle(evaluated(scope, terms.with_terms([]), options, (), account)), idle=None)
-        with cautions_held() as cautions:
-            return _predicted(predictor, sample), account, cautions
+    def own(chosen: Chosen) -> tuple[Compared, Account, Tally]:
+        sample = replace(without_idle(encoder.evaluated(chosen)), idle=None)
+        found, tally = tallied(lambda: _predicted(predictor, sample))
+        return found, chosen[1], tally
 
-    parts = tables.map(own).kept()
+    parts = tables.map(encoder.chosen).map(own).kept()
     source.check()
-    notes = parts.each(lambda part: (part[1], part[0][0].account, part[0][0].size, part[2]))
-    check_chosen(sum((note[0] for note in notes), Account()), options.where)
-    check_left(account := sum((note[1] for note in notes), Account()))
+    by_where, account, left, tally = parts.total(lambda part: (part[1], part[0][0].account, part[0][0].size, part[2]))
+    check_chosen(by_where, options.where)
+    check_left(account)
     announce_gaps(account)
-    warn_together(caution for note in notes for caution in note[3])
-    _announce(account.fitted, sum(note[2] for note in notes))
+    tally.give()
+    _announce(account.fitted, left)
     return parts.map(lambda part: part[0])
-
-
-def warn_together(cautions: Iterable[str]) -> None:
-    """Cautions that differ only in their counts of rows are given once, with the totals."""
-    counts: dict[tuple[str, ...], list[int]] = {}
-    for caution in cautions:
-        texts = [caution]
-        if caution.startswith("Extrapolating: "):  # which variables, and how far, differs between partitions
-            found = caution.removeprefix("Extrapolating: ").split("; ")
-            texts = [f"Extrapolating: {text.partition(', as far as')[0]}." for text in found]
-        for pieces in map(_ROWS.split, texts):
-            words = tuple(pieces[::2])
-            counts[words] = added(counts.get(words), [int(count.replace(",", "")) for count in pieces[1::2]])
-    for words, totals in counts.items():
-        warn("".join(word + counted(total) for word, total in zip(words, totals)) + words[-1])

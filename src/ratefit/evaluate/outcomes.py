@@ -7,11 +7,13 @@ from ratefit.data.frames import Data
 from ratefit.data.partitioned import outline
 from ratefit.data.sources import as_source
 from ratefit.data.table import Table
-from ratefit.errors import RatefitError, cautions_held, counted, warn
-from ratefit.evaluate.compared import Compared, compared, predictions, warn_together
+from ratefit.errors import RatefitError, counted, warn
+from ratefit.evaluate.compared import Compared, compared, predictions
 from ratefit.evaluate.inputs import Totals, Values, as_numbers, checked_totals, refuse_partitions, totals
 from ratefit.formula.columns import column, named_node
+from ratefit.formula.findings import Tally, tallied
 from ratefit.model.model import Model
+from ratefit.model.sample import Sample
 from ratefit.partitions.parts import Parts, Whole
 
 
@@ -69,24 +71,24 @@ def _of_model(function: str, model: Model, data: Data, *others: Model | str) -> 
         nodes = [*terms.variables, *terms.offsets, *([named_node(names, current.exposure)] if current.exposure else [])]
         columns = [name for node in nodes for name in node.columns if name in names.names]
 
-    def own(part: Compared) -> tuple[Totals, int, list[str]]:
-        sample, response = part[0], part[0].response
-        with cautions_held() as cautions:
-            if isinstance(current, str):
-                means: Floats = np.asarray(as_numbers(column(sample.table, current), current), float)
-                means = means if sample.rows is None else means[sample.rows]
-                means = means if response.scale is None else means / response.scale
-            else:
-                means = predictions(current, sample)
-        rows = totals_of(part) | {"current": totals_of((sample, means))["predicted"]}
+    def current_means(sample: Sample) -> Floats:
+        if not isinstance(current, str):
+            return predictions(current, sample)
+        means = np.asarray(as_numbers(column(sample.table, current), current), float)
+        means = means if sample.rows is None else means[sample.rows]
+        return means if sample.response.scale is None else means / sample.response.scale
+
+    def own(part: Compared) -> tuple[Totals, int, Tally]:
+        means, tally = tallied(lambda: current_means(part[0]))
+        rows = totals_of(part) | {"current": totals_of((part[0], means))["predicted"]}
         known = ~np.isnan(means)
-        return {name: values[known] for name, values in rows.items()}, int((~known).sum()), cautions
+        return {name: values[known] for name, values in rows.items()}, int((~known).sum()), tally
 
     parts = compared(model, source, f"{function}()", columns).map(own).kept()
-    left, lost, cautions = zip(*parts.each(lambda part: (len(part[0]["actual"]), *part[1:])))
-    warn_together(caution for some in cautions for caution in some)
-    if not sum(left):
+    left, lost, tally = parts.total(lambda part: (len(part[0]["actual"]), *part[1:]))
+    tally.give()
+    if not left:
         raise RatefitError("No row has a current prediction, so there is nothing to compare.")
-    if sum(lost):
-        warn(f"Left out {counted(sum(lost))} with no current prediction.")
+    if lost:
+        warn(f"Left out {counted(lost)} with no current prediction.")
     return parts.map(lambda part: part[0])

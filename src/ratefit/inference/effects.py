@@ -23,7 +23,6 @@ from ratefit.inference.contrasts import contrasts
 from ratefit.model.model import Model, check_model
 from ratefit.model.predictor import Rows
 from ratefit.model.sample import AnySample, Sample
-from ratefit.model.sample_columns import fitted_column, part_sizes
 from ratefit.partitions.parts import starts
 from ratefit.significance import critical_value
 from ratefit.threads import thread_map
@@ -193,7 +192,7 @@ def _axis(model: Model, node: Node, at: object) -> _Axis:
 
 def _column_reader(sample: AnySample | None, name: str) -> _Reader:
     def read(part: Sample) -> Numbers | Factor:
-        return from_series(fitted_column(part, name))
+        return from_series(part.column(name))
 
     if isinstance(sample, Sample):
         values = read(sample)
@@ -251,7 +250,7 @@ def _fitted_span(sample: AnySample, rows: _Reader) -> tuple[tuple[float, float],
         assert isinstance(numbers, Numbers)
         return numbers.range, _are_whole(numbers.values[-start % stride :: stride]), numbers.kind
 
-    found = sample.parts.paired(starts(part_sizes(sample)), seen).each(lambda own: own)
+    found = sample.parts.paired(starts(sample.sizes), seen).each(lambda own: own)
     ends, whole, kinds = zip(*filter(None, found))
     return (float(np.min(ends)), float(np.max(ends))), all(whole), kinds[0]
 

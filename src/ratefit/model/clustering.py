@@ -8,20 +8,20 @@ import numpy as np
 import polars as pl
 
 from ratefit.arrays import Floats, Ints
+from ratefit.data.columns import nan_as_gap
 from ratefit.data.partitioned import PartitionedTable
 from ratefit.design.clusters import cluster_products, cluster_sums, merged_products
 from ratefit.design.design import Design
 from ratefit.errors import RatefitError, counted
 from ratefit.formula.coding import Coding
-from ratefit.formula.columns import column, named_node
+from ratefit.formula.columns import column, named_node, one_column
 from ratefit.formula.keys import distinct_values
 from ratefit.formula.partitioned_scope import PartitionedScope
 from ratefit.formula.scope import Scope
-from ratefit.formula.staging import StagedTable
 from ratefit.formula.syntax import Node
-from ratefit.formula.values import Curve, to_series
+from ratefit.formula.values import to_series
 from ratefit.model.fit import AnyFit, Fit
-from ratefit.model.partitioned_sample import PartitionedSample
+from ratefit.model.partitioned_sample import PartitionedSample, staged_columns
 from ratefit.model.sample import Sample
 from ratefit.partitions.buckets import Buckets
 from ratefit.partitions.parts import Partitions
@@ -48,8 +48,7 @@ def cluster_meat(fit: AnyFit, cluster: str, scored: Scored) -> tuple[Floats, int
 
 
 def _at_fitted_rows(labels: pl.Series, sample: Sample) -> pl.Series:
-    labels = labels if sample.rows is None else labels.gather(sample.rows)
-    return labels.fill_nan(None) if labels.dtype.is_float() else labels
+    return nan_as_gap(labels if sample.rows is None else labels.gather(sample.rows))
 
 
 def _check_complete(cluster: str, gaps: int) -> None:
@@ -118,12 +117,12 @@ def _label_reader(table: PartitionedTable, cluster: str, names: list[str]) -> Ca
     """Its labels have one type in all the partitions. An expression learns from all the rows."""
     node, learnt, example = named_node(table.empty, cluster), {}, table.empty[names[0]]
     if node.kind != "name":
-        whole = PartitionedScope(table.names, table.partitions(names).map(lambda t: StagedTable.of(t, names)).kept())
-        example, learnt = _labels(whole, node, cluster), whole.learnt
+        whole = PartitionedScope(table.names, staged_columns(table, names).kept())
+        example, learnt = _labels(whole, node), whole.learnt
     dtype = _widest(example.dtype)
 
     def read(part: Sample) -> pl.Series:
-        labels = _at_fitted_rows(_labels(Scope(part.table, learnt, frozen=True), node, cluster), part)
+        labels = _at_fitted_rows(_labels(Scope(part.table, learnt, frozen=True), node), part)
         common = labels.cast(dtype, strict=False)
         alike = _widest(labels.dtype) == dtype or (labels.dtype.is_numeric() and dtype.is_numeric())
         if labels.count() and not (alike and common.cast(labels.dtype, strict=False).equals(labels)):
@@ -133,13 +132,8 @@ def _label_reader(table: PartitionedTable, cluster: str, names: list[str]) -> Ca
     return read
 
 
-def _labels(scope: Scope, node: Node, cluster: str) -> pl.Series:
-    if node.kind == "name":
-        return scope.table[node.value]
-    value = scope.column(node)
-    if isinstance(value, Curve):
-        raise node.error(f"{cluster} gives several columns, and one is needed here.")
-    return to_series(value)
+def _labels(scope: Scope, node: Node) -> pl.Series:
+    return scope.table[node.value] if node.kind == "name" else to_series(one_column(scope, node))
 
 
 def _widest(dtype: pl.DataType) -> pl.DataType:

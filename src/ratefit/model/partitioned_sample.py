@@ -1,7 +1,7 @@
 """The rows that a model is fitted to, in partitions. The source is read once, and its columns kept in small form."""
 
-from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from ratefit.design.build import typical_rows
 from ratefit.errors import cautions_held
 from ratefit.families.family import Family
 from ratefit.formula.coding import Coding, Variable
-from ratefit.formula.columns import named_node, subset
+from ratefit.formula.columns import subset
 from ratefit.formula.partitioned_scope import PartitionedScope, limited_levels, merged_levels
 from ratefit.formula.scope import Scope
 from ratefit.formula.staging import StagedTable
@@ -33,6 +33,7 @@ from ratefit.model.sample import (
     check_chosen,
     check_left,
     chosen_rows,
+    columns_read,
     evaluated,
     level_sizes,
     make_sample,
@@ -40,6 +41,9 @@ from ratefit.model.sample import (
 )
 from ratefit.partitions.parts import Partitions, added, starts
 from ratefit.solver.partitioned import PartitionedProblem
+
+# The rows that meet where=, and what became of the others.
+Chosen = tuple[StagedTable, Account]
 
 
 def any_sample(
@@ -53,28 +57,43 @@ def any_sample(
     return sample
 
 
+def staged_columns(table: PartitionedTable, columns: Sequence[str]) -> Partitions[StagedTable]:
+    return table.partitions(columns).map(lambda part: StagedTable.of(part, columns))
+
+
 @dataclass(frozen=True)
-class _Encoder:
+class Encoder:
     """From a partition's table to its sample. It goes to the partitions, and so holds no rows."""
 
     terms: Terms
     options: Options
     shared: tuple[Node, ...]
     where_learnt: dict[str, Any]
-    learnt: dict[str, Any]
-    variables: dict[Node, Variable]
+    learnt: dict[str, Any] = field(default_factory=dict)
+    variables: dict[Node, Variable] = field(default_factory=dict)
 
-    def chosen(self, table: StagedTable) -> tuple[StagedTable, Account]:
+    @classmethod
+    def of(
+        cls, terms: Terms, options: Options, shared: tuple[Node, ...], names: list[str], staged: Partitions[StagedTable]
+    ) -> "Encoder":
+        """With what where= learns from all the rows. `names` are the source's columns."""
+        if options.where is None:
+            return cls(terms, options, shared, {})
+        scope = PartitionedScope(names, staged)
+        chosen_rows(scope, options.where)
+        return cls(terms, options, shared, scope.learnt)
+
+    def chosen(self, table: StagedTable) -> Chosen:
         keep, account = chosen_rows(Scope(table, self.where_learnt, frozen=True), self.options.where)
         return table if keep is None else subset(table, keep), account  # type: ignore[return-value]
 
-    def evaluated(self, table: StagedTable) -> Sample:
-        chosen, account = self.chosen(table)
-        return evaluated(Scope(chosen, self.learnt, frozen=True), self.terms, self.options, self.shared, account)
+    def evaluated(self, chosen: Chosen) -> Sample:
+        table, account = chosen
+        return evaluated(Scope(table, self.learnt, frozen=True), self.terms, self.options, self.shared, account)
 
     def encoded(self, table: StagedTable) -> Sample:
         with cautions_held():  # they were given when the levels were learnt
-            sample = self.evaluated(table)
+            sample = self.evaluated(self.chosen(table))
         values = {node: _on_levels(value, self.variables[node]) for node, value in sample.values.items()}
         return replace(without_idle(replace(sample, values=values)), idle=None)
 
@@ -93,11 +112,11 @@ class PartitionedSample(AnySample):
     table: PartitionedTable
     columns: tuple[str, ...]
     staged: Partitions[StagedTable]
-    encoder: _Encoder
+    encoder: Encoder
     coding: Coding
     account: Account
     shared: tuple[Node, ...]
-    sizes: tuple[int, ...]
+    part_sizes: tuple[int, ...]
     repeated: int
     typical: dict[Node, float]
     changes: tuple[Callable[[Sample], Sample], ...] = ()
@@ -107,11 +126,10 @@ class PartitionedSample(AnySample):
         return self._encoded(self.staged)
 
     def parts_with(self, names: Iterable[str]) -> Partitions[Sample]:
-        """Whose tables have these columns too. If that takes a new reading, they cannot be `paired` with others."""
         columns = list(dict.fromkeys([*self.columns, *names]))
         if len(columns) == len(self.columns):
             return self.parts
-        return self._encoded(self.table.partitions(columns).map(lambda table: StagedTable.of(table, columns)))
+        return self._encoded(staged_columns(self.table, columns))
 
     def _encoded(self, tables: Partitions[StagedTable]) -> Partitions[Sample]:
         coding, typical = self.coding, self.typical
@@ -125,8 +143,8 @@ class PartitionedSample(AnySample):
         return self.table
 
     @property
-    def size(self) -> int:
-        return sum(self.sizes)
+    def sizes(self) -> tuple[int, ...]:
+        return self.part_sizes
 
     @property
     def nobs(self) -> int:
@@ -154,7 +172,7 @@ class PartitionedSample(AnySample):
             self, changes=(*self.changes, lambda part: change(part.with_coding(coding)).with_coding(part.coding))
         )
         sizes, repeated = zip(*changed.parts.each(lambda part: (part.size, part.nobs)))
-        return replace(changed, sizes=sizes, repeated=sum(repeated))
+        return replace(changed, part_sizes=sizes, repeated=sum(repeated))
 
     def narrowed(self, terms: Terms) -> "PartitionedSample":
         return replace(self.with_terms(terms), shared=self._shared_beside(terms))
@@ -213,28 +231,23 @@ def _partitioned_sample(
 ) -> PartitionedSample:
     names = Scope(table.empty)
     roles = Roles.to_fit(names, terms, options, options.make_family())
-    where = None if options.where is None else named_node(table.empty, options.where)
     names.names(terms.removed)
-    columns = tuple(names.names([*terms.variables, *roles.nodes, *shared, *filter(None, [where])]))
-    staged = table.partitions(columns).map(lambda part: StagedTable.of(part, columns)).kept()
+    columns = tuple(columns_read(names, terms, options, shared))
+    staged = staged_columns(table, columns).kept()
 
-    encoder = _Encoder(terms, options, shared, {}, {}, {})
-    if where is not None:
-        scope = PartitionedScope(table.names, staged)
-        chosen_rows(scope, options.where)
-        encoder = replace(encoder, where_learnt=scope.learnt)
+    encoder = Encoder.of(terms, options, shared, table.names, staged)
     chosen = staged.map(encoder.chosen)
     check_chosen(chosen.total(lambda part: part[1]), options.where)
     scope = PartitionedScope(table.names, chosen.map(lambda part: part[0]), roles.repeats)
     outlines = evaluated(scope, terms, options, shared, Account()).values
     encoder = replace(encoder, learnt=scope.learnt)
 
-    survey = staged.map(encoder.evaluated).total(_Survey.of)
+    survey = chosen.map(encoder.evaluated).total(_Survey.of)
     check_left(survey.account)
     rows = survey.nobs + survey.idle_repeats
     variables = {n: learn_variable(n, survey.found[n].example(outline), rows)[0] for n, outline in outlines.items()}
     encoder = replace(encoder, variables=variables)
-    sizes = _level_sizes(staged, encoder) if isinstance(options.base, str) else {}
+    sizes = _level_sizes(chosen, encoder) if isinstance(options.base, str) else {}
     coding = Coding(terms, with_bases(variables, options.base, sizes.__getitem__), scope.learnt)
     numeric = [
         node for node, outline in outlines.items() if isinstance(outline, Numbers) and not variables[node].levels
@@ -245,14 +258,14 @@ def _partitioned_sample(
     )
 
 
-def _level_sizes(staged: Partitions[StagedTable], encoder: _Encoder) -> dict[Node, Floats]:
-    def own(table: StagedTable) -> dict[Node, Floats]:
+def _level_sizes(chosen: Partitions[Chosen], encoder: Encoder) -> dict[Node, Floats]:
+    def own(part: Chosen) -> dict[Node, Floats]:
         with cautions_held():
-            sample = encoder.evaluated(table)
+            sample = encoder.evaluated(part)
         factors = {node: variable for node, variable in encoder.variables.items() if variable.levels}
         return {n: level_sizes(_on_levels(sample.values[n], v), sample.response) for n, v in factors.items()}
 
-    return staged.total(own)
+    return chosen.total(own)
 
 
 def _typical(parts: Partitions[Sample], sizes: tuple[int, ...], numeric: list[Node]) -> dict[Node, float]:

@@ -113,16 +113,17 @@ class Predictor:
         warn_of_extrapolation([beyond_range(node, variable, conformed[node]) for node, variable in variables.items()])
         return conformed
 
-    def checked_rows(self, table: Table, *, offsets: bool = True) -> Rows:
-        """New rows, all of which the fit can speak for."""
-        rows = self.rows(table, offsets=offsets)
+    def checked_rows(self, table: Table, *, numbered: bool = True) -> Rows:
+        """New rows, all of which the fit can speak for. They are `numbered` if their places are those in the data."""
+        rows = self.rows(table)
         if (unknown := rows.along(self.aliasing)).any():
             first = int(np.nanargmax(rows.spread(unknown.astype(float)))) + 1
+            place = f" (the first is row {first:,}, counted from 1)" if numbered else ""
             aliased = [
                 name for name, value in zip(self.coding.names, self.aliasing * np.isnan(self.estimates)) if value
             ]
             raise RatefitError(
-                f"The model cannot predict {counted(unknown.sum())} (the first is row {first:,}): the fitted data had "
+                f"The model cannot predict {counted(unknown.sum())}{place}: the fitted data had "
                 f"no such combination of values, which left {listed(aliased, 4)} aliased. Drop or merge those terms "
                 "and refit, or filter the rows out."
             )

@@ -1,11 +1,12 @@
 """The rows that a model is fitted to, encoded once for any number of fits."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
+import polars as pl
 
 from ratefit.arrays import Floats, Ints, Mask
 from ratefit.caching import cached_property
@@ -74,13 +75,22 @@ class AnySample(ABC):
     @abstractmethod
     def parts(self) -> "Parts[Sample]": ...
 
+    @abstractmethod
+    def parts_with(self, names: Iterable[str]) -> "Parts[Sample]":
+        """Whose tables have these columns too. If that takes a new reading, they cannot be `paired` with others."""
+
     @property
     @abstractmethod
     def source(self) -> Source: ...
 
     @property
     @abstractmethod
-    def size(self) -> int: ...
+    def sizes(self) -> tuple[int, ...]:
+        """The rows fitted in each of the `parts`."""
+
+    @property
+    def size(self) -> int:
+        return sum(self.sizes)
 
     @property
     @abstractmethod
@@ -142,6 +152,9 @@ class Sample(AnySample):
     def parts(self) -> "Whole[Sample]":
         return Whole(self)
 
+    def parts_with(self, names: Iterable[str]) -> "Whole[Sample]":
+        return self.parts
+
     @property
     def source(self) -> Table:
         return self.table
@@ -151,8 +164,8 @@ class Sample(AnySample):
         return self.values
 
     @property
-    def size(self) -> int:
-        return len(self.response.y)
+    def sizes(self) -> tuple[int]:
+        return (len(self.response.y),)
 
     @property
     def nobs(self) -> int:
@@ -180,6 +193,10 @@ class Sample(AnySample):
         places = rows if self.rows is None else self.rows[rows]
         return replace(self, rows=places, values=values, response=self.response.take(rows), idle=None, unexposed=None)
 
+    def column(self, name: str) -> pl.Series:
+        """The data's own column, at the rows fitted."""
+        return self.table[name] if self.rows is None else self.table[name].gather(self.rows)
+
     def exposures(self, rows: slice = slice(None)) -> Floats | None:
         """Each row's weight times its exposure or its `logged_offset`; None if all are 1."""
         part = self.response.take(rows)
@@ -202,18 +219,18 @@ def model_terms(formula: str, table: Source, options: Options) -> Terms:
     return expand(formula, [name for name in table.names if name not in taken])
 
 
+def columns_read(scope: Scope, terms: Terms, options: Options, shared: tuple[Node, ...] = ()) -> list[str]:
+    """By the formula, the options and the `shared` variables. All of them must exist."""
+    roles = Roles.to_fit(scope, terms, options, options.make_family())
+    where = [] if options.where is None else [named_node(scope.table, options.where)]
+    return scope.names([*terms.variables, *roles.nodes, *shared, *where])
+
+
 def make_sample(
     terms: Terms, table: Table, options: Options, shared: tuple[Node, ...] = (), *, announce: bool = True
 ) -> Sample:
     if options.where is not None:  # so that a file is not parsed once for the condition and again for the model
-        nodes = filter(None, [terms.response, *terms.variables, *terms.offsets, named_node(table, options.where)])
-        wanted = [
-            *(name for node in nodes for name in node.columns),
-            options.exposure,
-            options.weights,
-            options.repeats,
-        ]
-        table.columns(name for name in wanted if name in table.names)
+        table.columns(columns_read(Scope(table), terms, options, shared))
     chosen, account = chosen_rows(Scope(table), options.where)
     check_chosen(account, options.where)
     scope = Scope(table if chosen is None else subset(table, chosen))

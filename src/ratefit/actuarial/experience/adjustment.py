@@ -18,7 +18,6 @@ from ratefit.data.partitioned import check_unchanged
 from ratefit.errors import RatefitError, check_choice, check_count
 from ratefit.model.model import Model, check_model
 from ratefit.model.sample import Sample
-from ratefit.model.sample_columns import parts_with
 
 _LEAST_MULTIPLE = 0.25
 
@@ -104,7 +103,7 @@ def _check_age(model: Model) -> None:
         age = numbers(part.table, "age", gaps=True)
         return [np.array_equal(age, numbers(part.table, name, gaps=True), equal_nan=True) for name in attained]
 
-    agreement = np.all(parts_with(sample, attained).each(agree), axis=0)
+    agreement = np.all(sample.parts_with(attained).each(agree), axis=0)
     check_unchanged(sample.source)
     if not agreement.any():
         raise RatefitError(

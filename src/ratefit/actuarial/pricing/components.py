@@ -25,7 +25,6 @@ from ratefit.model.options import Options, exposure_is_offset
 from ratefit.model.predictor import Predictor
 from ratefit.model.response import numbers, product
 from ratefit.model.sample import Sample
-from ratefit.model.sample_columns import parts_with
 from ratefit.partitions.parts import Whole
 from ratefit.solver.solve import Solution
 
@@ -68,7 +67,7 @@ class Component:
             whole = Whole(_fitted(sample, offset, learnt))
             return Portfolio(sample.table, lambda _: whole)
         return Portfolio(
-            sample.source, lambda names: parts_with(sample, names).map(lambda part: _fitted(part, offset, learnt))
+            sample.source, lambda names: sample.parts_with(names).map(lambda part: _fitted(part, offset, learnt))
         )
 
     def exposed(self, source: Source) -> Portfolio:

@@ -14,7 +14,6 @@ from ratefit.formula.observed import Observed
 from ratefit.formula.syntax import Node
 from ratefit.formula.values import Curve, Numbers, from_series
 from ratefit.model.sample import AnySample, Sample
-from ratefit.model.sample_columns import fitted_column
 
 _TEXT = (pl.String, pl.Categorical, pl.Enum)
 
@@ -35,7 +34,7 @@ def column_levels(sample: AnySample, name: str) -> pl.Series | None:
         check_level_count(name, len(both), np.inf, MAX_CREDIBILITY_LEVELS)
         return both
 
-    found = sample.parts.total(lambda part: fitted_column(part, name).unique().drop_nulls().cast(plain), joined)
+    found = sample.parts.total(lambda part: part.column(name).unique().drop_nulls().cast(plain), joined)
     declared = found.cast(dtype, strict=False)
     return levels_of(found if declared.has_nulls() else declared)
 
@@ -44,7 +43,7 @@ def column_spread(sample: AnySample, name: str) -> Spread | None:
     """None for text."""
     if column_type(sample, name) in _TEXT:
         return None
-    return _spread(sample, lambda part: from_series(fitted_column(part, name)), np.asarray)
+    return _spread(sample, lambda part: from_series(part.column(name)), np.asarray)
 
 
 def variable_spread(sample: AnySample, node: Node, undo: Callable[[Floats], Floats]) -> Spread:
