@@ -43,7 +43,7 @@ def test_describe_as_on_one_file(ratefit, data):
 
 
 def test_describe_leaves_out_a_column_of_too_many_levels(ratefit, monkeypatch):
-    monkeypatch.setattr("ratefit.cli.describe.MOST_CELLS", 3)
+    monkeypatch.setattr("ratefit.cli.frequencies.MOST_CELLS", 3)
     found = ratefit("describe parts area fuel --json").json
     assert [each["variable"] for each in found["text"]] == ["fuel"]
     assert "Left out 'area'" in found["cautions"][0]

@@ -7,8 +7,9 @@ from ratefit.data.sources import Source
 from ratefit.errors import counted
 from ratefit.study.job import Job, check_columns
 from ratefit.study.models import Draft, draft, measures, scorable
-from ratefit.study.rows import Ledger, divided, prepared_source
+from ratefit.study.rows import Ledger, prepared_source
 from ratefit.study.schema import RegressionStudy
+from ratefit.study.splitting import divided
 from ratefit.study.wording import recorded, within
 
 

@@ -5,14 +5,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
-import numpy as np
 import polars as pl
 
 from ratefit.actuarial.pricing.claims import attach_claims
 from ratefit.data.partitioned import PartitionedTable, outline
 from ratefit.data.reading import open_table
 from ratefit.data.sources import Source, path_source
-from ratefit.data.splitting import split
 from ratefit.data.table import Table, frame_table
 from ratefit.datasets.named import example_data
 from ratefit.errors import RatefitError, listed, warn
@@ -23,8 +21,8 @@ from ratefit.reporting import DataStep, InputFile
 from ratefit.reporting.origins import total_of
 from ratefit.study.file import StudyFile
 from ratefit.study.models import checked_terms
-from ratefit.study.schema import Claims, Reading, RegressionStudy, Split, Study
-from ratefit.study.streaming import fingerprint, open_data, split_by_time
+from ratefit.study.schema import Claims, Reading, RegressionStudy, Study
+from ratefit.study.streaming import fingerprint, open_data
 from ratefit.study.wording import recorded, toml_key, within
 
 Rows = TypeVar("Rows", bound=Source)
@@ -208,16 +206,3 @@ def _with_claims(table: Table, claims: Claims, ledger: Ledger) -> Table:
     if claims.cap:
         ledger.note(f"The part of each claim above {claims.cap:,.10g}", table)
     return table
-
-
-def divided(table: Source, how: Split, seed: int) -> tuple[Source, Source]:
-    """The training rows and the test rows."""
-    with within("split"):
-        if isinstance(table, PartitionedTable):
-            return split_by_time(table, how, seed)
-        keys = table.frame([*how.stratify, *how.group, *filter(None, [how.time])])
-        place = "_" * (1 + max(map(len, keys.columns), default=0))
-        numbered = pl.DataFrame([*keys, pl.int_range(table.height, eager=True).alias(place)])
-        chosen = np.zeros(table.height, bool)
-        chosen[split(numbered, seed=seed, **how.given())[0][place].to_numpy()] = True
-    return subset(table, chosen), subset(table, ~chosen)

@@ -2,9 +2,11 @@
 
 import datetime
 import re
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, create_model, model_validator
 
 from ratefit.data.reading import ReadOptions
 from ratefit.errors import RatefitError, listed
@@ -59,22 +61,22 @@ class Section(BaseModel):
         return {name: value for name, value in self if name in self.model_fields_set and name not in others}
 
 
-class Reading(Section):
-    sheet: str | Whole | None = None
-    encoding: str | None = None
-    separator: str | None = None
-    decimal: str | None = None
-    header_row: Whole | None = None
-    skip_rows: list[Whole] = []
-    totals: bool | None = None
-    names: dict[Annotated[str, Field(pattern="^[0-9]{1,6}$")], str] = {}
-    types: dict[str, str] = {}
-    gaps: Texts = []
-    zeros: Texts = []
-    date_order: str | None = None
-    date_format: str | None = None
-    earliest_year: Whole | None = None
-    case: str | None = None
+# The reader's types as TOML has them. Those that are not here stay as they are.
+_IN_TOML: dict[Any, Any] = {
+    int | None: Whole | None,
+    str | int | None: str | Whole | None,
+    Sequence[int]: list[Whole],
+    Sequence[str]: Texts,
+    Mapping[int, str]: dict[Annotated[str, Field(pattern="^[0-9]{1,6}$")], str],
+    Mapping[str, str]: dict[str, str],
+}
+_READER_KEYS: dict[str, Any] = {
+    each.name: (_IN_TOML.get(each.type, each.type), getattr(ReadOptions(), each.name)) for each in fields(ReadOptions)
+}
+
+
+class Reading(create_model("ReaderKeys", __base__=Section, **_READER_KEYS)):  # type: ignore[misc]
+    """A key for each of the reader's options."""
 
     def options(self) -> ReadOptions:
         return ReadOptions(**self.given("names"), names={int(place): name for place, name in self.names.items()})

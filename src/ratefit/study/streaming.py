@@ -1,28 +1,19 @@
-"""A study's data in partitions: what stands in the way, and the steps that differ from those in memory."""
+"""A study's data in partitions: what stands in the way, and how it is opened."""
 
 import hashlib
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import polars as pl
-
-from ratefit.data.columns import complete_column
 from ratefit.data.opening import open_source
 from ratefit.data.partitioned import PartitionedTable
 from ratefit.data.reading import open_table
 from ratefit.data.scanning.parquet import is_several, parquet_files
 from ratefit.data.sources import Source
-from ratefit.data.splitting import split
-from ratefit.data.table import Table
 from ratefit.errors import RatefitError
-from ratefit.formula.streamed import keeping
 from ratefit.partitions.budget import memory_budget, size_text
 from ratefit.reporting import InputFile
 from ratefit.study.file import StudyFile
-from ratefit.study.schema import RegressionStudy, Split, Study, TariffStudy
-
-MOST_TIMES = 1_000_000
+from ratefit.study.schema import RegressionStudy, Study, TariffStudy
 
 
 def obstacle(study: Study) -> str | None:
@@ -77,31 +68,3 @@ def fingerprint(path: Path, rows: int, role: str) -> InputFile:
         return InputFile.of(path, rows=rows, role=role)
     lines = "".join(f"{InputFile.of(file).sha256}\n" for file in parquet_files(path))
     return InputFile(path, hashlib.sha256(lines.encode()).hexdigest(), rows, role)
-
-
-def split_by_time(table: PartitionedTable, how: Split, seed: int) -> tuple[PartitionedTable, PartitionedTable]:
-    """The training and test rows that `split` gives in memory."""
-    name = str(how.time)
-
-    def merged(*counts: pl.DataFrame) -> pl.DataFrame:
-        cells = pl.concat(counts).group_by("time").sum().sort("time")
-        if how.test_from is not None:  # only the ends are needed, to check it
-            return pl.concat([cells.head(1), cells.tail(1)])
-        if cells.height > MOST_TIMES:
-            raise RatefitError(f"{name!r} has over {MOST_TIMES:,} different times. Give test_from in place of train.")
-        return cells
-
-    def own(part: Table) -> pl.DataFrame:
-        times = complete_column(part, name).to_frame("time")
-        return merged(times.with_columns(rows=pl.lit(1, pl.Int64)))
-
-    counts, first = table.partitions([name]).total(own, merged), how.test_from
-    split(counts["time"].to_frame(name), seed=seed, **how.given())  # which checks the options
-    if first is None:
-        so_far = counts["rows"].cum_sum().to_numpy()
-        first = counts["time"][1 + int(np.argmin(np.abs(so_far[:-1] - (how.train or 0.75) * so_far[-1])))]
-
-    def earlier(part: Table) -> pl.Series:
-        return part[name].to_frame("time").select(pl.col("time") < first).to_series()
-
-    return keeping(table, [name], earlier), keeping(table, [name], lambda part: ~earlier(part))
