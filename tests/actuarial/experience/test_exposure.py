@@ -196,7 +196,7 @@ def test_records_of_one_policy_may_follow_each_other_but_not_overlap():
 @pytest.mark.parametrize(
     ("columns", "options", "message"),
     [
-        ({"exit": [None, date(2019, 5, 4), None]}, {}, r"before the entry.*\(row 2\)"),
+        ({"exit": [None, date(2019, 5, 4), None]}, {}, r"before the entry.*\(row 2, counted from 1\)"),
         ({"exit": [None, None, date(2021, 1, 1)]}, {}, r"target exit but 'exit' has a gap.*row 2"),
         ({"exit": [None, date(2019, 5, 5), None]}, {"exit_day": "excluded"}, "moment of entry.*row 2"),
         ({"issue": [None, date(2019, 5, 5), date(2019, 5, 5)]}, {}, "'issue' has a gap.*row 1"),

@@ -133,7 +133,7 @@ def test_bad_xtbml_is_named(xtbml, values, title, options, message):
 @pytest.mark.parametrize(
     ("columns", "options", "message"),
     [
-        ({"age": [40, 40]}, {}, r"more than one rate for age 40 \(rows 1, 2\)"),
+        ({"age": [40, 40]}, {}, r"more than one rate for age 40 \(rows 1, 2, counted from 1\)"),
         ({"qx": [0.5, 1.2]}, {}, "above 1 at age 41.*per=1000"),
         ({"qx": [-0.1, 0.2]}, {}, "negative at age 40"),
         ({"age": [40.5, 41]}, {}, "not a whole number"),

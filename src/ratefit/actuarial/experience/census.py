@@ -168,6 +168,7 @@ def check_overlaps(table: Table, policy: str, census: Census) -> None:
     if clashes.height:
         pairs = [f"rows {c['other']} and {c['row']} ({c['id']!r})" for c in clashes.head(5).iter_rows(named=True)]
         raise RatefitError(
-            f"Records of one {policy!r} overlap in {counted(clashes.height, 'place')}: {listed(pairs)}. Their time "
-            "would count twice. Remove duplicates, or give the day on which each record begins as entry=."
+            f"Records of one {policy!r} overlap in {counted(clashes.height, 'place')}: {listed(pairs)}, counted "
+            "from 1. Their time would count twice. Remove duplicates, or give the day on which each record begins as "
+            "entry=."
         )

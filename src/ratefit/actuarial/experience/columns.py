@@ -57,7 +57,9 @@ def refuse(bad: Mask, fault: str, way_out: str = "Correct them or leave them out
     if bad.any():
         rows = np.flatnonzero(bad)
         more = ", ..." if len(rows) > 8 else ""
-        raise RatefitError(f"{fault} in {counted(len(rows))} (row {listed(rows[:8] + 1)}{more}). {way_out}")
+        raise RatefitError(
+            f"{fault} in {counted(len(rows))} (row {listed(rows[:8] + 1)}{more}, counted from 1). {way_out}"
+        )
 
 
 def numbers(table: Table, name: str, *, gaps: bool = False) -> Floats:

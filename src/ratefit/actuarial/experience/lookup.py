@@ -78,6 +78,6 @@ def check_distinct(cells: pl.DataFrame, way_out: str) -> None:
         first = twice.group_by(keys, maintain_order=True).agg("row").row(0, named=True)
         rows = listed(first.pop("row"))
         raise RatefitError(
-            f"The table has more than one rate for {cell_label(first)} (rows {rows}); {twice.height:,} of its rates "
-            f"share their key. {way_out}"
+            f"The table has more than one rate for {cell_label(first)} (rows {rows}, counted from 1); "
+            f"{twice.height:,} of its rates share their key. {way_out}"
         )

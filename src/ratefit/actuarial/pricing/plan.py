@@ -42,14 +42,13 @@ class Exhibits(dict[str, pl.DataFrame]):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RatingPlan:
-    """What `rating_plan` returns. The premium per unit of exposure is the base rate times one entry of each table.
+    """A tariff, from `rating_plan`. The premium per unit of exposure is the base rate times one entry of each table.
 
-    `steps` multiply to the base rate. The first of `rating_tables` has no axes, and holds the base rate's probes.
-    `sources` are the files that it was fitted from, which it will not write over.
+    `steps` multiply to the base rate. `sources` are the files that it was fitted from, which it will not write over.
     """
 
     steps: dict[str, float]
-    rating_tables: tuple[RatingTable, ...]
+    rating_tables: tuple[RatingTable, ...]  # the first has no axes, and holds the base rate's probes
     inputs: dict[str, Input]
     held: dict[str, Any]
     formulas: dict[str, str]
@@ -95,7 +94,10 @@ class RatingPlan:
         return list(dict.fromkeys(each for axis in axes for each in axis.expressions))
 
     def predict(self, data: Data) -> Floats:
-        """Each row's premium per unit of exposure; NaN where it has a gap, or a level with no finite estimate."""
+        """Each row's premium per unit of exposure; NaN where it has a gap, or a level with no finite estimate.
+
+        An unknown level, or a combination that the models never saw, is an error.
+        """
         values, complete = evaluate(self.expressions, with_held(as_table(data, "A rating plan's predict()"), self.held))
         values = {each: conform(each.node, each.variable, value) for each, value in values.items()}
         beyond = (beyond_range(each.node, each.variable, value) for each, value in values.items())
@@ -107,9 +109,9 @@ class RatingPlan:
         if len(unknown := places[aliased & ~lacking]):
             names = [table.name for table in self.rating_tables[1:] if is_flagged(table.aliased).any()]
             raise RatefitError(
-                f"The plan cannot price {counted(len(unknown))} (the first is row {unknown[0] + 1:,}): the fitted data "
-                f"had no such combination of {listed(names) or 'values'}. Merge levels, give the cell a value with "
-                "selected=, or filter the rows out."
+                f"The plan cannot price {counted(len(unknown))} (the first is row {unknown[0] + 1:,}, counted from 1): "
+                f"the fitted data had no such combination of {listed(names) or 'values'}. Merge levels, give the cell "
+                "a value with selected=, or filter the rows out."
             )
         if lacking.any():
             warn(
