@@ -21,7 +21,7 @@ NOTICE = "<!-- Made from the docstrings by docs/tools/reference.py. Edit those, 
 
 # Each page's title, its guide, and the parts of the package that it covers.
 PAGES = {
-    "models": ("Models", "fitting", ("model", "loading", "scoring", "estimator", "errors")),
+    "models": ("Models", "fitting", ("model", "loading", "scoring", "estimator", "errors", "display")),
     "inference": ("Tests and diagnostics", "inference", ("inference", "significance")),
     "evaluation": ("Evaluation", "evaluation", ("evaluate", "data.splitting", "data.resampling")),
     "data": ("Files and example data", "reading", ("data", "datasets")),

@@ -27,9 +27,10 @@ from ratefit.model.summary import summarise
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
-    """What `lm`, `glm`, `rlm`, `rq` and `given` return. Whatever works on a model, such as `anova`, is a function.
+    """A regression model, as `lm`, `glm`, `rlm`, `rq` and `given` return. `predict()` gives its fitted values.
 
-    `steps` is the record of a stepwise selection, and `penalised` that of any penalties.
+    Whatever works on a model, such as `anova`, is a function. `steps` is the record of a stepwise selection, and
+    `penalised` that of any penalties.
     """
 
     options: Options
@@ -153,7 +154,7 @@ class Model:
 
     @property
     def deviance(self) -> float:
-        """For least squares, the residual sum of squares."""
+        """The residual deviance: for least squares, the residual sum of squares."""
         return self.statistic("deviance")
 
     @property
@@ -188,7 +189,7 @@ class Model:
 
     @property
     def df_residual(self) -> float:
-        """A whole number unless the model is penalised."""
+        """The residual degrees of freedom, `nobs` less `edf`: a whole number unless the model is penalised."""
         return self.nobs - self.edf
 
     @property
@@ -253,7 +254,7 @@ class Model:
         return tables.tidy(self, errors, level if intervals or level != 0.95 else None, exponentiate)
 
     def glance(self) -> pl.DataFrame:
-        """One row for the model."""
+        """The statistics of the whole model, such as its deviance and AIC, as one row."""
         return pl.DataFrame([tables.glance(self)])
 
     def augment(self) -> pl.DataFrame:

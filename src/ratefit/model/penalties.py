@@ -13,7 +13,9 @@ TERM_COLUMNS = {"term": pl.String, "penalty": pl.String} | dict.fromkeys(("edf",
 
 @dataclass(frozen=True)
 class ElasticNet:
-    """Minimise deviance / (2 · total weight) + strength · Σ (l1_ratio · |β| + (1 - l1_ratio) · β² / 2), as glmnet does.
+    """A penalty for `glm`: the lasso, ridge regression, or a mixture of the two.
+
+    Minimise deviance / (2 · total weight) + strength · Σ (l1_ratio · |β| + (1 - l1_ratio) · β² / 2), as glmnet does.
 
     The intercept and any s() and cred() terms are left out of the sum.
 

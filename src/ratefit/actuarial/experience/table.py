@@ -16,7 +16,9 @@ from ratefit.errors import RatefitError, check_choice
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RateTable:
-    """What `read_table` returns. `rates` has the `keys`, then the attained `age`, `policy_year` and `qx`.
+    """A standard table of rates, from `read_table`.
+
+    `rates` has the `keys`, then the attained `age`, `policy_year` and `qx`.
 
     `policy_year` counts from 1 and is null for an aggregate or ultimate rate. A table by policy year alone, such as
     one of lapses, has null ages and no `age_basis`. `sources` are the files that it came from.

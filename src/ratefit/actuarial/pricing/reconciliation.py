@@ -8,7 +8,11 @@ from ratefit.actuarial.pricing.components import Component
 
 @dataclass(frozen=True)
 class Reconciliation:
-    """Over the policies fitted, as they were: before any hold, selection, loading or trend. None where not known."""
+    """A plan's modelled totals beside the actual ones.
+
+    They are over the policies fitted, as they were: before any hold, selection, loading or trend.
+    None where not known.
+    """
 
     exposure: float | None = None
     actual: float | None = None

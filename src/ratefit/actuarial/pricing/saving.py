@@ -1,4 +1,4 @@
-"""The saved plan: versioned JSON with no row of data and no code. docs/exports.md describes it."""
+"""The saved plan: versioned JSON with no row of data and no code. docs/formats.md describes it."""
 
 import datetime
 import math

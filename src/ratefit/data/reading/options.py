@@ -16,7 +16,9 @@ TYPES = ("text", "number", "integer", "date", "boolean")
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
-    """None leaves a decision to the reader. Rows and columns count from 1, as in a spreadsheet.
+    """The options of `read` and `scan`.
+
+    None leaves a decision to the reader. Rows and columns count from 1, as in a spreadsheet.
 
     sheet: a workbook's sheet, by name or position.
     encoding: of a text file, such as "cp1251".
