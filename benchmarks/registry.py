@@ -114,11 +114,9 @@ def untimed(reason, names, prefix=""):
 
 
 def public_names():
-    from typer.main import get_command
-
     from ratefit.cli.app import application
 
-    names = {f"ratefit {command}" for command in get_command(application()).commands}
+    names = {f"ratefit {command}" for command in application().commands}
     for name in rf.__all__:
         thing = getattr(rf, name)
         if inspect.ismodule(thing):
