@@ -250,3 +250,12 @@ def test_a_curve_for_each_level_is_drawn_as_an_interaction(write, book):
     page = write(rf.glm("claims ~ s(driver_age, by = fuel)", book[0], **POISSON))
     assert not page.failures
     assert "It has an effect for each level of fuel" in page.text and "Interaction fuel:s(driver_age)" in page.text
+
+
+def test_a_level_is_stated_in_words_whatever_its_name(write):
+    plans = ["Annual", "In full", "Monthly"] * 30
+    random = np.random.default_rng(2)
+    y = random.normal(size=90) + 5 * (np.array(plans) == "In full")
+    page = write(rf.lm("y ~ plan + x", {"plan": plans, "x": random.normal(size=90), "y": y}))
+    assert "Where plan is In full rather than Annual, the mean of y is" in page.text
+    assert "In full, against" not in page.text

@@ -9,11 +9,11 @@ from ratefit import inference, plot
 from ratefit.actuarial.pricing import consistency
 from ratefit.errors import cautions_held, counted
 from ratefit.evaluate import binned_residuals
-from ratefit.explore.explanation.explain import Explanation
+from ratefit.explore.explanation.checks import Finding
+from ratefit.explore.explanation.findings import Findings
 from ratefit.formula.terms import Term, label
 from ratefit.model.model import Model
 from ratefit.reporting import cells
-from ratefit.reporting.advice import without_code
 from ratefit.reporting.document import SIGNIFICANT, Document
 from ratefit.reporting.factors import MOST_DRAWN
 from ratefit.reporting.specification import is_testable, plain
@@ -30,7 +30,7 @@ _DOUBTS = {
 }
 
 
-def write_checks(page: Document, model: Model, explanation: Explanation | None, *, lives: bool = False) -> None:
+def write_checks(page: Document, model: Model, findings: Findings | None, *, lives: bool = False) -> None:
     """Rows that are single `lives` have no residuals worth judging, since a claim cuts a row's own exposure short."""
     if model.any_fit is None:
         return
@@ -40,8 +40,8 @@ def write_checks(page: Document, model: Model, explanation: Explanation | None, 
     else:
         with page.attempt("The residuals"):
             _residuals(page, model)
-    if explanation is not None:
-        _assumptions(page, model, explanation.checks.filter((pl.col("assumption") != "Variance") | (not lives)))
+    if findings is not None:
+        _assumptions(page, model, [c for c in findings.checks if not (lives and c.assumption == "Variance")])
     if not is_testable(model, shrunk=True):
         untested = (
             "The assumptions, influence, collinearity and missed interactions were not tested: the tests do not hold "
@@ -88,23 +88,25 @@ def _residuals(page: Document, model: Model) -> None:
         page.figure("Residuals row by row", lambda: plot.diagnostics(model), "Numbers are rows, counted from 0.")
 
 
-def _assumptions(page: Document, model: Model, checks: pl.DataFrame) -> None:
+def _assumptions(page: Document, model: Model, checks: list[Finding]) -> None:
     page.heading("Assumptions and dispersion")
-    checks = checks.filter(pl.col("verdict") != "not assumed")
+    checks = [check for check in checks if check.verdict != "not assumed"]
+    doubted = [check.assumption for check in checks if check.verdict == "doubtful"]
     page.table(
         "",
         [
-            cells.words("Assumption", checks["assumption"]),
-            cells.words("Verdict", (verdict.replace(" ", "\N{NO-BREAK SPACE}") for verdict in checks["verdict"])),
-            cells.words("Evidence", map(without_code, checks["text"])),
+            cells.words("Assumption", (check.assumption for check in checks)),
+            cells.words("Verdict", (check.verdict.replace(" ", "\N{NO-BREAK SPACE}") for check in checks)),
+            cells.words("Evidence", (check.plain for check in checks)),
         ],
-        "With many rows, a departure can be clear and yet too small to matter." * ("doubtful" in checks["verdict"]),
+        "With many rows, a departure can be clear and yet too small to matter." * bool(doubted),
     )
-    for assumption in checks.filter(verdict="doubtful")["assumption"]:
-        page.flag(_DOUBTS.get(assumption, f"{assumption} is in doubt."))
-    for assumption in checks.filter(pl.col("text").str.starts_with("Not checked."))["assumption"]:
-        page.flag(f"The check of {assumption.lower()} could not be made.")
-    untested = "not checked" in checks.filter(assumption="Variance")["verdict"]
+    for assumption in doubted:
+        page.flag(_DOUBTS[assumption])
+    for check in checks:
+        if check.failed:
+            page.flag(f"The check of {check.assumption.lower()} could not be made.")
+    untested = any(check.assumption == "Variance" and check.verdict == "not checked" for check in checks)
     if untested and is_testable(model, shrunk=True) and not model.predictor.family.estimates_dispersion:
         with cautions_held():  # the table says that it is no test
             dispersion = inference.dispersion_test(model).dispersion if model.df_residual >= 1 else np.nan

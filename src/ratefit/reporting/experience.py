@@ -43,13 +43,13 @@ def write_experience(page: Document, study: Experience, test: Source | None, per
     if (model := study.model) is not None:
         page.chapter("Regression against the table", about="Regression")
         page.say("The model multiplies the table's expected claims, so its relativities are adjustments to the table.")
-        explanation = explained(page, model)
-        specification.write_form(page, model, explanation, effects=True)
+        findings = explained(page, model)
+        specification.write_form(page, model, findings, effects=True)
         specification.write_selection(page, model)
         specification.write_penalties(page, model)
         specification.write_terms(page, model)
         specification.write_coefficients(page, model)
-        checks.write_checks(page, model, explanation, lives=bool((column(data, study.actual) <= 1).all()))
+        checks.write_checks(page, model, findings, lives=bool((column(data, study.actual) <= 1).all()))
         holdout.write_holdout(page, model, test, headline=False)
         checks.write_consistency(page, model, periods)
     if study.age is not None:

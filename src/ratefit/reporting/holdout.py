@@ -115,11 +115,10 @@ def write_holdout(page: Document, model: Model, test: Source | None, *, headline
             own = compared(model, None, "report()").map(totals_of)
             if np.allclose(_moments(own), _moments(scored.parts), rtol=1e-9, atol=0):
                 page.flag("The held-out rows seem to be the very rows fitted. If so, they are no independent test.")
-        if model.options.method in ("rq", "rlm"):
+        mean = model.options.method not in ("rq", "rlm")
+        if not mean:
             page.say("This kind of model does not aim at the mean, so the totals are not expected to agree.")
-        write_scores(
-            page, scored, response_name(model), headline=headline, mean=model.options.method not in ("rq", "rlm")
-        )
+        write_scores(page, scored, response_name(model), headline=headline, mean=mean)
         return scored
     return None
 

@@ -8,8 +8,8 @@ import numpy as np
 from ratefit import inference, plot
 from ratefit.data.sources import Source
 from ratefit.errors import RatefitError
-from ratefit.explore import explain
-from ratefit.explore.explanation.explain import Explanation
+from ratefit.explore.explanation.axes import axes_of
+from ratefit.explore.explanation.findings import Findings, findings_of
 from ratefit.model.model import Model
 from ratefit.model.tables import is_least_squares
 from ratefit.partitions.parts import Whole
@@ -23,9 +23,9 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def explained(page: Document, model: Model) -> Explanation | None:
+def explained(page: Document, model: Model) -> Findings | None:
     with page.attempt("The explanation, with its tests of the assumptions,"):
-        return explain(model)
+        return findings_of(model, axes_of(model, {}), {}, 0.95)
     return None
 
 
@@ -33,13 +33,13 @@ def write_model(
     page: Document, model: Model, test: Source | None, periods: str | None, *, in_plan: bool = False
 ) -> Scored | None:
     """A rating plan shows the relativities of its models itself, on its own bases."""
-    explanation = explained(page, model)
-    specification.write_form(page, model, explanation, effects=not in_plan)
+    findings = explained(page, model)
+    specification.write_form(page, model, findings, effects=not in_plan)
     specification.write_selection(page, model)
     specification.write_penalties(page, model)
     specification.write_terms(page, model)
     (factors.write_observed if in_plan else factors.write_factors)(page, model, holdout.ample(model, test))
-    checks.write_checks(page, model, explanation)
+    checks.write_checks(page, model, findings)
     scored = holdout.write_holdout(page, model, test, headline=not page.about)
     checks.write_consistency(page, model, periods)
     specification.write_coefficients(page, model)

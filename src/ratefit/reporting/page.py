@@ -98,15 +98,20 @@ def _opened(subject: Subject) -> Subject:
     """With its data read, once, and its columns checked."""
     if isinstance(subject, Experience):
         data, by = as_table(subject.data, "report() of an Experience"), as_names("by", subject.by or None)
-        for name in filter(None, [subject.actual, subject.expected, *by, subject.age, subject.amount, subject.cluster]):
-            data.require(named_node(data, name).columns)
-        return replace(subject, data=data, by=by)
+        study = replace(subject, data=data, by=by)
+        data.require(_study_columns(study))
+        return study
     if isinstance(subject, Tariff):
         if not isinstance(subject.plan, RatingPlan):
             raise RatefitError("A Tariff takes the plan first and then its models: Tariff(plan, frequency, severity).")
         policies = None if subject.policies is None else as_table(subject.policies, "report() of a Tariff's policies")
         return replace(subject, policies=policies, segments=as_names("segments", subject.segments or None))
     return subject
+
+
+def _study_columns(study: Experience) -> list[str]:
+    texts = filter(None, [study.actual, study.expected, *study.by, study.age, study.amount, study.cluster])
+    return [name for text in texts for name in named_node(study.data, text).columns]
 
 
 def _models(subject: object) -> dict[str, Model]:
@@ -172,8 +177,7 @@ def _data(subject: Subject, models: Mapping[str, Model], test: Source | None) ->
         name if len(models) > 1 else "Rows given": m.any_fit.sample.source for name, m in models.items() if m.any_fit
     }
     if isinstance(subject, Experience):
-        texts = [subject.actual, subject.expected, *subject.by, subject.age, subject.amount, subject.cluster]
-        used += [name for text in texts if text for name in named_node(subject.data, text).columns]
+        used += _study_columns(subject)
         tables = {"Rows given": subject.data}
     tables |= {"Held-out rows": test} if test else {}
     return {

@@ -8,13 +8,12 @@ import polars as pl
 
 from ratefit import inference, plot
 from ratefit.errors import counted, listed
-from ratefit.explore.explanation.explain import Explanation
+from ratefit.explore.explanation.findings import Findings
 from ratefit.formula.levels import UNSEEN
 from ratefit.inference.effects import RATIOS
 from ratefit.model.model import Model
 from ratefit.model.tables import is_least_squares
 from ratefit.reporting import cells
-from ratefit.reporting.advice import without_code
 from ratefit.reporting.cells import fixed, number
 from ratefit.reporting.document import SIGNIFICANT, Document
 from ratefit.reporting.factors import MOST_DRAWN, factor_name, response_name
@@ -50,7 +49,7 @@ def plain(model: Model, labels: pl.Series) -> list[str]:
     return [model.predictor.coding.shortened(name) for name in renamed]
 
 
-def write_form(page: Document, model: Model, explanation: Explanation | None, *, effects: bool) -> None:
+def write_form(page: Document, model: Model, findings: Findings | None, *, effects: bool) -> None:
     page.section("Specification")
     page.say(model.penalised.formula if model.penalised else model.formula, "code")
     options, squares = model.options, is_least_squares(model)
@@ -78,8 +77,8 @@ def write_form(page: Document, model: Model, explanation: Explanation | None, *,
     if np.isfinite(model.deviance) and not squares:
         page.say("Deviance measures misfit; AIC and BIC add a charge for each coefficient. Lower is better.", "small")
     _summarise(page, model)
-    if explanation and effects:
-        _in_words(page, model, explanation)
+    if findings and effects:
+        _in_words(page, findings)
 
 
 def _summarise(page: Document, model: Model) -> None:
@@ -95,18 +94,16 @@ def _summarise(page: Document, model: Model) -> None:
         page.flag("The model came without its data, so its fit and its assumptions were not checked here.")
 
 
-def _in_words(page: Document, model: Model, explanation: Explanation) -> None:
-    """The sentences, less those about tables, and about one level picked from very many."""
-    variables = model.predictor.coding.variables
-    wide = [node for node, variable in variables.items() if len(variable.levels) > MOST_DRAWN]
-    unwanted = ("Those are the", *(f"Where {name} is" for node in wide for name in (node.text, *node.columns)))
-    parts = explanation.sections.get("Effects", [])
-    texts = (re.sub(r"\s*In full\b.*:$", "", without_code(part)) for part in parts if isinstance(part, str))
-    sentences = [text for text in texts if text and not text.endswith(":") and not text.startswith(unwanted)]
-    if len(sentences) > 1:
+def _in_words(page: Document, findings: Findings) -> None:
+    """With no example of one level picked from very many."""
+    sentences = []
+    for passage in findings.passages:
+        wide = passage.axis.kind == "levels" and len(passage.axis.labels) > MOST_DRAWN
+        sentences.append(" ".join(filter(None, [*passage.notes, "" if wide else passage.example])))
+    if findings.preface and any(sentences):
         page.heading("In words")
-        page.say(sentences[0])
-        page.bullets(sentences[1:])
+        page.say(findings.preface)
+        page.bullets(filter(None, sentences))
 
 
 def write_terms(page: Document, model: Model) -> None:

@@ -22,7 +22,7 @@ from ratefit.solver.problem import weighted_sum
 THRESHOLD = 0.05
 _ROWS_FOR_NORMAL_ESTIMATES = 50  # to each coefficient
 _MOST_REPEATED_ROWS = 10_000_000
-_CLUSTERS = "Rows of one policyholder, branch or region may be related in any order; tidy(cluster=...) allows for that."
+_CLUSTERS = "Rows of one policyholder, branch or region may be related in any order"
 
 
 @dataclass(frozen=True)
@@ -36,11 +36,25 @@ class Check:
     text: str
 
 
-def checks_of(model: Model) -> list[Check]:
+@dataclass(frozen=True)
+class Finding(Check):
+    """`plain` is the text for a reader who writes no code. It `failed` if the test was due and could not be made."""
+
+    plain: str
+    failed: bool = False
+
+    def adding(self, text: str, plain: str | None = None) -> "Finding":
+        return replace(self, text=f"{self.text} {text}", plain=f"{self.plain} {plain or text}")
+
+    def advising(self, text: str, plain: str | None = None) -> "Finding":
+        return self.adding(text, plain) if self.verdict == "doubtful" else self
+
+
+def checks_of(model: Model) -> list[Finding]:
     fit, squares = model.any_fit, model.predictor.family.is_least_squares
     if fit is None or model.options.method not in ("lm", "glm") or model.account.resampled or _selects(model):
         return _unchecked(model)
-    checks: dict[str, Callable[[Model, AnyFit], Check]] = {
+    checks: dict[str, Callable[[Model, AnyFit], Finding]] = {
         "Linearity": _linearity,
         "Variance": _constant_variance if squares else _family_variance,
         "Independence": _serial_correlation if squares else _independence,
@@ -51,7 +65,7 @@ def checks_of(model: Model) -> list[Check]:
         try:
             found.append(check(model, fit))
         except RatefitError as error:
-            found.append(_untested(assumption, f"Not checked. {error}"))
+            found.append(_failed(assumption, str(error)))
     return found
 
 
@@ -59,34 +73,50 @@ def _selects(model: Model) -> bool:
     return model.penalised is not None and model.penalised.selects
 
 
-def _untested(assumption: str, text: str, verdict: str = "not checked") -> Check:
-    return Check(assumption, verdict, None, None, text)
+def _untested(assumption: str, text: str, verdict: str = "not checked") -> Finding:
+    return Finding(assumption, verdict, None, None, text, text)
 
 
-def _tested(assumption: str, test: Test, against: str, otherwise: str, matters: str = "") -> Check:
+def _failed(assumption: str, reason: str, plain: str | None = None) -> Finding:
+    return replace(_untested(assumption, "Not checked."), failed=True).adding(reason, plain)
+
+
+def _penalised(assumption: str) -> Finding:
+    return _failed(
+        assumption,
+        "The test does not hold with s() or cred(), so look at plot.residuals() instead.",
+        "The test does not hold with smooth or credibility terms, so judge by the residuals above.",
+    )
+
+
+def _tested(assumption: str, test: Test, against: str, otherwise: str) -> Finding:
     """The findings are clauses, which the test's name and p-value then close."""
     if np.isnan(test.p_value):
         raise RatefitError(f"The {test.name} has no result for these rows.")
     doubtful = test.p_value < THRESHOLD
     p = "p < 0.001" if test.p_value < 0.001 else f"p = {test.p_value:.2g}"
-    text = f"{against if doubtful else otherwise} ({test.name}, {p}). {matters}".strip()
-    return Check(assumption, "doubtful" if doubtful else "no evidence against", test.name, test.p_value, text)
+    text = f"{against if doubtful else otherwise} ({test.name}, {p})."
+    return Finding(assumption, "doubtful" if doubtful else "no evidence against", test.name, test.p_value, text, text)
 
 
-def _with_advice(check: Check, advice: str) -> Check:
-    return replace(check, text=f"{check.text} {advice}") if check.verdict == "doubtful" else check
+def _with_clusters(check: Finding) -> Finding:
+    return check.adding(
+        f"{_CLUSTERS}; tidy(cluster=...) allows for that.",
+        f"{_CLUSTERS}, and the intervals here do not allow for that.",
+    )
 
 
-def _independence(model: Model, fit: AnyFit) -> Check:
+def _independence(model: Model, fit: AnyFit) -> Finding:
     text = "The intervals assume independent rows, which was not checked: it rests on how the rows were collected."
-    return _untested("Independence", text if model.penalised else f"{text} {_CLUSTERS}")
+    check = _untested("Independence", text)
+    return check if model.penalised else _with_clusters(check)
 
 
-def _no_normality() -> Check:
+def _no_normality() -> Finding:
     return _untested("Normality", "The model does not assume normal errors.", "not assumed")
 
 
-def _unchecked(model: Model) -> list[Check]:
+def _unchecked(model: Model) -> list[Finding]:
     linearity = "Every effect above needs the formula to have the right shape over the range in which it is used."
     variance = (
         "Intervals would need the errors to have the same spread in every row, which a right mean does not ensure."
@@ -124,12 +154,7 @@ def _require_residuals(model: Model, fit: AnyFit) -> None:
         raise RatefitError("Some coefficients have no finite estimate.")
 
 
-def _require_unpenalised(model: Model) -> None:
-    if model.penalised is not None:
-        raise RatefitError("The test does not hold with s() or cred(), so look at plot.residuals() instead.")
-
-
-def _linearity(model: Model, fit: AnyFit) -> Check:
+def _linearity(model: Model, fit: AnyFit) -> Finding:
     coding = fit.sample.coding
     if (
         len(coding.terms.variables) < 2
@@ -137,7 +162,8 @@ def _linearity(model: Model, fit: AnyFit) -> Check:
         and not coding.terms.offsets
     ):
         return _untested("Linearity", "Each group has a mean of its own, so no shape is assumed.", "not assumed")
-    _require_unpenalised(model)
+    if model.penalised:
+        return _penalised("Linearity")
     test = reset_test(model) if fit.family.is_least_squares else _link_test(model, fit)
     check = _tested(
         "Linearity",
@@ -145,7 +171,7 @@ def _linearity(model: Model, fit: AnyFit) -> Check:
         "The residuals curve with the fitted values",
         "The residuals show no clear curve against the fitted values",
     )
-    return _with_advice(check, "The effects above may then be off in places. Try a spline, a log or an interaction.")
+    return check.advising("The effects above may then be off in places. Try a spline, a log or an interaction.")
 
 
 def _link_test(model: Model, fit: AnyFit) -> Test:
@@ -173,19 +199,23 @@ def _is_binary(fit: AnyFit) -> bool:
     return fit.family.is_binomial and all(fit.sample.parts.each(is_binary))
 
 
-def _constant_variance(model: Model, fit: AnyFit) -> Check:
-    _require_unpenalised(model)
+def _constant_variance(model: Model, fit: AnyFit) -> Finding:
+    if model.penalised:
+        return _penalised("Variance")
     check = _tested(
         "Variance",
         breusch_pagan(model),
         "The spread of the residuals changes with the predictors",
         "The spread of the residuals shows no clear change with the predictors",
     )
-    smearing = ' So can predict(type="original").' * (model.smearing is not None)
-    return _with_advice(check, f'That biases no effect, but the intervals can mislead: see tidy(vcov="HC3").{smearing}')
+    harm = "That biases no effect, but the intervals can mislead"
+    check = check.advising(f'{harm}: see tidy(vcov="HC3").', f"{harm}: robust standard errors would allow for it.")
+    if model.smearing is None:
+        return check
+    return check.advising('So can predict(type="original").', "Predictions on the original scale can mislead too.")
 
 
-def _family_variance(model: Model, fit: AnyFit) -> Check:
+def _family_variance(model: Model, fit: AnyFit) -> Finding:
     if _is_binary(fit):
         return _untested("Variance", "The variance of a yes or no follows from its probability.", "not assumed")
     if fit.family.estimates_dispersion:
@@ -198,14 +228,13 @@ def _family_variance(model: Model, fit: AnyFit) -> Check:
         excess = f" If the excess is real, the intervals above are {narrow}." * (test.dispersion > 1.1)
         return _untested("Variance", f"{size}, but too many rows expect less than one event to test it.{excess}")
     quasi = "quasibinomial" if fit.family.is_binomial else "quasipoisson"
-    advice = (
-        f"The intervals above are then {narrow}, and an effect may only seem clear. "
-        f'Try family="{quasi}", or look for a missing predictor.'
-    )
-    return _with_advice(_tested("Variance", test, size, f"{size}, which is no clear excess"), advice)
+    check = _tested("Variance", test, size, f"{size}, which is no clear excess")
+    check = check.advising(f"The intervals above are then {narrow}, and an effect may only seem clear.")
+    advice = "Try {}, or look for a missing predictor."
+    return check.advising(advice.format(f'family="{quasi}"'), advice.format(f"the {quasi} family"))
 
 
-def _variance_trend(model: Model, fit: AnyFit) -> Check:
+def _variance_trend(model: Model, fit: AnyFit) -> Finding:
     """Koenker's n·R², with the fitted mean's logarithm, or the mean itself if it can be negative, as regressor."""
     _require_residuals(model, fit)
     parts = [part for part in fit.parts.each(_trend_moments) if part is not None]
@@ -222,8 +251,10 @@ def _variance_trend(model: Model, fit: AnyFit) -> Check:
         f"As the mean rises, the variance {'outgrows' if moments[0, 1] > 0 else 'lags'} the {model.family} family's",
         f"The variance shows no clear drift from the {model.family} family's as the mean rises",
     )
-    robust = "" if model.penalised else 'see tidy(vcov="HC3"), or '
-    return _with_advice(check, f"The intervals can then mislead: {robust}try another family.")
+    advice = "The intervals can then mislead: {}try another family."
+    if model.penalised:
+        return check.advising(advice.format(""))
+    return check.advising(advice.format('see tidy(vcov="HC3"), or '), advice.format("use robust standard errors, or "))
 
 
 def _trend_moments(part: Fit) -> tuple[int, Floats, Floats, tuple[float, float]] | None:
@@ -237,8 +268,9 @@ def _trend_moments(part: Fit) -> tuple[int, Floats, Floats, tuple[float, float]]
     return part.sample.nobs, centres, (pair if repeats is None else pair * repeats) @ pair.T, (mu.min(), mu.max())
 
 
-def _serial_correlation(model: Model, fit: AnyFit) -> Check:
-    _require_unpenalised(model)
+def _serial_correlation(model: Model, fit: AnyFit) -> Finding:
+    if model.penalised:
+        return _penalised("Independence")
     _in_memory(fit)
     test = durbin_watson(model, alternative="two-sided")
     check = _tested(
@@ -247,11 +279,11 @@ def _serial_correlation(model: Model, fit: AnyFit) -> Check:
         f"In the data's order, neighbouring residuals have a correlation of about {1 - test.statistic / 2:.2g}",
         "In the data's order, neighbouring residuals show no clear correlation",
     )
-    check = _with_advice(check, "If that order is time or place, the intervals can mislead; sorting can also cause it.")
-    return replace(check, text=f"{check.text} {_CLUSTERS}")
+    check = check.advising("If that order is time or place, the intervals can mislead; sorting can also cause it.")
+    return _with_clusters(check)
 
 
-def _normality(model: Model, fit: AnyFit) -> Check:
+def _normality(model: Model, fit: AnyFit) -> Finding:
     _require_residuals(model, fit)
     fit = _in_memory(fit)
     errors, repeats = pearson_residuals(fit), fit.sample.response.repeats
@@ -266,5 +298,5 @@ def _normality(model: Model, fit: AnyFit) -> Check:
         f"The residuals, with {figures}, show no clear departure from normal",
     )
     if model.nobs >= _ROWS_FOR_NORMAL_ESTIMATES * model.edf:
-        return _with_advice(check, "That matters for prediction intervals; with this many rows, less for the effects.")
-    return _with_advice(check, "That matters for prediction intervals, and may for the effects' intervals too.")
+        return check.advising("That matters for prediction intervals; with this many rows, less for the effects.")
+    return check.advising("That matters for prediction intervals, and may for the effects' intervals too.")

@@ -13,10 +13,9 @@ from ratefit.display import Section, Summary
 from ratefit.errors import RatefitError, check_share, suggestion, warn
 from ratefit.explore.explanation import prose
 from ratefit.explore.explanation.axes import Axis, axes_of, name_of
-from ratefit.explore.explanation.checks import Check, checks_of
-from ratefit.explore.explanation.effects import Effect, effects_of
-from ratefit.explore.explanation.passages import passages
-from ratefit.explore.explanation.scales import scale_of
+from ratefit.explore.explanation.checks import Check
+from ratefit.explore.explanation.effects import Effect
+from ratefit.explore.explanation.findings import findings_of
 from ratefit.explore.samples import as_points
 from ratefit.model.model import Model, check_model
 
@@ -75,20 +74,21 @@ def explain(
     check_model(model, "explain()")
     check_share("level", level)
     units, points = _checked_units(model, units), _checked_points(model, at)
-    scale, axes = scale_of(model, units), axes_of(model, points)
+    axes = axes_of(model, points)
     _check_used(points, axes)
-    effects, checks = effects_of(model, scale, axes, level), checks_of(model)
+    found = findings_of(model, axes, units, level)
+    stated = [part for passage in found.passages for part in passage.sections]
     sections: dict[str, list[Section]] = {
-        "The model": list(prose.overview(model, scale, units)),
-        "Effects": list(passages(model, scale, axes, effects, units, level)) if axes else [],
-        "The intercept": list(prose.intercept(model, scale, axes)),
-        "Assumptions": list(prose.assumptions(model, checks)),
+        "The model": list(prose.overview(model, found.scale, units)),
+        "Effects": [found.preface, *stated] if found.preface else stated,
+        "The intercept": list(prose.intercept(model, found.scale, axes)),
+        "Assumptions": list(prose.assumptions(model, found.checks)),
         "What it does not show": list(prose.limits(model, axes)),
     }
     return Explanation(
         {title: section for title, section in sections.items() if section},
-        _table(Effect, [effect for own in effects for effect in own]),
-        _table(Check, checks),
+        _table(Effect, found.effects),
+        _table(Check, found.checks),
     )
 
 

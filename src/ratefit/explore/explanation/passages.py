@@ -1,6 +1,7 @@
 """The sentences and tables that state each predictor's effects."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -13,29 +14,45 @@ from ratefit.formula.parser import parse_expression
 from ratefit.model.model import Model
 
 _MOST_LINES = 24
+_STEPPED = ("slope", "percent")
 _NO_ESTIMATE = {"aliased": "cannot be told apart from other terms", "unbounded": "has no finite estimate"}
 _ZEROED = "was set to zero by the penalty"
 _REMARKS = _NO_ESTIMATE | {"unclear": "unclear", "zeroed": "set to zero"}
 
 
+@dataclass(frozen=True)
+class Passage:
+    """About one predictor: `notes` on how to read it, and one of its effects as an `example`.
+
+    The `sequel` is for a programmer. It ends the paragraph, and may lead into a `table` of all the effects.
+    """
+
+    axis: Axis
+    notes: list[str]
+    example: str = ""
+    sequel: str = ""
+    table: list[Section] = field(default_factory=list)
+
+    @property
+    def sections(self) -> list[Section]:
+        return [" ".join(filter(None, [*self.notes, self.example, self.sequel])), *self.table]
+
+
 def passages(
-    model: Model, scale: Scale, axes: list[Axis], effects: list[list[Effect]], units: Mapping[str, str], level: float
-) -> Iterator[Section]:
-    interval = f"{100 * level:.10g}% interval"
-    if preface := " ".join(_preface(model, scale, axes, effects, interval)):
-        yield preface
+    model: Model, scale: Scale, axes: list[Axis], effects: list[list[Effect]], units: Mapping[str, str], interval: str
+) -> Iterator[Passage]:
     for axis, own, partners in zip(axes, effects, partners_of(model, axes)):
         notes = list(_notes(model, axis, [axes[k].name for k in partners]))
         if not own:
             way_out = f"Pass values to compare, as in at={{{axis.name!r}: [...]}}."
-            yield f"The effect of {axis.name} is a curve, and no range is known for it. {way_out}"
+            yield Passage(axis, [f"The effect of {axis.name} is a curve, and no range is known for it."], "", way_out)
         elif len(own) == 1:
-            yield " ".join([*notes, _sentence(scale, axis, own[0], units, interval)])
+            yield Passage(axis, notes, _sentence(scale, axis, own[0], units, interval))
         else:
-            yield from _tabulated(scale, axis, own, units, interval, notes)
+            yield _tabulated(scale, axis, own, units, interval, notes)
 
 
-def _preface(model: Model, scale: Scale, axes: list[Axis], effects: list[list[Effect]], interval: str) -> Iterator[str]:
+def preface(model: Model, scale: Scale, axes: list[Axis], effects: list[list[Effect]], interval: str) -> Iterator[str]:
     if len(axes) > 1:
         yield "Each effect compares rows that are alike in the other predictors."
     if any(effect.status == "unclear" for own in effects for effect in own):
@@ -104,25 +121,24 @@ def _example(scale: Scale, effect: Effect) -> str:
 
 def _tabulated(
     scale: Scale, axis: Axis, effects: list[Effect], units: Mapping[str, str], interval: str, notes: list[str]
-) -> Iterator[Section]:
+) -> Passage:
     """One of the effects in words, to show how the table reads, and then the table."""
     known = [effect for effect in effects if effect.status not in _NO_ESTIMATE]
     if len(statuses := {effect.status for effect in effects}) == 1 and not known:
-        yield f"The effect of {axis.name} {_NO_ESTIMATE[statuses.pop()]}."
-        return
+        return Passage(axis, [f"The effect of {axis.name} {_NO_ESTIMATE[statuses.pop()]}."])
     if statuses == {"zeroed"}:
-        yield f"The effect of {axis.name} {_ZEROED}."
-        return
+        return Passage(axis, [f"The effect of {axis.name} {_ZEROED}."])
     clear = [effect for effect in known if effect.status in ("clear", "no interval")]
     if axis.kind == "curve":
         notes = [f"The effect of {axis.name} is shown at chosen values, since it need not be a straight line.", *notes]
-    stepped = axis.kind in ("slope", "percent")
     start = AVERAGE if effects[0].start == AVERAGE else f"{axis.name} {effects[0].start}"
-    against = _move(axis, effects[0], units) if stepped else f"against {start}"
-    yield " ".join(
-        [*notes, _sentence(scale, axis, (clear or known or effects)[0], units, interval), f"In full, {against}:"]
-    )
-    shown = _extremes(effects, known)
+    against = _move(axis, effects[0], units) if axis.kind in _STEPPED else f"against {start}"
+    example = _sentence(scale, axis, (clear or known or effects)[0], units, interval)
+    return Passage(axis, notes, example, f"In full, {against}:", list(_table(scale, axis, effects, known, interval)))
+
+
+def _table(scale: Scale, axis: Axis, effects: list[Effect], known: list[Effect], interval: str) -> Iterator[Section]:
+    shown, stepped = _extremes(effects, known), axis.kind in _STEPPED
     columns = {
         " ": ["" if stepped else f"{axis.name} {effect.end}" for effect in shown],
         "  ": [effect.where and f"where {effect.where}" for effect in shown],

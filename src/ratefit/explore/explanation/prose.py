@@ -7,7 +7,7 @@ import numpy as np
 
 from ratefit.errors import counted, listed
 from ratefit.explore.explanation.axes import Axis, name_of
-from ratefit.explore.explanation.checks import THRESHOLD, Check
+from ratefit.explore.explanation.checks import THRESHOLD, Finding
 from ratefit.explore.explanation.points import Spread
 from ratefit.explore.explanation.scales import Scale, named, number, predicted, with_unit
 from ratefit.inference.effects import fused_away
@@ -179,7 +179,7 @@ def _joined(items: list[str]) -> str:
     return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
 
 
-def assumptions(model: Model, checks: list[Check]) -> Iterator[str]:
+def assumptions(model: Model, checks: list[Finding]) -> Iterator[str]:
     if model.options.method == "given":
         yield "With no data, none of these was checked. deviations() compares the model with observed values."
     elif model.any_fit is None:
