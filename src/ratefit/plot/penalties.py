@@ -14,6 +14,7 @@ from ratefit.formula.levels import UNSEEN
 from ratefit.formula.variables import factors_named
 from ratefit.inference.effects import RATIOS
 from ratefit.model.model import Model, check_model
+from ratefit.model.path_sizes import largest_first
 from ratefit.model.penalties import Penalised
 from ratefit.plot import canvas, marks
 from ratefit.plot.canvas import BLUE, COLOURS, INK, ORANGE, Panels
@@ -42,7 +43,7 @@ def path(model: Model, *, ax: Axes | None = None) -> Figure:
     record, tried = _validated(model, "path")
     assert record.coefficients is not None
     strengths, chosen = tried["strength"].to_numpy(), int(tried["chosen"].to_numpy().argmax())
-    groups = _fused_lines(record) if model.options.penalty is None else _net_lines(model, record, chosen)
+    groups = _fused_lines(record) if model.options.penalty is None else _net_lines(model, chosen)
     ax, entries = canvas.single(ax, (9, 4.8)), []
     for (name, columns), colour in zip(groups[: len(COLOURS)], COLOURS):
         entries.append((_draw_paths(ax, strengths, record.coefficients[columns], "paths", colour, 1.5), name))
@@ -56,19 +57,8 @@ def path(model: Model, *, ax: Axes | None = None) -> Figure:
     return canvas.figure_of(ax)
 
 
-def _net_lines(model: Model, record: Penalised, chosen: int) -> list[tuple[str, list[str]]]:
-    """By size at the chosen strength, and then at the weakest. A column's spread makes sizes comparable."""
-    assert record.coefficients is not None
-    coding = model.predictor.coding
-    columns = [column for block in coding.blocks if block.term and not block.penalty for column in block.columns]
-    sizes = np.abs(record.coefficients.to_numpy()[[-1, chosen]])
-    if model.fit is not None:
-        problem = model.fit.sample.problem(model.fit.family)
-        ones = np.ones(model.fit.sample.size)
-        squares, means = problem.gram(ones).squares() / len(ones), problem.transposed(ones) / len(ones)
-        sizes *= np.sqrt(np.maximum(squares - means**2, 0))
-    names = [coding.names[columns[k]] for k in np.lexsort(-sizes[:, columns])]
-    return [(coding.shortened(name), [name]) for name in names]
+def _net_lines(model: Model, chosen: int) -> list[tuple[str, list[str]]]:
+    return [(model.predictor.coding.shortened(name), [name]) for name in largest_first(model, chosen)]
 
 
 def _fused_lines(record: Penalised) -> list[tuple[str, list[str]]]:
