@@ -44,7 +44,7 @@ def panels(
         rows = math.ceil(count / columns)
         width, height = (3.9, 3.1) if count <= 4 else (2.7, 2.1) if count <= 16 else (2.5, 1.8)
         size = size or (SIZE if count == 1 else (width * columns, height * rows + 0.4))
-        figure = Picture(figsize=size, layout="constrained", facecolor="white")
+        figure = Picture.of(size, rows, columns)
         axes = [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
     else:
         axes = list(np.ravel(np.array(given, dtype=object)))
@@ -70,16 +70,10 @@ def _style(ax: Axes) -> None:
 
 
 def number_axis(axis: Axis, *, percent: bool = False, whole: bool = False) -> None:
-    from matplotlib.ticker import MaxNLocator
+    from ratefit.plot.ticks import RoundTicks, TickText
 
-    axis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=whole, min_n_ticks=3 - 2 * whole))
-    axis.set_major_formatter(
-        lambda value, _: tick_text(100 * value, 100 * _span(axis)) + "%" if percent else tick_text(value, _span(axis))
-    )
-
-
-def _span(axis: Axis) -> float:
-    return float(abs(np.ptp(axis.get_view_interval())))
+    axis.set_major_locator(RoundTicks(whole=whole))
+    axis.set_major_formatter(TickText(percent=percent))
 
 
 def log_axis(ax: Axes, which: str) -> None:

@@ -221,15 +221,15 @@ def _draw_residuals(
     draw_trend(ax, x, y, repeats)
     if zero:
         marks.rule(ax, 0)
-    placed: list[Floats] = []
+    placed: list[tuple[Floats, int]] = []
     for row in [] if named is None else named[::-1]:
         spot = np.array([x.codes[row] / x.steps, y.codes[row] / y.steps])
-        crowd = sum(bool((np.abs(spot - other) < (0.2, 0.05)).all()) for other in placed)
+        crowd = max((below + 1 for other, below in placed if (np.abs(spot - other) < (0.2, 0.05)).all()), default=0)
         side, place = -1 if spot[0] > 0.7 else 1, row if fit.sample.rows is None else fit.sample.rows[row]
         marks.dots(ax, x.values[[row]], values[[row]], "named", INK, 3.6)
         words = ax.annotate(str(place), (x.values[row], values[row]), (4 * side, -8 * crowd), "data", "offset points")
         words.set(ha="left" if side > 0 else "right", va="center", size=7.5, color=INK, in_layout=False)
-        placed.append(spot)
+        placed.append((spot, crowd))
 
 
 def _draw_cooks_contours(ax: Axes, rank: float) -> None:

@@ -51,11 +51,11 @@ def correlation(
     ax, unsigned = canvas.single(ax, (side + 1.3, side + 0.3)), method == "cramers_v"
     colours = colormaps["Blues" if unsigned else "RdBu"].with_extremes(bad=canvas.PALE)
     image = ax.imshow(matrix, colours, vmin=0 if unsigned else -1, vmax=1, origin="upper", interpolation="none")
+    ax.grid(False)
     ax.set_xticks(range(len(labels)), labels, rotation=45 if len(labels) <= 20 else 90, ha="right", va="center")
     ax.set_yticks(range(len(labels)), labels)
     for text in (*ax.get_xticklabels(), *ax.get_yticklabels()):
         literal(text).set_rotation_mode("anchor")
-    ax.grid(False)
     ax.spines[:].set_visible(False)
     for (row, column), value in np.ndenumerate(matrix if len(labels) <= 14 else np.empty((0, 0))):
         words = "" if np.isnan(value) else f"{round(value, 2) + 0.0:.2f}".replace("-", "−")

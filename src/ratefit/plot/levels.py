@@ -52,11 +52,11 @@ class LevelAxes:
             width, height = 5.8 + 0.07 * longest, max(1.9 + 0.19 * len(labels), 3.6)
         ax = canvas.single(ax, (width + extra_width, height + 0.04 * longest * (crowded and not sideways)))
         axis = ax.yaxis if sideways else ax.xaxis
+        axis.grid(sideways)  # while there is only one tick to restyle
         axis.set_ticks(range(len(labels)), labels)
         for text in map(literal, axis.get_ticklabels()):
             if crowded and not sideways:
                 text.set(rotation=45, ha="right", rotation_mode="anchor")
-        axis.grid(sideways)
         ends = -0.6, len(labels) - 0.4
         ax.set_ylim(ends[::-1]) if sideways else ax.set_xlim(ends)
         return cls(ax, sideways)
@@ -82,9 +82,9 @@ class LevelAxes:
         axis, most = back.xaxis if self.sideways else back.yaxis, float(exposure.max()) or 1.0
         (back.set_xlim if self.sideways else back.set_ylim)(0, 3 * most)
         canvas.number_axis(axis)
-        axis.set_ticks([0, float(f"{most:.1g}")])
         back.grid(False)
         back.tick_params(length=0, labelsize=8.5, labelcolor=canvas.GREY)
+        axis.set_ticks([0, float(f"{most:.1g}")])
         back.spines[:].set_visible(False)
         if self.sideways:
             literal(back.set_xlabel(name, loc="left", fontsize=9, color=canvas.GREY))
