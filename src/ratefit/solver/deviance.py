@@ -6,6 +6,7 @@ from ratefit.arrays import Floats, Mask
 from ratefit.solver.conditioning import no_null_space
 from ratefit.solver.inverse import screen
 from ratefit.solver.newton import approach, reach
+from ratefit.solver.peaks import further_moves
 from ratefit.solver.problem import AnyProblem
 from ratefit.solver.solve import Solution, solve
 from ratefit.threads import serial_blas
@@ -37,6 +38,8 @@ def _from_nearby(problem: AnyProblem, start: Floats, active: Mask | None) -> Sol
     step = screening.inverse.times(last.gradient)
     fall = float(step @ last.gradient)
     if not (last.valid and fall <= _TOLERANCE * last.deviance and reach(problem, beta, step) < 1e-3):
+        return None
+    if further_moves(problem, beta + step, screening.inverse):
         return None
     inverse = screening.inverse.to_model(layout)
     return Solution(layout.to_model(beta + step), inverse, last.deviance - fall, np.nan, 1, no_null_space(layout.width))
