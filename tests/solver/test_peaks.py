@@ -88,3 +88,12 @@ def test_convexity_agrees_with_the_curvature_of_rows(name):
         eta = link.link(mu)
         below, at, above = (Means(family, eta * (1 + shift)).half_deviance(y) for shift in (-1e-4, 0, 1e-4))
         assert peaks.is_convex(family) == (below + above - 2 * at > -1e-12 * (1 + at)).all(), link.name
+
+
+@pytest.mark.parametrize(("family", "link", "seed"), LOWER_FIRST)
+def test_partitions_are_searched_alike(family, link, seed, tmp_path):
+    data = skewed(seed)
+    for number, rows in enumerate(data.iter_slices(4)):
+        rows.write_parquet(tmp_path / f"{number}.parquet")
+    in_parts, whole = (rf.glm("y ~ x", source, family=family, link=link) for source in (rf.scan(tmp_path), data))
+    assert in_parts.deviance == pytest.approx(whole.deviance, rel=1e-9)

@@ -17,7 +17,9 @@ from ratefit.families.means import Means
 from ratefit.partitions.parts import Parts, Whole, added
 from ratefit.threads import serial_blas, thread_map
 
-Curvature = Literal["expected", "observed"]
+# "convex" is the observed, but for rows whose deviance bends the wrong way: those keep a little of the expected.
+Curvature = Literal["expected", "observed", "convex"]
+_LEAST_CURVATURE = 0.01
 _SHARE_ROWS = 1 << 17
 
 
@@ -236,10 +238,10 @@ class Problem(AnyProblem):
             if pearson:
                 sums[0][1] += weighted_sum(means.pearson(y), weights)
             if curvature:
-                expected = curvature == "expected"
-                design.add_gram(
-                    sums[3:], rows, means.information(gain) if expected else means.observed_information(gain, score)
-                )
+                bends = means.information(gain) if curvature == "expected" else means.observed_information(gain, score)
+                if curvature == "convex":
+                    bends = np.maximum(bends, _LEAST_CURVATURE * means.information(gain))
+                design.add_gram(sums[3:], rows, bends)
 
         totals, by_cell, by_dense, *crossed = self.total(zeros, add)
         with np.errstate(all="ignore"):
