@@ -1,23 +1,25 @@
 """Whether two models can be compared, and whether one lies within the other."""
 
 import operator
+from itertools import starmap
 
 import numpy as np
 
 from ratefit.arrays import Floats, Mask
 from ratefit.errors import RatefitError
+from ratefit.formula.values import Column, Factor, Numbers
 from ratefit.inference.refits import regress, regression
 from ratefit.model.fit import AnyFit
 from ratefit.model.model import Model
-from ratefit.model.sample import Sample
+from ratefit.model.sample import AnySample, Sample
 from ratefit.partitions.parts import Partitions
 from ratefit.solver.conditioning import unrelated
 from ratefit.solver.problem import Problem
 
 
-def _same(a: Floats | None, b: Floats | None) -> bool:
-    first, second = (1.0 if values is None else values for values in (a, b))
-    return a is b or bool(np.allclose(first, second, rtol=1e-12, atol=0))
+def _same(a: Floats | None, b: Floats | None, absent: float = 1) -> bool:
+    first, second = (absent if values is None else values for values in (a, b))
+    return a is b or np.array_equal(first, second) or bool(np.allclose(first, second, rtol=1e-12, atol=0))
 
 
 def _are_aligned(first: AnyFit, second: AnyFit) -> bool:
@@ -65,7 +67,7 @@ def why_not_nested(small: Model, large: Model) -> str | None:
     if (small.family, small.link) != (large.family, large.link) or not (estimated or inner.family == outer.family):
         return "not nested: the families, links, theta or power differ"
     everything = np.ones(inner.sample.coding.width, bool)
-    if _is_spanned(inner, outer, everything, offsets=True):
+    if _has_same_columns(inner.sample, outer.sample) or _is_spanned(inner, outer, everything, offsets=True):
         return None
     blocks, places = inner.sample.coding.blocks, np.arange(len(everything))
     absent = [
@@ -75,6 +77,24 @@ def why_not_nested(small: Model, large: Model) -> str | None:
     ]
     cause = f"{', '.join(absent)} in the smaller" if absent else "the smaller's offset or intercept"
     return f"not nested: the larger model cannot stand in for {cause}"
+
+
+def _has_same_columns(inner: AnySample, outer: AnySample) -> bool:
+    """Whether each of the inner sample's terms is the outer's too, value for value. It saves a regression."""
+
+    def same_values(own: Sample, other: Sample) -> bool:
+        pairs = ((own.values[node], other.values[node]) for node in own.coding.terms.variables)
+        return _same(own.response.offset, other.response.offset, 0) and all(starmap(_same_column, pairs))
+
+    blocks = {block.parts for block in outer.coding.blocks}
+    has_blocks = all(block.parts in blocks for block in inner.coding.blocks)
+    return has_blocks and inner.parts.paired(outer.parts, same_values).total(bool, operator.and_)
+
+
+def _same_column(a: Column, b: Column) -> bool:
+    if isinstance(a, Factor) and isinstance(b, Factor):
+        return np.array_equal(a.codes, b.codes)
+    return isinstance(a, Numbers) and isinstance(b, Numbers) and np.array_equal(a.values, b.values)
 
 
 def _is_spanned(inner: AnyFit, outer: AnyFit, columns: Mask, *, offsets: bool) -> bool:

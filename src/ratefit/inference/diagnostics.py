@@ -13,7 +13,7 @@ from ratefit.model.model import Model, check_model
 from ratefit.model.residuals import fitted_residuals
 from ratefit.model.sandwich import leverage
 from ratefit.significance import Test, chi_square_test, two_sided_p
-from ratefit.solver.problem import weighted_sum
+from ratefit.solver.problem import part, weighted_sum
 
 
 def fit_of(model: Model, function: str, *, shrunk: bool = False) -> Fit:
@@ -121,7 +121,16 @@ def dispersion_test(model: Model) -> DispersionTest:
 
 def _pearson_and_sparse(fit: Fit) -> tuple[float, float]:
     """Pearson's statistic, and how many rows expect less than one event."""
-    response, mu = fit.sample.response, fit.means.mu
-    expected = np.minimum(mu, 1 - mu) if fit.family.is_binomial else mu
-    expected = expected if response.weights is None else expected * response.weights
-    return weighted_sum(fitted_residuals(fit, "pearson") ** 2, response.repeats), float(np.count_nonzero(expected < 1))
+    problem, response = fit.problem, fit.sample.response
+    means_of = problem.means(problem.layout.to_working(fit.solution.beta))
+
+    def add(sums: list[Floats], rows: slice) -> None:
+        means = means_of(rows)
+        expected = np.minimum(means.mu, 1 - means.mu) if fit.family.is_binomial else means.mu
+        sums[0][0] += weighted_sum(means.pearson(problem.y[rows]), part(problem.weights, rows))
+        sums[0][1] += np.count_nonzero(
+            expected * response.weights[rows] < 1 if response.weights is not None else expected < 1
+        )
+
+    statistic, sparse = problem.total(lambda: [np.zeros(2)], add)[0].tolist()
+    return statistic, sparse

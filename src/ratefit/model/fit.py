@@ -13,7 +13,7 @@ from ratefit.model.sample import AnySample, Sample
 from ratefit.partitions.parts import Parts, Whole
 from ratefit.solver.problem import AnyProblem, Problem
 from ratefit.solver.solve import Solution, Unbounded, solve
-from ratefit.solver.start import mean_start
+from ratefit.solver.start import mean_is_best, mean_start
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,9 +70,9 @@ class AnyFit:
             return self.deviance
         bare = self.sample.coding.with_terms(terms.with_terms([]))
         problem = self.problem.mapped(lambda part: part.with_design(build_design(bare, {}, part.size)))
-        if terms.intercept and self.family.is_least_squares and not problem.has_offset:
-            return problem.deviance(mean_start(problem))
-        return solve(problem).deviance if terms.intercept else problem.evaluate(np.zeros(0)).deviance
+        if not terms.intercept:
+            return problem.deviance(np.zeros(0))
+        return problem.deviance(mean_start(problem)) if mean_is_best(problem) else solve(problem).deviance
 
     @cached_property
     def loglik(self) -> float:

@@ -64,6 +64,14 @@ def mean_start(problem: AnyProblem) -> Floats:
     return beta
 
 
+def mean_is_best(problem: AnyProblem) -> bool:
+    """Whether `mean_start` is already the fit of an intercept alone."""
+    family = problem.family
+    if problem.has_offset:
+        return family.is_canonical and family.link.name == "log"
+    return family.is_least_squares or (family.power > 0 and family.link.name in ("log", "logit"))
+
+
 def projected_start(problem: AnyProblem, active: Mask) -> Point:
     """The least-squares fit to a constant η, pushed away from the edge of the range until every mean is inside."""
     inverse = screen(problem.prior_gram(), active, np.inf).inverse

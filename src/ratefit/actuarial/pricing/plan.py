@@ -19,6 +19,7 @@ from ratefit.arrays import Floats, Mask
 from ratefit.data.frames import Data, as_table
 from ratefit.display import Section, as_html, number
 from ratefit.errors import RatefitError, counted, listed, warn
+from ratefit.formula.findings import warn_of_extrapolation
 from ratefit.formula.variables import beyond_range, conform
 
 _ROWS_SHOWN = 50
@@ -100,9 +101,7 @@ class RatingPlan:
         """
         values, complete = evaluate(self.expressions, with_held(as_table(data, "A rating plan's predict()"), self.held))
         values = {each: conform(each.node, each.variable, value) for each, value in values.items()}
-        beyond = (beyond_range(each.node, each.variable, value) for each, value in values.items())
-        if found := list(dict.fromkeys(filter(None, beyond))):
-            warn(f"Extrapolating: {'; '.join(found)}.")
+        warn_of_extrapolation([beyond_range(each.node, each.variable, value) for each, value in values.items()])
         places = np.flatnonzero(complete)
         log = layer_sum(self.rating_tables, "log", values, len(places))
         aliased, lacking = (self._flagged(probe, values, len(places)) for probe in ("aliased", "unbounded"))
