@@ -20,6 +20,7 @@ from ratefit.formula.variables import Base
 from ratefit.model.fitting import fit_formula
 from ratefit.model.model import Model
 from ratefit.model.options import Options
+from ratefit.short_jobs import only_job
 
 # The name may hold = inside brackets or backquotes, as cut(x, breaks=3) does, and the level anywhere, as >=65 does.
 _NAME_AND_LEVEL = re.compile(r"((?:`[^`]*`|\(.*?\)|[^=(`])+)=(.+)")
@@ -89,7 +90,8 @@ def fit(
         raise RatefitError(f'The formula is missing: {formula} is data. End with one such as "claims ~ area".')
     paths = data_paths(data)
     with reserved(save, paths) as draft, kept_cautions() as cautions, connected(scheduler) as client:
-        source = open_source(paths, reading, client, lazily=True)
+        with only_job(cells=0):  # its size is known only once it is open
+            source = open_source(paths, reading, client, lazily=True)
         begin_job(source)
         model = fit_formula(formula, source, options)
         result = _document(model) if as_json else _summary(model)

@@ -62,6 +62,11 @@ def is_blank(cells: pl.Series) -> pl.Series:
     return (cells.str.strip_chars(_PADDING) == "").fill_null(True) if cells.dtype == pl.String else cells.is_null()
 
 
+def known(cells: pl.Series) -> pl.Series:
+    """`drop_nulls` starts a query even where there are none."""
+    return cells.drop_nulls() if cells.has_nulls() else cells
+
+
 def tidied(cells: pl.Series) -> pl.Series:
     """Without padding, and null where empty. Accents are composed and spaces plain, so equal words compare equal."""
     text = cells if _is_bare(cells) else cells.str.strip_chars(_PADDING)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from ratefit.data.reading.cells import Grid, is_blank, tidied
+from ratefit.data.reading.cells import Grid, is_blank, known, tidied
 from ratefit.data.reading.column import Column, Reading, settled
 from ratefit.data.reading.dates import date_parts, iso_dates
 from ratefit.data.reading.kinds import are_lettered, is_plain_factor, read_column
@@ -151,7 +151,7 @@ def _read(name: str, cells: pl.Series, grid: Grid, options: ReadOptions) -> Read
 def _spellings(cells: pl.Series) -> pl.Series:
     """Hashes are told apart twice as fast as text. Among the few levels of a factor, 64 bits do not collide."""
     is_long_factor = len(cells) > SAMPLE_ROWS and cells.head(SAMPLE_ROWS).n_unique() < SAMPLE_ROWS / 4
-    return (cells.gather(cells.hash().arg_unique()) if is_long_factor else cells.unique()).drop_nulls()
+    return known(cells.gather(cells.hash().arg_unique()) if is_long_factor else cells.unique())
 
 
 def _parsed_numbers(numbers: pl.Series, grid: Grid) -> Reading:
@@ -172,7 +172,7 @@ def _uniform(cells: pl.Series, options: ReadOptions) -> Reading | None:
 
 def plain_reading(cells: pl.Series, options: ReadOptions) -> Reading | None:
     """Text that is all ISO dates, or all numbers as a program writes them."""
-    sample = cells.head(SAMPLE_ROWS).drop_nulls()
+    sample = known(cells.head(SAMPLE_ROWS))
     if sample.is_empty():
         return None
     if (dates := iso_dates(cells, sample[0])) is not None:
@@ -182,7 +182,7 @@ def plain_reading(cells: pl.Series, options: ReadOptions) -> Reading | None:
 
 def is_identifiers(cells: pl.Series, options: ReadOptions) -> bool:
     """The first rows decide."""
-    sample = cells.head(SAMPLE_ROWS).drop_nulls()
+    sample = known(cells.head(SAMPLE_ROWS))
     if options.case or len(sample) < SAMPLE_ROWS / 2 or _PLAIN_START.fullmatch(sample[0]):
         return False
     if sample.n_unique() < 0.9 * len(sample):

@@ -16,7 +16,7 @@ from ratefit.data.reading.header import Header, Row, find_header, head_rows
 from ratefit.data.reading.options import ReadOptions, way_out
 from ratefit.data.reading.parsing import parse_regular
 from ratefit.data.reading.separator import find_separator
-from ratefit.data.reading.source import as_utf8
+from ratefit.data.reading.source import as_utf8, size_of
 from ratefit.data.reading.survey import count_lines, is_well_quoted
 from ratefit.errors import RatefitError
 
@@ -115,7 +115,7 @@ def _check_is_table(start: bytes) -> None:
 
 
 def _check_cells(source: bytes | Path, width: int) -> None:
-    size = source.stat().st_size if isinstance(source, Path) else len(source)
+    size = size_of(source)
     if width > 4 * MOST_CELLS_A_BYTE and width * size > FREE_CELLS:
         check_short_rows(width, count_lines(source), size)
 

@@ -2,8 +2,9 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise, zip_longest
+from itertools import filterfalse, islice, pairwise, zip_longest
 
 from ratefit.data.reading.cells import NO_BREAK_SPACE, is_value, is_word, quoted
 from ratefit.data.reading.options import ReadOptions, way_out
@@ -34,7 +35,7 @@ def head_rows(options: ReadOptions) -> int:
 def find_header(head: list[Row], options: ReadOptions, notes: list[str]) -> Header:
     if max(map(len, head), default=0) > MOST_COLUMNS:
         raise RatefitError(f"It has more than {MOST_COLUMNS:,} columns, which is the limit. Save fewer.")
-    head = [[cell.strip() for cell in row] for row in head]
+    head = [list(map(str.strip, row)) for row in head]
     if not any(map(any, head)):
         raise RatefitError(f"It is empty, or its first {HEAD_ROWS} rows are. Check the export.")
     if options.header_row == 0:
@@ -57,8 +58,12 @@ def find_header(head: list[Row], options: ReadOptions, notes: list[str]) -> Head
 
 
 def _names(row: Row) -> Row:
-    joined = (" ".join(filter(None, map(str.strip, re.split("[\r\n]", cell)))) for cell in row)
-    return [unicodedata.normalize("NFC", re.sub(NO_BREAK_SPACE, " ", name)) for name in joined]
+    return [cell if cell.isascii() and cell.isprintable() else _name(cell) for cell in row]
+
+
+def _name(cell: str) -> str:
+    joined = " ".join(filter(None, map(str.strip, re.split("[\r\n]", cell))))
+    return unicodedata.normalize("NFC", re.sub(NO_BREAK_SPACE, " ", joined))
 
 
 def _filled(row: Row) -> int:
@@ -68,7 +73,12 @@ def _filled(row: Row) -> int:
 def _numeric_columns(rows: list[Row]) -> list[int]:
     """The columns that hold mostly numbers or dates in the last rows, which are past any title."""
     columns = zip_longest(*rows[max(len(rows) // 2, len(rows) - 9) :], fillvalue="")
-    return [i for i, cells in enumerate(columns) if sum(map(is_value, cells)) > sum(map(is_word, cells))]
+    return [i for i, cells in enumerate(columns) if _are_mostly_values(cells)]
+
+
+def _are_mostly_values(cells: Sequence[str]) -> bool:
+    others = list(filterfalse(is_value, cells))
+    return 0 < len(cells) - len(others) > sum(map(is_word, others))
 
 
 def _over(row: Row, columns: list[int]) -> Row:
@@ -89,10 +99,10 @@ def _header_row(rows: dict[int, Row], numeric: list[int]) -> int:
     """The first row that is as full as the data, unless the rows about it show it to be something else."""
     usual = sorted(map(_filled, rows.values()))[len(rows) * 3 // 4]
     # R and pandas give no name to the column of row names.
-    full = [number for number, row in rows.items() if _filled(row) + _lacks_corner(row, rows.get(number + 1)) >= usual]
-    number = full[0]
+    full = (number for number, row in rows.items() if _filled(row) + _lacks_corner(row, rows.get(number + 1)) >= usual)
+    number = next(full)
     if usual <= 2:  # details of an export are as wide as such a table, and are set off by an empty row
-        set_off = (n for n in full[1:12] if n - 1 not in rows and n + 1 in rows and _labels(rows[n], numeric))
+        set_off = (n for n in islice(full, 11) if n - 1 not in rows and n + 1 in rows and _labels(rows[n], numeric))
         number = next(set_off, number)
     row, below = rows[number], rows.get(number + 1, [])
     if any(map(is_word, _over(row, numeric))):

@@ -1,6 +1,7 @@
 """Whether a column of text holds numbers, dates, booleans or levels, judged from all of its values."""
 
 import re
+import unicodedata
 
 import polars as pl
 
@@ -17,17 +18,17 @@ _FALSE = ["false", "falsch", "faux", "falso", "onwaar"]
 _BAND = r"^(?:[<>≤≥]=? *[0-9.,]+|[0-9.,]+ *(?:\+|or more|and over)|[0-9.,]+ *(?:-|–|to) *[0-9.,]+)$"
 _MOST_CLASSES = 30
 _MAYBE_ZERO = ["-", "–", "—", "nil", "none"]
-_PLAIN_LEVEL = re.compile(r"[A-Za-z]+([ _-][A-Za-z]+)*|[A-Z][0-9]+[A-Z]?")
+_PLAIN_LEVEL = re.compile(r"[^\W\d_]+([ _'-][^\W\d_]+)*|[A-Z][0-9]+[A-Z]?")
 _MOST_PLAIN_LEVELS = 500
 
 
 def read_column(column: Column) -> Reading:
     options = column.options
     kind = options.types.get(column.name)
-    if kind == "text" or (
-        kind is None and not (options.date_format or options.zeros or options.gaps) and are_lettered(column.spellings)
-    ):
+    if kind == "text":
         return _levels(column)
+    if kind is None and not (options.date_format or options.zeros or options.gaps) and _are_codes(column.spellings):
+        return settled(column.cells)
     if kind is None and column.values.null_count() == len(column.values):
         # NA alone may be a level, such as North America; a model of numbers will say if it is not.
         return _levels(column) if column.text.count() else settled(column.spread(column.text.cast(pl.Float64)))
@@ -45,6 +46,13 @@ def read_column(column: Column) -> Reading:
 def are_lettered(text: pl.Series) -> bool:
     """Whether all are codes such as P123, with too few letters for a currency or a month."""
     return text.count() > 0 and text.str.contains("^[A-Z]{1,2}[-_]?[0-9]+$").all()
+
+
+def _are_codes(text: pl.Series) -> bool:
+    """Whether all are lettered, or are digits of which some start with a zero. Either kind needs no tidying."""
+    if not text.count() or not text[0][-1:].isdigit():
+        return False
+    return text.str.contains("^[0-9]+$").all() and has_codes(text) if text[0].isdigit() else are_lettered(text)
 
 
 def _is_infinite(column: Column) -> bool:
@@ -66,7 +74,8 @@ def is_plain_factor(spellings: pl.Series) -> bool:
     labels = spellings.to_list()
     folded = {label.lower() for label in labels}
     is_distinct = len(folded) == len(labels) > 0
-    return is_distinct and folded.isdisjoint(_TRUE + _FALSE) and all(map(_PLAIN_LEVEL.fullmatch, labels))
+    is_tidy = all(map(_PLAIN_LEVEL.fullmatch, labels)) and unicodedata.is_normalized("NFKC", " ".join(labels))
+    return is_distinct and is_tidy and folded.isdisjoint(_TRUE + _FALSE)
 
 
 def _dates(column: Column, kind: str | None) -> Reading | None:

@@ -151,7 +151,7 @@ def _lazy_table(wanted: WantedColumns, file: Path, stamp: Stamp | None) -> Table
                 outcomes.update(found)
         return _values(outcomes, names, file)
 
-    return Table(wanted.outline.header.names, wanted.lines.count, load, file.absolute())
+    return Table(wanted.outline.header.names, wanted.height, load, file.absolute())
 
 
 def check_doubts(outcomes: Iterable[object], file: Path) -> None:

@@ -1,24 +1,27 @@
 """Regular CSV text through polars' parser, without its guesses."""
 
 import re
-from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Mapping
 from functools import partial
 from itertools import zip_longest
+from operator import call
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from ratefit.data.reading.header import Header, Row
 from ratefit.data.reading.numbers import MAYBE_THOUSANDS
 from ratefit.data.reading.options import ReadOptions
-from ratefit.data.reading.source import last_line
+from ratefit.data.reading.source import BYTES_A_ROW, last_line, size_of
 from ratefit.data.reading.survey import count_lines, is_well_quoted, survey
+from ratefit.threads import thread_map
 
 _LEADING_ZERO = r"(?:^|[\x00-,])0[0-9]"  # up to the comma lie line ends, tab, space, plus and the quotation mark
-_INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,17})")
-_DECIMAL = re.compile(r"-?(0|[1-9][0-9]{0,17})(\.[0-9]+)?([eE][-+]?[0-9]+)?")
-_MAYBE_THOUSANDS = re.compile(MAYBE_THOUSANDS)
+_WHOLE = "-?(?:0|[1-9][0-9]{0,17})"
+_INTEGERS, _DECIMALS, _MAYBE_THOUSANDS = (
+    re.compile(rf"(?:{cell}\n)*") for cell in (_WHOLE, rf"{_WHOLE}(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?", MAYBE_THOUSANDS)
+)
 
 Types = Mapping[int, type[pl.DataType]]  # by place
 
@@ -37,12 +40,11 @@ def parse_regular(
     parse = partial(_parse, source, separator, header, head)
     seen = dict(enumerate(set(cells) - {""} for _, *cells in zip_longest(header.names, *examples, fillvalue="")))
     promised, texts = _promised_types(header, seen, options), dict.fromkeys(range(len(header.names)), pl.String)
-    with ThreadPoolExecutor(1) as pool:
-        found = pool.submit(survey, source, separator)
-        cells = parse(promised)
-    if promised != texts and (cells is None or not _holds_leading_zeros(cells, seen, found.result().leading_zeros)):
+    jobs: list[Callable[[], Any]] = [partial(parse, promised), partial(survey, source, separator)]
+    cells, found = thread_map(call, jobs, size_of(source) // BYTES_A_ROW)
+    if promised != texts and (cells is None or not _holds_leading_zeros(cells, seen, found.leading_zeros)):
         cells = parse(texts)
-    if cells is None or isinstance(source, bytes) or not found.result().has_quotes:
+    if cells is None or isinstance(source, bytes) or not found.has_quotes:
         return cells
     # A quotation left open makes polars run rows together. In a large file, lines are quicker to count than marks.
     return cells if count_lines(source) == header.start + cells.height or is_well_quoted(source, separator) else None
@@ -137,10 +139,7 @@ def _agrees(cells: pl.DataFrame, places: list[int], header: Header, head: list[R
 
 
 def _promised_type(cells: set[str]) -> type[pl.DataType]:
-    if cells and all(map(_INTEGER.fullmatch, cells)):
+    lines = "\n".join([*cells, ""])  # one match is quicker than one for each cell
+    if cells and _INTEGERS.fullmatch(lines):
         return pl.Int64
-    return (
-        pl.Float64
-        if all(map(_DECIMAL.fullmatch, cells)) and not all(map(_MAYBE_THOUSANDS.fullmatch, cells))
-        else pl.String
-    )
+    return pl.Float64 if _DECIMALS.fullmatch(lines) and not _MAYBE_THOUSANDS.fullmatch(lines) else pl.String

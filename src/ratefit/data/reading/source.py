@@ -19,6 +19,7 @@ MOST_GROWTH = 200
 MOST_BYTES = 4096 * MEGABYTE
 LARGE_BYTES = 4 * MEGABYTE
 SNAPSHOT_BYTES = 32 * MEGABYTE  # a larger file is not copied for the sake of columns that may be wanted later
+BYTES_A_ROW = 50  # roughly, for judging the size of a job
 BLOCK_BYTES = 2**18  # stays in the processor's cache
 WINDOWS_NOTE = "Took the text to be Windows-1252."
 GZIP, PARQUET, ZIP, OLD_EXCEL = b"\x1f\x8b", b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
@@ -44,6 +45,10 @@ def start_of_large_file(path: Path, *, is_kept: bool) -> bytes | None:
     except OSError:
         return None
     return start[: start.rfind(b"\n") + 1]
+
+
+def size_of(source: bytes | Path) -> int:
+    return source.stat().st_size if isinstance(source, Path) else len(source)
 
 
 def blocks(source: bytes | Path) -> Iterator[bytes]:

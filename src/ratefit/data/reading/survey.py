@@ -22,7 +22,7 @@ class Survey:
 def survey(source: bytes | Path, separator: str) -> Survey:
     zeros, has_quotes = 0, False
     for window in _windows(source):
-        zeros += leading_zeros(np.frombuffer(window, np.uint8), separator)
+        zeros += _leading_zeros(np.frombuffer(window, np.uint8), separator)
         has_quotes = has_quotes or b'"' in window
     return Survey(zeros, has_quotes)
 
@@ -60,7 +60,7 @@ def _windows(source: bytes | Path) -> Iterator[bytes]:
     yield carried + b"\n"
 
 
-def leading_zeros(codes: Bytes, separator: str) -> int:
+def _leading_zeros(codes: Bytes, separator: str) -> int:
     # One allocation: the system takes back several that are freed together, and is slow to hand them out again.
     found, scratch = np.empty((2, len(codes[2:])), bool)
     np.less_equal(codes[:-2], ord(","), out=found)
