@@ -10,7 +10,16 @@ import numba
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    options = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
+    return _compiled(function, {"contract"})
+
+
+def summing_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Its sums may be taken in another order, so that the processor can add several at once."""
+    return _compiled(function, {"contract", "reassoc"})
+
+
+def _compiled(function: Callable[..., Any], liberties: set[str]) -> Callable[..., Any]:
+    options = {"nogil": True, "error_model": "numpy", "fastmath": liberties}
     try:
         return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # no folder is writable, so each process compiles for itself

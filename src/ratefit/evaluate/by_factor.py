@@ -24,6 +24,7 @@ from ratefit.formula.factors import band
 from ratefit.formula.partitioned_scope import PartitionedScope, limited_levels, merged_levels
 from ratefit.formula.scope import Scope
 from ratefit.formula.staging import StagedTable
+from ratefit.formula.sums import sums_by
 from ratefit.formula.syntax import Node
 from ratefit.formula.values import Curve, Factor, Numbers, as_factor, to_series
 from ratefit.model.model import Model, check_model
@@ -224,6 +225,6 @@ def _totals(sample: Sample, means: Floats, factors: list[Factor], shape: list[in
         part = sample.response.take(rows)
         weights = part.total_weights
         amounts = part.repeats, sample.exposures(rows), product(weights, part.y), product(weights, means[rows])
-        return np.array([np.bincount(cells, amount, size) for amount in amounts], float)
+        return np.array(sums_by(cells, size, amounts), float)
 
     return sum(over_chunks(add, sample.size, max(_CHUNK, size)))  # type: ignore[return-value]

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import polars as pl
 
-from ratefit.arrays import Floats, Mask
+from ratefit.arrays import Floats, Mask, all_finite
 from ratefit.data.frames import as_series, comes_from
 from ratefit.data.partitioned import PartitionedTable
 from ratefit.data.sources import needs_memory
@@ -69,8 +69,8 @@ def _usable(given: dict[str, Values]) -> tuple[Totals, _Gaps, int, dict[str, "_G
     if "exposure" not in columns:
         return columns | {"exposure": np.ones(len(columns["actual"]))}, gaps, len(columns["actual"]), {}
     actual, exposure = columns["actual"], columns["exposure"]
-    if not (exposed := exposure > 0).all():
-        way_out = "Correct the exposure, or leave those rows out."
+    if not exposure.min(initial=1) > 0:
+        exposed, way_out = exposure > 0, "Correct the exposure, or leave those rows out."
         refuse_rows("exposure", exposure, exposure < 0, "is negative", way_out)
         refuse_rows("actual", actual, ~exposed & (actual != 0), "has a claim on zero exposure", way_out)
         columns = {name: values[exposed] for name, values in columns.items()}
@@ -105,7 +105,11 @@ def _without_gaps(given: dict[str, Values]) -> tuple[Totals, _Gaps]:
     if len({len(values) for values in columns.values()}) > 1:
         lengths = listed(f"{name!r} has {len(values):,}" for name, values in columns.items())
         raise RatefitError(f"The arrays differ in length: {lengths}. Predict on the rows that the outcomes come from.")
-    gaps = {name: np.isnan(values) for name, values in columns.items() if not _all_finite(values)}
+    gaps = {
+        name: np.isnan(values)
+        for name, values in columns.items()
+        if values.dtype.kind == "f" and not all_finite(values)
+    }
     for name in gaps:
         refuse_rows(name, columns[name], np.isinf(columns[name]), "is infinite", "Correct or leave out those rows.")
     height = len(columns["actual"])
@@ -114,10 +118,6 @@ def _without_gaps(given: dict[str, Values]) -> tuple[Totals, _Gaps]:
         columns = {name: values[complete] for name, values in columns.items()}
     left = len(columns["actual"])
     return columns, (left, height - left, {name: int(gaps[name].sum()) if name in gaps else 0 for name in columns})
-
-
-def _all_finite(values: Floats) -> bool:
-    return values.dtype.kind != "f" or bool(np.isfinite(values).all())
 
 
 def _announce(left: int, lost: int, by_name: dict[str, int]) -> None:

@@ -4,14 +4,19 @@ Partitions are never sorted as a whole. Their rows are added up between cuts, an
 matters what lies within it. Only the sums of runs travel.
 """
 
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
 from ratefit.arrays import Floats, Ints, Mask
+from ratefit.design.chunks import over_chunks
 from ratefit.errors import RatefitError
-from ratefit.evaluate.ranking import Pools, apart, band_at, equal_bands, in_order, pool_ties, run_starts
+from ratefit.evaluate.ranking import Pools, apart, band_at, in_order, pool_ties, run_starts
+from ratefit.formula.distinct import lookup
+from ratefit.formula.sums import extremes_by, sums_by
 from ratefit.partitions.parts import Partitions, Parts, Whole, added
 from ratefit.threads import thread_map
 
@@ -22,6 +27,7 @@ Keyed = tuple[Floats, dict[str, Floats]]
 FINEST = 5e-5
 # Up to this many different keys, their sums are gathered in one place.
 FEW = 100_000
+_CELLS = 1 << 12
 _CUTS, _MOST_RUNS = 1 << 14, 1_000_000
 
 
@@ -42,6 +48,15 @@ class Runs:
     def merged(self, starts: Ints) -> "Runs":
         sums = {name: np.add.reduceat(values, starts) for name, values in self.sums.items()}
         return Runs(self.lowest[starts], np.maximum.reduceat(self.highest, starts), sums)
+
+    def take(self, runs: Ints) -> "Runs":
+        return Runs(self.lowest[runs], self.highest[runs], {name: values[runs] for name, values in self.sums.items()})
+
+    def among(self, others: "Runs") -> "Runs":
+        """With runs of other keys, in order."""
+        sums = {name: np.append(values, others.sums[name]) for name, values in self.sums.items()}
+        both = Runs(np.append(self.lowest, others.lowest), np.append(self.highest, others.highest), sums)
+        return both.take(both.lowest.argsort())
 
     def __add__(self, other: "Runs") -> "Runs":
         """Of other rows, between the same cuts."""
@@ -66,16 +81,16 @@ class Ranking:
 
     def bands(self, count: int) -> Runs:
         """Exactly those of `equal_bands`."""
-        if isinstance(self.parts, Whole):
-            keys, amounts = self.parts.value
-            return Runs.of(equal_bands(keys, amounts["exposure"], count), amounts)
 
         def pieces(exposure: Floats) -> Floats:
-            astride = band_at(exposure, 0, count) != band_at(exposure, 1, count)
+            astride = _astride(exposure, count)
             return astride * max(_CUTS / max(astride.sum(), 1), 4)
 
+        if isinstance(self.parts, Whole):
+            runs = _sorted_near_edges(*self.parts.value, count)
+        else:
+            runs = _refined(self.parts, pieces)
         # Now each run is one tie, or else lies within one band.
-        runs = _refined(self.parts, pieces)
         labels = band_at(runs.sums["exposure"], 0.5, count)
         return runs.merged(run_starts(labels[1:] != labels[:-1]))
 
@@ -93,6 +108,50 @@ class Ranking:
 
 def _sums(pools: Pools, amounts: dict[str, Floats]) -> dict[str, Floats]:
     return dict(zip(amounts, thread_map(pools.sums, list(amounts.values()), len(pools.order) // 8)))
+
+
+def _astride(exposure: Floats, bands: int) -> Mask:
+    return band_at(exposure, 0, bands) != band_at(exposure, 1, bands)
+
+
+def _sorted_near_edges(keys: Floats, amounts: dict[str, Floats], bands: int) -> Runs:
+    """The rows are added up in cells, and only those of the cells that hold an edge between bands are sorted."""
+    if len(keys) < 4 * _CELLS:
+        return Runs.of(pool_ties(keys), amounts)
+    codes, code = np.empty(len(keys), np.int16), _coder(keys[:: len(keys) // _CELLS])
+
+    def add(rows: slice) -> Runs:
+        codes[rows] = code(keys[rows])
+        sums = sums_by(codes[rows], _CELLS, [None, *(values[rows] for values in amounts.values())])
+        return Runs(*extremes_by(codes[rows], _CELLS, keys[rows]), dict(zip(["n", *amounts], sums)))
+
+    cells = reduce(operator.add, over_chunks(add, len(keys)))
+    used = np.flatnonzero(cells.sums["n"])
+    cells = cells.take(used)
+    starts = run_starts(apart(cells.highest[:-1], cells.lowest[1:]))
+    runs = cells.merged(starts)
+    is_open = _astride(runs.sums["exposure"], bands) & apart(runs.lowest, runs.highest)
+    if not is_open.any():
+        return runs
+    is_wanted = np.zeros(_CELLS, bool)
+    is_wanted[used] = is_open.repeat(np.diff(starts, append=len(used)))
+    rows = np.flatnonzero(lookup(is_wanted, codes))
+    ties = Runs.of(pool_ties(keys[rows]), {name: values[rows] for name, values in amounts.items()})
+    return runs.take(np.flatnonzero(~is_open)).among(ties)
+
+
+def _coder(sample: Floats) -> Callable[[Floats], Ints]:
+    """Cells that rise with the key, evenly on a log scale as the bits of positive doubles do. Others get the first."""
+    positive = sample[sample > 0].view(np.int64)
+    low, high = (int(positive.min()), int(positive.max())) if len(positive) else (0, 0)
+    shift = ((high - low) // _CELLS).bit_length()
+
+    def code(keys: Floats) -> Ints:
+        bits = keys.view(np.int64).clip(low, high)
+        bits -= low
+        return np.right_shift(bits, shift, out=bits)
+
+    return code
 
 
 def _tallied(keys: Floats, amounts: dict[str, Floats]) -> Keyed:
@@ -158,5 +217,4 @@ def _between(parts: Partitions[Keyed], cuts: Floats) -> Runs:
         return Runs(spread(some.lowest, np.inf), spread(some.highest, -np.inf), sums)
 
     runs = parts.total(own)
-    used = runs.sums["n"] > 0
-    return Runs(runs.lowest[used], runs.highest[used], {name: values[used] for name, values in runs.sums.items()})
+    return runs.take(np.flatnonzero(runs.sums["n"]))

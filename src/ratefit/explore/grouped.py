@@ -8,11 +8,11 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 import polars as pl
 
-from ratefit.arrays import Floats, Ints, Mask
+from ratefit.arrays import Floats, Ints, Mask, all_finite
 from ratefit.data.table import Table
 from ratefit.errors import RatefitError, counted, listed
 from ratefit.explore.moments import Runs, Weighted
-from ratefit.explore.samples import as_weights, floats
+from ratefit.explore.samples import as_weights, floats, is_whole
 from ratefit.explore.totals import Totals, coded, have_few_levels, in_order, joined, places_among
 from ratefit.explore.variables import aggregate, group_key, level_ranks, repeats_of, variable
 from ratefit.formula.distinct import code_type
@@ -59,7 +59,10 @@ class Layout:
         if self.arrange is not None:
             values = self.arrange(values)
         sizes, repeats, weights = self.sizes, self.repeats, self.weights
-        unused, missing = np.isnan(values), np.zeros(len(sizes))
+        missing = np.zeros(len(sizes))
+        if repeats is weights is None and (is_whole(series) or all_finite(values)):
+            return Grouped(values, Runs.of(sizes[sizes > 0]), None, None), sizes, missing
+        unused = np.isnan(values)
         if np.count_nonzero(unused):
             gaps = self._count(unused)
             group = np.arange(len(sizes)).repeat(gaps)

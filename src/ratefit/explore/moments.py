@@ -5,12 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ratefit.arrays import Floats, Ints
+from ratefit.arrays import Floats, Ints, read_only
+from ratefit.design.chunks import over_chunks
 from ratefit.explore.samples import Sample, dot, over_blocks
 from ratefit.partitions.parts import Parts, Whole
+from ratefit.short_jobs import worth_importing
 
 _BLOCK = 32_768  # values whose powers stay in the processor's cache
-_LONG_RUN = 2_000
+_LONG_RUN, _ROWS_WORTH_NUMBA = 2_000, 1 << 16
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ class Runs:
         return per_group if self.places is None else per_group[self.places]
 
     def sum(self, values: Floats) -> Floats:
-        return self.placed(np.add.reduceat(values, self.starts))
+        return self.placed(values.sum(keepdims=True) if len(self.starts) == 1 else np.add.reduceat(values, self.starts))
 
     def spread(self, per_group: Floats) -> Floats:
         """Each group's value on each of its rows."""
@@ -134,10 +136,8 @@ def mean_and_variance(sample: Sample) -> tuple[float, float]:
 
 
 def _power_sums(values: Floats, runs: Runs, centre: Floats, weights: Floats | None) -> Floats:
-    if weights is None and len(centre) == 1:
-        return _plain_sums(values, centre[0])[:, None]
-    if weights is None and len(values) > _LONG_RUN * len(centre):
-        return np.array(list(map(_plain_sums, np.split(values, runs.starts[1:]), centre))).T
+    if weights is None and len(values) > max(_LONG_RUN * len(centre), worth_importing(_ROWS_WORTH_NUMBA)):
+        return np.array(list(map(_long_sums, np.split(values, runs.starts[1:]), centre))).T
     sums = np.zeros((4, len(centre)))
     for start in range(0, len(values), _BLOCK):
         rows = slice(start, start + _BLOCK)
@@ -151,15 +151,10 @@ def _power_sums(values: Floats, runs: Runs, centre: Floats, weights: Floats | No
     return sums
 
 
-def _plain_sums(values: Floats, centre: float) -> Floats:
-    """With no array of cubes or fourth powers."""
+def _long_sums(values: Floats, centre: float) -> Floats:
+    from ratefit.explore.kernels import power_sums
 
-    def add(rows: slice) -> tuple[float, ...]:
-        deviation = values[rows] - centre
-        square = deviation * deviation
-        return deviation.sum(), dot(deviation, deviation), dot(square, deviation), dot(square, square)
-
-    return np.add.reduce(over_blocks(add, len(values)))
+    return np.add.reduce(list(over_chunks(lambda rows: power_sums(read_only(values[rows]), centre), len(values))))
 
 
 def _runs_within(runs: Runs, rows: slice) -> tuple[slice, Runs]:

@@ -1,12 +1,16 @@
 """Percentiles of each run of an array, all runs at once: R's type 7, and its extension to weights."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 
-from ratefit.arrays import Floats
+from ratefit.arrays import Floats, read_only
+from ratefit.design.chunks import over_chunks
 from ratefit.explore.moments import Runs
-from ratefit.explore.samples import over_blocks
+from ratefit.short_jobs import worth_importing
 
-_SORT_UP_TO = 8192  # in longer runs it is quicker to select the few values that are needed
+_SORT_UP_TO = 1 << 15  # in longer runs it is quicker to select the few values that are needed
 _MOST_SELECTED = 16
 
 
@@ -15,7 +19,7 @@ def plain_percentiles(values: Floats, runs: Runs, probabilities: Floats) -> Floa
     position = probabilities[:, None] * (runs.sizes - 1)
     below, above = position.astype(np.intp), np.ceil(position).astype(np.intp)
     spans = list(zip(runs.starts.tolist(), (runs.starts + runs.sizes).tolist()))
-    longest = _SORT_UP_TO if len(probabilities) <= _MOST_SELECTED else len(values)
+    longest = worth_importing(_SORT_UP_TO) if len(probabilities) <= _MOST_SELECTED else len(values)
     short = [(start, stop) for start, stop in spans if stop - start <= longest]
     values = values.copy() if short else values
     for start, stop in short:
@@ -62,36 +66,34 @@ def _between(low: Floats, high: Floats, share: Floats) -> Floats:
 
 def _select(run: Floats, below: list[int], above: list[int]) -> Floats:
     """The values of these ranks, as two rows. A sorted sample brackets each pair, as Floyd and Rivest proposed."""
-    sample = np.sort(run[:: int(len(run) ** 0.36) | 1])
-    found = []
-    for first, second in zip(below, above):
-        if first == second and first in (0, len(run) - 1):
-            found.append([run.max() if first else run.min()] * 2)
-            continue
-        share = first / len(run)
-        centre, reach = int(share * len(sample)), int(3.5 * (len(sample) * share * (1 - share)) ** 0.5) + 4
-        low = sample[centre - reach] if centre >= reach else -np.inf
-        high = sample[centre + reach] if centre + reach < len(sample) else np.inf
-        pair = _bracketed(run, low, high, [first, second])
-        found.append(pair or np.partition(run, [first, second])[[first, second]].tolist())
-    return np.array(found).T
+    from ratefit.explore.kernels import sift
+
+    sample, last = np.sort(run[:: int(len(run) ** 0.36) | 1]), len(run) - 1
+    inner = sorted(set(zip(below, above)) - {(0, 0), (last, last)})
+    brackets = [_bracket(sample, first / len(run)) for first, _ in inner]
+
+    def sifted(rows: slice) -> list[Any]:
+        block = read_only(run[rows])
+        return [block.min(), block.max(), *(sift(block, *bracket) for bracket in brackets)]
+
+    least, most, *pieces = zip(*over_chunks(sifted, len(run)))
+    found = {(0, 0): [min(least)] * 2, (last, last): [max(most)] * 2}
+    for ranks, bracket, own in zip(inner, brackets, pieces):
+        found[ranks] = _bracketed(own, *bracket, ranks) or np.partition(run, ranks)[list(ranks)].tolist()
+    return np.array([found[ranks] for ranks in zip(below, above)]).T
 
 
-def _bracketed(run: Floats, low: float, high: float, ranks: list[int]) -> list[float] | None:
+def _bracket(sample: Floats, share: float) -> tuple[float, float]:
+    centre, reach = int(share * len(sample)), int(3.5 * (len(sample) * share * (1 - share)) ** 0.5) + 4
+    low = sample[centre - reach] if centre >= reach else -np.inf
+    return low, sample[centre + reach] if centre + reach < len(sample) else np.inf
+
+
+def _bracketed(pieces: Sequence[Any], low: float, high: float, ranks: tuple[int, int]) -> list[float] | None:
     """None unless the values lie from `low` to `high`. Ties with those, as of zero claims, are only counted."""
-
-    def sift(rows: slice) -> tuple[int, Floats]:
-        block = run[rows]
-        inside = block > low
-        above = int(np.count_nonzero(inside))
-        inside &= block < high
-        return above, block.take(inside.nonzero()[0])
-
-    above, pieces = zip(*over_blocks(sift, len(run)))
-    before, between = len(run) - sum(above), np.concatenate(pieces)
-    if ranks[0] < before and ranks[0] < np.count_nonzero(run < low):
-        return None
-    if ranks[-1] >= before + len(between) and ranks[-1] >= np.count_nonzero(run <= high):
+    *counts, inside = zip(*pieces)
+    (below, before, to_high), between = map(sum, counts), np.concatenate(inside)
+    if ranks[0] < below or ranks[-1] >= to_high:
         return None
     places = [rank - before for rank in ranks]
     if wanted := [place for place in places if 0 <= place < len(between)]:

@@ -8,15 +8,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ratefit.arrays import Floats, Mask
+from ratefit.arrays import Floats, Mask, all_finite
 from ratefit.caching import cached_property
 from ratefit.data.frames import as_series, comes_from
 from ratefit.data.partitioned import PartitionedTable
-from ratefit.design.chunks import over_chunks
+from ratefit.design.chunks import by_chunks
 from ratefit.errors import RatefitError, counted
 from ratefit.threads import ROWS_WORTH_THREADS, thread_map
 
 _BLOCK = 1 << 15  # values whose intermediate results stay in the processor's cache
+_PIECE = 1 << 19  # long enough to be worth a query
 _SERIAL_DOT = 1 << 13  # BLAS starts threads of its own for a longer product
 
 
@@ -62,17 +63,18 @@ def as_sample(values: Any, repeats: Any = None, purpose: str = "This function") 
     """Without the gaps, and the values that occur no times."""
     name = values_name(values)
     series, counts = in_memory(values, name, purpose), None
-    if not (kept := np.isfinite(numbers := floats(series))).all():
-        finite_floats(series)
+    numbers = floats(series)
+    kept = None if all_finite(numbers) else ~np.isnan(finite_floats(series))
     if repeats is not None:
         counts = as_repeats(in_memory(repeats, "repeats", purpose))
         if len(counts) != len(numbers):
             raise RatefitError(f"There are {len(numbers):,} values and {len(counts):,} repeats. Give one for each.")
-        kept &= counts > 0
-    if not (size := np.count_nonzero(kept)):
+        kept = counts > 0 if kept is None else kept & (counts > 0)
+    if kept is not None:
+        numbers, counts = numbers[kept], None if counts is None else counts[kept]
+    if not len(numbers):
         raise RatefitError(f"{name!r} is empty or all gaps. Give at least one number.")
-    rows = kept if size < len(kept) else slice(None)
-    return Sample(name, numbers[rows], None if counts is None else counts[rows])
+    return Sample(name, numbers, counts)
 
 
 def dot(first: Floats, second: Floats) -> float:
@@ -96,13 +98,8 @@ def elementwise(function: Callable[[Floats], Floats], points: Floats) -> Floats:
     """A costly `function` of each point, on every core."""
     if points.size < ROWS_WORTH_THREADS:
         return function(points)
-    flat, found = points.ravel(), np.empty(points.size)
-
-    def fill(rows: slice) -> None:
-        found[rows] = function(flat[rows])
-
-    list(over_chunks(fill, len(flat), _BLOCK))
-    return found.reshape(points.shape)
+    flat = points.ravel()
+    return by_chunks(lambda rows: function(flat[rows]), len(flat), 2 * _BLOCK).reshape(points.shape)
 
 
 def is_whole(series: pl.Series) -> bool:
@@ -122,14 +119,25 @@ def floats(series: pl.Series) -> Floats:
             f"{series.name!r} holds {series.dtype.base_type()} values, and numbers are needed. For a factor, use "
             'one_way, crosstab or correlation with method="cramers_v"; otherwise convert it to numbers.'
         )
-    if series.has_nulls() and len(series) > _BLOCK:  # worth a query, as to_numpy() fills gaps slowly
-        return series.cast(pl.Float64).fill_null(np.nan).to_numpy()
-    return (series if isinstance(series.dtype, pl.Float64) else series.cast(pl.Float64)).to_numpy()
+    if isinstance(series.dtype, pl.Float64) and not series.has_nulls() and series.n_chunks() == 1:
+        return series.to_numpy()
+    if len(series) <= _BLOCK:
+        return series.cast(pl.Float64).to_numpy()
+
+    def converted(rows: slice) -> np.ndarray:
+        some = series.slice(rows.start, rows.stop - rows.start)
+        if isinstance(some.dtype, pl.Int64) and not some.has_nulls():
+            return some.to_numpy()
+        some = some.cast(pl.Float64)
+        return (some.fill_null(np.nan) if some.has_nulls() else some).to_numpy()  # which fills gaps slowly
+
+    return by_chunks(converted, len(series), _PIECE)
 
 
 def finite_floats(series: pl.Series) -> Floats:
     values = floats(series)
-    refuse_rows(series.name, np.isinf(values), "is infinite", "Correct those rows or leave them out.")
+    if series.dtype.is_float() and not all_finite(values):
+        refuse_rows(series.name, np.isinf(values), "is infinite", "Correct those rows or leave them out.")
     return values
 
 

@@ -13,7 +13,7 @@ from ratefit.data.partitioned import check_unchanged
 from ratefit.data.sources import as_source
 from ratefit.data.table import Table
 from ratefit.errors import RatefitError, check_choice
-from ratefit.explore.samples import as_weights, finite_floats, floats, is_whole, refuse_rows
+from ratefit.explore.samples import as_weights, finite_floats, floats, refuse_rows
 from ratefit.explore.totals import Totals, ordered_codes, totals_by, totals_over
 from ratefit.explore.variables import Names, check_headings, group_key, level_labels, repeats_of, result_table, variable
 from ratefit.formula.streamed import chosen_parts
@@ -67,12 +67,11 @@ def one_way(
 
 def _experience(groups: list[str], texts: dict[str, str], table: Table) -> Totals:
     sources = [variable(table, text) for text in texts.values()]
-    values = [_addable(series) for series in sources]
-    keys, sums = totals_by([group_key(table, name) for name in groups], values)
+    keys, sums = totals_by([group_key(table, name) for name in groups], sources)
     for series, total in zip(sources, sums[1:]):
         if not np.isfinite(total).all():
             _refuse_gaps(series)
-    if "exposure" in texts and table.height and values[0].min() < 0:
+    if "exposure" in texts and table.height and sources[0].min() < 0:  # type: ignore[operator]
         as_weights(sources[0])
     return keys, sums
 
@@ -149,13 +148,6 @@ def _grids(keys: list[pl.Series], sums: list[np.ndarray]) -> tuple[pl.Series, pl
     grids[:, :, -1] = grids.sum(axis=2)
     grids[:, -1] = grids.sum(axis=1)
     return down, across, grids
-
-
-def _addable(series: pl.Series) -> np.ndarray:
-    """In 64 bits, since narrow integers would be added until they overflow and single precision until it blurs."""
-    if series.has_nulls():
-        _refuse_gaps(series)
-    return series.cast(pl.Int64).to_numpy() if is_whole(series) else floats(series)
 
 
 def _refuse_gaps(series: pl.Series) -> None:

@@ -8,12 +8,14 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 import polars as pl
 
-from ratefit.arrays import Ints
+from ratefit.arrays import Floats, Ints
 from ratefit.errors import RatefitError, listed
+from ratefit.explore.samples import floats, is_whole
 from ratefit.explore.variables import aggregate, level_ranks
 from ratefit.formula.distinct import ROWS_WORTH_HASHING, distinct
 from ratefit.formula.keys import distinct_values
 from ratefit.formula.partitioned_scope import merged_levels
+from ratefit.formula.sums import sums_by
 from ratefit.partitions.parts import Other, Parts, Whole, added
 from ratefit.threads import thread_map
 
@@ -36,15 +38,15 @@ class Coded(NamedTuple):
     levels: pl.Series
 
 
-def totals_by(keys: Sequence[pl.Series], values: Sequence[np.ndarray]) -> Totals:
-    """`values` are int64 or float64. With no keys there is one group, and `values` must not be empty."""
+def totals_by(keys: Sequence[pl.Series], values: Sequence[pl.Series | Floats]) -> Totals:
+    """Whole numbers are added exactly. A gap makes its total NaN. With no keys, there must be `values`."""
     if not keys:
-        return [], [np.array([len(values[0])]), *(np.array([pl.Series(each).sum()]) for each in values)]
+        return [], [np.array([len(values[0])]), *(np.array([pl.Series(_addable(each)).sum()]) for each in values)]
     if not have_few_levels(keys):
-        return _grouped(keys, values, [pl.len().cast(pl.Int64)])
+        return _grouped(keys, list(map(_addable, values)), [pl.len().cast(pl.Int64)])
 
     def tally(start: int) -> tuple[list[Coded], list[np.ndarray]]:
-        own = [each[start : start + _CHUNK] for each in values]
+        own = [_addable(each, start, _CHUNK) for each in values]
         return tallied([coded(key.slice(start, _CHUNK)) for key in keys], own)
 
     parts = list(thread_map(tally, range(0, len(keys[0]), _CHUNK), len(keys[0])))
@@ -54,6 +56,14 @@ def totals_by(keys: Sequence[pl.Series], values: Sequence[np.ndarray]) -> Totals
     cells, sums = parts[0]
     order = np.lexsort([level_ranks(key.levels)[key.codes] for key in reversed(cells)])
     return [key.levels[key.codes[order]] for key in cells], [each[order] for each in sums]
+
+
+def _addable(values: pl.Series | Floats, start: int = 0, length: int | None = None) -> np.ndarray:
+    """In 64 bits, since narrow integers would be added until they overflow and single precision until it blurs."""
+    if not isinstance(values, pl.Series):
+        return values[start:][:length]
+    some = values.slice(start, length)
+    return some.cast(pl.Int64).to_numpy() if is_whole(values) else floats(some)
 
 
 def totals_over(parts: Parts[Other], own: Callable[[Other], Totals]) -> Totals:
@@ -153,7 +163,8 @@ def _short_span(key: pl.Series) -> range | None:
     """From the least to the greatest, of whole numbers that can be their own codes."""
     if not isinstance(key.dtype, pl.Int8 | pl.Int16 | pl.Int32 | pl.Int64) or not len(key) or key.has_nulls():
         return None
-    low, high = int(key.min()), int(key.max())  # type: ignore[arg-type]
+    numbers = key.to_numpy()
+    low, high = int(numbers.min()), int(numbers.max())
     return range(low, high + 1) if high - low < _MOST_CODES else None
 
 
@@ -176,7 +187,7 @@ def ordered_codes(key: pl.Series) -> Coded:
 
 def tallied(keys: Sequence[Coded], values: Sequence[np.ndarray]) -> tuple[list[Coded], list[np.ndarray]]:
     """The keys of each cell that has rows, in no particular order; then its count of rows, and its sums."""
-    cells, held = keys[0].codes.astype(np.intp, copy=len(keys) > 1), [np.arange(len(keys[0].levels))]
+    cells, held = keys[0].codes.astype(np.intp) if keys[1:] else keys[0].codes, [np.arange(len(keys[0].levels))]
     for key in keys[1:]:
         width = len(key.levels)
         cells *= width
@@ -188,10 +199,6 @@ def tallied(keys: Sequence[Coded], values: Sequence[np.ndarray]) -> tuple[list[C
             cells, pairs = codes.astype(np.intp), cells[rows]
         before, own = np.divmod(pairs, width)
         held = [*(each[before] for each in held), own]
-    sums = [np.bincount(cells, minlength=len(held[0]))]
-    for each in values:
-        sums.append(np.zeros(len(held[0]), each.dtype))
-        with np.errstate(all="ignore"):
-            np.add.at(sums[-1], cells, each)  # bincount would round long integers to floats
+    sums = sums_by(cells, len(held[0]), [None, *values])
     used = sums[0].nonzero()[0]
     return [Coded(each[used], key.levels) for each, key in zip(held, keys)], [each[used] for each in sums]

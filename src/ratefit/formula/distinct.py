@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ratefit.arrays import Ints
+from ratefit.arrays import Ints, read_only
+from ratefit.formula.sums import sums_by
 from ratefit.short_jobs import worth_importing
 
 # One word for each row, or a pair of them.
@@ -32,12 +33,7 @@ def lookup(table: NDArray[np.generic], codes: Ints) -> np.ndarray:
 
 def tally(codes: Ints, levels: int, weights: NDArray[np.float64] | None = None) -> NDArray[np.float64]:
     """The rows, or the total weight, at each code. Gaps (-1) are not counted."""
-    totals = np.zeros(levels + 1)
-    step = max(_CHUNK, levels)
-    for start in range(0, len(codes), step):
-        rows = slice(start, start + step)
-        totals += np.bincount(codes[rows] + 1, None if weights is None else weights[rows], levels + 1)
-    return totals[1:]
+    return sums_by(codes, levels + 1, [weights])[0][:-1].astype(float)
 
 
 def distinct(values: np.ndarray) -> tuple[Ints, Ints]:
@@ -59,8 +55,7 @@ def by_hashing(keys: Keys) -> tuple[Ints, Ints] | None:
     """As `distinct`, or None if there are too many different keys for a table that stays in cache."""
     from ratefit.formula.kernels import number
 
-    words, codes = keys.reshape(-1), np.empty(len(keys), np.int32)
-    words.flags.writeable = False  # so that one compiled version serves
+    words, codes = read_only(keys.reshape(-1)), np.empty(len(keys), np.int32)
     for room in _ROOMS:
         rows = np.empty(room, np.intp)
         if (count := number(words, keys.ndim, codes, np.zeros((4 * room, 3), np.uint64), rows)) >= 0:

@@ -1,4 +1,4 @@
-"""The compiled hash table behind `distinct`."""
+"""The compiled loops that make codes, and that add up by them."""
 
 from typing import Any
 
@@ -31,3 +31,18 @@ def number(words: Any, width: int, codes: Any, table: Any, rows: Any) -> int:
                 table[slot, 0], table[slot, 1], table[slot, 2] = first, last, count
         codes[i] = table[slot, 2] - np.uint64(1)
     return count
+
+
+@kernel
+def add_at(totals: Any, codes: Any, amounts: Any) -> None:
+    for i in range(len(codes)):
+        totals[codes[i]] += 1 if amounts is None else amounts[i]
+
+
+@kernel
+def widen_at(least: Any, most: Any, codes: Any, values: Any) -> None:
+    for i in range(len(codes)):
+        if values[i] < least[codes[i]]:
+            least[codes[i]] = values[i]
+        if values[i] > most[codes[i]]:
+            most[codes[i]] = values[i]

@@ -6,7 +6,7 @@ from typing import Literal, get_args
 import numpy as np
 
 from ratefit.arrays import Floats
-from ratefit.design.chunks import over_chunks
+from ratefit.design.chunks import by_chunks
 from ratefit.families.means import Means
 from ratefit.formula.observed import Observed
 from ratefit.model.fit import AnyFit, Fit
@@ -49,14 +49,8 @@ def quantile_residuals(fit: Fit, dispersion: float, chances: Floats) -> Floats:
 
 
 def _by_chunks(fit: Fit, work: Callable[[Means, slice], Floats]) -> Floats:
-    """On every core, and in its cache."""
-    result, means = np.empty(fit.sample.size), fit.means
-
-    def fill(rows: slice) -> None:
-        result[rows] = work(means.take(rows), rows)
-
-    list(over_chunks(fill, len(result), _CHUNK_ROWS))
-    return result
+    means = fit.means
+    return by_chunks(lambda rows: work(means.take(rows), rows), fit.sample.size, _CHUNK_ROWS)
 
 
 def count_weights(means: Means, response: Response) -> Floats | None:

@@ -3,16 +3,15 @@
 import numpy as np
 import polars as pl
 
-from ratefit.actuarial.experience.columns import numbers
+from ratefit.actuarial.experience.columns import number_column, numbers
 from ratefit.data.columns import as_names
 from ratefit.data.frames import Data
 from ratefit.data.partitioned import check_unchanged
 from ratefit.data.sources import as_source
 from ratefit.data.table import Table
 from ratefit.errors import RatefitError
-from ratefit.explore.samples import is_whole
 from ratefit.explore.totals import Totals, totals_by, totals_over
-from ratefit.explore.variables import Names, aggregate, check_headings, group_key, variable
+from ratefit.explore.variables import Names, aggregate, check_headings, group_key
 from ratefit.formula.streamed import chosen_parts
 
 
@@ -28,7 +27,11 @@ def group(data: Data, by: Names, sums: Names) -> pl.DataFrame:
     check_headings([*by, *headings])
 
     def own(table: Table) -> Totals:
-        return totals_by([group_key(table, name) for name in by], [_summable(table, name) for name in sums])
+        keys, found = totals_by([group_key(table, name) for name in by], [number_column(table, name) for name in sums])
+        for name, total in zip(sums, found[1:]):
+            if not np.isfinite(total).all():
+                numbers(table, name)  # which names the rows at fault
+        return keys, found
 
     keys, (n, *found) = totals_over(chosen_parts(source, [*by, *sums]), own)
     check_unchanged(source)
@@ -45,9 +48,3 @@ def totals(keys: list[pl.Series], values: list[pl.Series], more: list[pl.Expr] |
     else:
         cells, sums = [], pl.DataFrame(numbered).select(summaries).to_dict()
     return pl.DataFrame([*cells, *(sums.pop(n.name).alias(v.name) for n, v in zip(numbered, values)), *sums.values()])
-
-
-def _summable(table: Table, name: str) -> np.ndarray:
-    """Wide enough not to overflow, and without gaps, which a sum would take for zeros."""
-    series = variable(table, name)
-    return series.cast(pl.Int64).to_numpy() if is_whole(series) else numbers(table, name)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ratefit.arrays import Floats, Ints, Mask
+from ratefit.arrays import Floats, Ints, Mask, all_finite
 from ratefit.data.frames import Data, as_table
 from ratefit.data.table import Table
 from ratefit.errors import RatefitError, check_choice, counted, listed
@@ -62,13 +62,17 @@ def refuse(bad: Mask, fault: str, way_out: str = "Correct them or leave them out
         )
 
 
-def numbers(table: Table, name: str, *, gaps: bool = False) -> Floats:
-    """A column or an expression, finite. With `gaps`, NaN is allowed."""
+def number_column(table: Table, name: str) -> pl.Series:
     series = variable(table, name)
     if not is_number(series):
         raise RatefitError(f"{name!r} holds {series.dtype.base_type()} values, not numbers. Convert it.")
-    values = floats(series)
-    if not is_whole(series) and not np.isfinite(values).all():
+    return series
+
+
+def numbers(table: Table, name: str, *, gaps: bool = False) -> Floats:
+    """A column or an expression, finite. With `gaps`, NaN is allowed."""
+    values = floats(series := number_column(table, name))
+    if not is_whole(series) and not all_finite(values):
         refuse(np.isinf(values), f"{name!r} is infinite")
         if not gaps:
             refuse(np.isnan(values), f"{name!r} has a gap")
@@ -88,8 +92,9 @@ def whole_numbers(table: Table, name: str, least: int, most: int, *, gaps: bool 
         name in table.names and table[name].dtype in (pl.Int64, pl.Int32, pl.Int16) and not table[name].has_nulls()
     )
     values: Any = table[name].to_numpy() if is_integer else numbers(table, name, gaps=gaps)
-    bad = (values < least) | (values > most)
-    bad = bad if is_integer else bad | (values > np.floor(values))
+    if is_integer and least <= values.min(initial=least) and values.max(initial=most) <= most:
+        return values.astype(np.int64, copy=False)
+    bad = (values < least) | (values > most) | (values > np.floor(values))
     refuse(bad, f"{name!r} is not a whole number from {least} to {most}")
     return (np.nan_to_num(values, nan=-1) if gaps else values).astype(np.int64, copy=False)
 

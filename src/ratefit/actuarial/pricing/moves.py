@@ -10,16 +10,18 @@ import numpy as np
 import polars as pl
 
 from ratefit.actuarial.pricing.plan import RatingPlan
-from ratefit.arrays import Floats, Ints
+from ratefit.arrays import Floats, Ints, all_finite
 from ratefit.data.columns import Columns, as_names
 from ratefit.data.frames import Data, as_table
 from ratefit.data.table import Table
-from ratefit.design.chunks import over_chunks
+from ratefit.design.chunks import by_chunks, over_chunks
 from ratefit.errors import RatefitError, counted, listed, warn
 from ratefit.explore.samples import floats
 from ratefit.formula.columns import column
 from ratefit.formula.distinct import code_type, distinct
 from ratefit.formula.keys import distinct_values
+from ratefit.formula.streamed import chosen_rows
+from ratefit.formula.sums import extremes_by, sums_by
 
 _BREAKS = (-0.25, -0.1, -0.05, -0.02, 0.02, 0.05, 0.1, 0.25)
 _ROUNDING = 12
@@ -61,20 +63,22 @@ def dislocation(
         rebalance: Whether to scale the new premiums to the old total first, which leaves only the change in shape.
     """
     table, edges = as_table(data, "dislocation()"), _edges(breaks)
+    segments_by = as_names("by", by)
+    chosen_rows(table, [exposure, *segments_by, *(plan for plan in (old, new) if isinstance(plan, str))])
     weights = np.ones(table.height) if exposure is None else _numbers(table, exposure)
     before, after = _rates(old, table, "old"), _rates(new, table, "new")
-    complete = ~np.isnan(weights + before + after)
-    rows = slice(None) if complete.all() else complete
+    is_complete = all(map(all_finite, (weights, before, after)))
+    rows = slice(None) if is_complete else ~np.isnan(weights + before + after)
     if not weights[rows].sum() > 0:
         raise RatefitError("No policy has exposure and a premium under both plans.")
-    if rows is complete:
-        warn(f"Left out {np.count_nonzero(~complete):,} of {counted(table.height)} for want of a premium or exposure.")
+    if lost := table.height - len(weights[rows]):
+        warn(f"Left out {lost:,} of {counted(table.height)} for want of a premium or exposure.")
     if rebalance:
         after = after * (weights * before)[rows].sum() / (weights * after)[rows].sum()
-    change = after / before - 1
-    change[~complete] = np.nan
-    keys = [column(table, name) for name in as_names("by", by)]
-    codes, levels = _segments([key.filter(complete) for key in keys] if rows is complete else keys)
+    change = by_chunks(lambda some: after[some] / before[some] - 1, table.height)
+    change[np.isnan(weights) if lost else []] = np.nan
+    keys = [column(table, name) for name in segments_by]
+    codes, levels = _segments(keys if isinstance(rows, slice) else [key.filter(rows) for key in keys])
     policies, count = [values[rows] for values in (weights, before, after, change)], len(levels[0]) if keys else 1
 
     def own(some: slice) -> _Totals:
@@ -101,6 +105,8 @@ def _numbers(table: Table, name: str, *, positive: bool = False) -> Floats:
     if not series.dtype.is_numeric():
         raise RatefitError(f"{name!r} holds {series.dtype} values. Convert it to numbers.")
     values = floats(series)
+    if values.min(initial=1) > 0 and values.max(initial=1) < np.inf:
+        return values
     if len(rows := np.flatnonzero((values <= 0 if positive else values < 0) | np.isinf(values)) + 1):
         fault = "zero, negative or infinite" if positive else "negative or infinite"
         raise RatefitError(f"{name!r} is {fault} in {counted(len(rows))}: {listed(rows)}. Correct or filter them.")
@@ -150,22 +156,14 @@ class _Totals:
         bands = np.zeros(len(move), code_type(len(edges) + 1))
         for edge in edges:  # several times quicker than a binary search
             bands += (move >= edge if edge < 0 else move > edge).view(np.int8)
-        codes = np.zeros(len(move), np.intp) if segments is None else segments.astype(np.intp)
-        least, most = np.full(count, np.inf), np.full(count, -np.inf)
-        np.minimum.at(least, codes, move)
-        np.maximum.at(most, codes, move)
-        moved = exposure * (move > 0), exposure * (move < 0)
-        return cls(
-            _sums(bands.astype(np.intp), amounts, len(edges) + 1), _sums(codes, amounts + moved, count), least, most
-        )
+        codes = np.zeros(len(move), np.int8) if segments is None else segments
+        by_band = np.array(sums_by(bands, len(edges) + 1, amounts), float)
+        sums = np.array(sums_by(codes, count, [*amounts, exposure * (move > 0), exposure * (move < 0)]), float)
+        return cls(by_band, sums, *extremes_by(codes, count, move))
 
     def __add__(self, other: "_Totals") -> "_Totals":
         least, most = np.minimum(self.least, other.least), np.maximum(self.most, other.most)
         return _Totals(self.by_band + other.by_band, self.sums + other.sums, least, most)
-
-
-def _sums(codes: Ints, amounts: Sequence[Floats | None], count: int) -> Floats:
-    return np.array([np.bincount(codes, amount, count) for amount in amounts], float)
 
 
 def _columns(sums: Floats) -> dict[str, np.ndarray]:

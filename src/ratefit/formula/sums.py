@@ -1,0 +1,41 @@
+"""Totals and extremes by code. For many rows a compiled loop does what NumPy's `at` does, and frees the interpreter."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ratefit.arrays import Floats, Ints, read_only
+from ratefit.short_jobs import worth_importing
+
+_ROWS_WORTH_NUMBA = 1 << 15
+
+
+def sums_by(codes: Ints, count: int, amounts: Sequence[np.ndarray | None]) -> list[np.ndarray]:
+    """Each amount's total at each of `count` codes, of which -1 is the last. None counts the rows.
+
+    Amounts are int64 or float64, and the totals keep that type.
+    """
+    sums = [np.zeros(count, np.int64 if each is None else each.dtype) for each in amounts]
+    if len(codes) < worth_importing(_ROWS_WORTH_NUMBA):
+        with np.errstate(all="ignore"):
+            for each, total in zip(amounts, sums):
+                np.add.at(total, codes, 1 if each is None else each)
+        return sums
+    from ratefit.formula.kernels import add_at
+
+    for each, total in zip(amounts, sums):
+        add_at(total, read_only(codes), None if each is None else read_only(each))
+    return sums
+
+
+def extremes_by(codes: Ints, count: int, values: Floats) -> tuple[Floats, Floats]:
+    """The least and the greatest at each code, and infinities where there is none. No value may be NaN."""
+    least, most = np.full(count, np.inf), np.full(count, -np.inf)
+    if len(codes) < worth_importing(_ROWS_WORTH_NUMBA):
+        np.minimum.at(least, codes, values)
+        np.maximum.at(most, codes, values)
+        return least, most
+    from ratefit.formula.kernels import widen_at
+
+    widen_at(least, most, read_only(codes), read_only(values))
+    return least, most
