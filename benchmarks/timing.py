@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-ENOUGH_SECONDS, LONG_RUN, MOST_RUNS = 0.04, 0.25, 15
+ENOUGH_SECONDS, LONG_RUN, MOST_RUNS = 0.04, 1.5, 15
 
 
 class Stopped(BaseException):

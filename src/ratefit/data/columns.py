@@ -89,8 +89,8 @@ def places_among(known: Ints, wanted: Ints) -> Ints:
         return np.full(len(wanted), -1)
     least, most = int(min(known.min(), wanted.min())), int(max(known.max(), wanted.max()))
     if _fits(least, most, len(known) + len(wanted)):
-        places = np.full(most - least + 1, -1)
-        places[np.subtract(known, least, dtype=np.int64)] = np.arange(len(known))
+        places = np.full(most - least + 1, -1, np.int32)
+        places[np.subtract(known, least, dtype=np.int64) if least else known] = np.arange(len(known), dtype=np.int32)
         return places.take(np.subtract(wanted, least, dtype=np.int64))
     numbers = pl.Series(wanted, dtype=pl.Int64)
     return numbers.replace_strict(known.astype(np.int64), np.arange(len(known)), default=-1).to_numpy()

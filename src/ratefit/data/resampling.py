@@ -112,14 +112,14 @@ def _targets(counts: Ints, method: str, size: int | None) -> Ints:
     return np.minimum(counts, size) if method == "down" else np.maximum(counts, size)
 
 
-def _shares(rows: Ints, wanted: int, rng: np.random.Generator) -> tuple[int, Ints]:
+def _shares(rows: Ints, wanted: int, rng: "np.random.Generator") -> tuple[int, Ints]:
     """How often every row is taken, and those taken once more. Drawing with replacement would only add noise."""
     copies, rest = divmod(wanted, len(rows))
     return copies, rng.choice(rows, rest, replace=False)
 
 
 def _smote(
-    members: pl.DataFrame, by: str, predictors: list[str], wanted: int, neighbours: int, rng: np.random.Generator
+    members: pl.DataFrame, by: str, predictors: list[str], wanted: int, neighbours: int, rng: "np.random.Generator"
 ) -> pl.DataFrame:
     """New rows for one class, as in Chawla, Bowyer, Hall and Kegelmeyer (2002).
 
@@ -169,7 +169,7 @@ def _check_levels(factors: dict[str, Ints]) -> None:
         )
 
 
-def _nearest(numbers: list[Floats], factors: list[Ints], neighbours: int, rng: np.random.Generator) -> Ints:
+def _nearest(numbers: list[Floats], factors: list[Ints], neighbours: int, rng: "np.random.Generator") -> Ints:
     """Each row's neighbours, nearest first. A different level counts as much as one standard deviation."""
     from scipy.spatial import KDTree
 

@@ -10,8 +10,9 @@ from ratefit.data.columns import Columns, as_names, complete_column, value_codes
 from ratefit.data.frames import Data, as_table
 from ratefit.data.table import Table
 from ratefit.errors import RatefitError, check_count, check_share, counted
+from ratefit.threads import thread_map
 
-_BLOCK_ROWS = 1 << 20
+_BLOCK_ROWS, _CACHED_ROWS = 1 << 20, 1 << 17
 
 
 def split(
@@ -72,25 +73,29 @@ def single_folds(rows: int, folds: int, seed: int, start: int, count: int) -> In
     return np.concatenate(numbers)
 
 
-def generator(seed: int) -> np.random.Generator:
+def generator(seed: int) -> "np.random.Generator":
     """None is refused: NumPy would take it as a wish for different numbers on each run."""
     check_count("seed", seed, least=0)
     return np.random.default_rng(seed)
 
 
-def _drawn(table: Table, share: float, rng: np.random.Generator, stratify: Columns, group: Columns) -> Mask:
+def _drawn(table: Table, share: float, rng: "np.random.Generator", stratify: Columns, group: Columns) -> Mask:
     """Evenly spaced places from a random start: any run of places gets its share, to within one."""
     order, groups = _lined_up(table, 2, rng, stratify, group)
     units = len(order)
     wanted = min(max(round(share * units), 1), units - 1)
-    marks = np.arange(units) * wanted + rng.integers(units)
-    chosen = np.empty(units, bool)
-    chosen[order] = marks - marks // units * units < wanted  # NumPy's % is several times slower
+    first, chosen = rng.integers(units), np.empty(units, bool)
+
+    def choose(start: int) -> None:
+        marks = np.arange(start, min(start + _CACHED_ROWS, units)) * wanted + first
+        chosen[order[start : start + _CACHED_ROWS]] = marks - marks // units * units < wanted  # NumPy's % is slower
+
+    list(thread_map(choose, range(0, units, _CACHED_ROWS), units))
     return chosen if groups is None else chosen.take(groups)
 
 
 def _lined_up(
-    table: Table, parts: int, rng: np.random.Generator, stratify: Columns, group: Columns
+    table: Table, parts: int, rng: "np.random.Generator", stratify: Columns, group: Columns
 ) -> tuple[Ints, Ints | None]:
     """A shuffled queue of the rows, in which a stratum stands together; or one of groups, and each row's group."""
     strata = _joint_codes([_strata(table[name]) for name in as_names("stratify", stratify)])
@@ -105,7 +110,7 @@ def _lined_up(
     return _queue(units, [] if strata is None else [strata], rng), None
 
 
-def _queue(units: int, keys: list[Ints], rng: np.random.Generator) -> Ints:
+def _queue(units: int, keys: list[Ints], rng: "np.random.Generator") -> Ints:
     order = rng.permutation(units)
     for key in reversed(keys):
         if most := key.max():

@@ -5,6 +5,7 @@ import polars as pl
 
 from ratefit.arrays import Floats
 from ratefit.data.frames import Data
+from ratefit.design.chunks import over_chunks
 from ratefit.errors import RatefitError
 from ratefit.evaluate.inputs import Totals, Values, refuse_partitions, totals
 from ratefit.evaluate.outcomes import outcomes
@@ -77,4 +78,8 @@ def _running_share(amounts: Floats) -> Floats:
 
 
 def gini_index(exposure_share: Floats, actual_share: Floats) -> float:
-    return float(1 - np.einsum("i,i", np.diff(exposure_share), actual_share[1:] + actual_share[:-1]))
+    def area(rows: slice) -> float:
+        x, y = (shares[rows.start : rows.stop + 1] for shares in (exposure_share, actual_share))
+        return float(np.einsum("i,i", x[1:] - x[:-1], y[1:] + y[:-1]))
+
+    return 1 - sum(over_chunks(area, len(exposure_share) - 1))

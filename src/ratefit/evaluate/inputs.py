@@ -1,8 +1,6 @@
 """Outcomes and predictions as checked arrays of one length, without gaps."""
 
 from dataclasses import dataclass
-from functools import reduce
-from operator import add
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,8 +10,8 @@ from ratefit.arrays import Floats, Mask, all_finite
 from ratefit.data.frames import as_series, comes_from
 from ratefit.data.partitioned import PartitionedTable
 from ratefit.data.sources import needs_memory
-from ratefit.design.chunks import over_chunks
 from ratefit.errors import RatefitError, counted, listed, warn
+from ratefit.evaluate.pooling import sampled
 from ratefit.model.model import Model
 from ratefit.partitions.parts import Parts, Whole
 
@@ -80,8 +78,8 @@ def _usable(given: dict[str, Values]) -> tuple[Totals, _Gaps, int, dict[str, "_G
 
 
 def _growth(predicted: Floats, exposure: Floats) -> "_Growth":
-    pieces = over_chunks(lambda rows: _Growth.of(predicted[rows], exposure[rows]), len(exposure))
-    return reduce(add, pieces)
+    rows = sampled(len(exposure))
+    return _Growth.of(predicted[rows], exposure[rows])
 
 
 def refuse_partitions(function: str, *values: object) -> None:

@@ -5,11 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from ratefit.arrays import Floats, Ints, Mask
+from ratefit.design.chunks import by_chunks, over_chunks
 from ratefit.formula.observed import ordered_bits
+from ratefit.formula.sums import sorter, sums_by
+from ratefit.threads import thread_map
 
 # A total divided by its exposure gives the rate back only to rounding, which must not break a tie.
 _TIE_TOLERANCE = 1e-12
 _ROWS_WORTH_NUMBA = 50_000
+_STRETCH = 100_000  # rows that are sorted in the processor's cache
+CELLS = 1 << 11
 
 
 @dataclass(frozen=True)
@@ -25,8 +30,13 @@ class Pools:
         return np.append(self.starts[1:], len(self.order)) - self.starts
 
     def sums(self, values: Floats) -> Floats:
-        ordered = values.take(self.order)
-        return ordered if len(self.starts) == len(ordered) else np.add.reduceat(ordered, self.starts)
+        def add(pools: slice) -> Floats:
+            starts = self.starts[pools.start : pools.stop + 1]
+            ordered = values.take(self.order[starts[0] : starts[-1] if pools.stop < len(self.starts) else None])
+            count = pools.stop - pools.start
+            return ordered if len(ordered) == count else np.add.reduceat(ordered, starts[:count] - starts[0])
+
+        return by_chunks(add, len(self.starts), 1 << 15)
 
     def merged(self, labels: Floats | Ints) -> "Pools":
         """Neighbouring pools with the same label, as one."""
@@ -44,17 +54,42 @@ def in_order(keys: Floats) -> tuple[Ints, Floats]:
         return (order := np.argsort(keys)), keys.take(order)
     from ratefit.evaluate.kernels import sort_words
 
-    keys, order = np.asarray(keys, np.float64), np.arange(len(keys))
+    keys = np.asarray(keys, np.float64)
     positive = keys.min() > 0
-    words = keys.view(np.uint64).copy() if positive else ordered_bits(np.where(np.isnan(keys), np.nan, keys))
-    sort_words(words, order, np.empty_like(words), np.empty_like(order))
+    words = keys.view(np.uint64) if positive else ordered_bits(np.where(np.isnan(keys), np.nan, keys))
+    cells = cells_of(words)
+    words, order = map(sorter(cells, CELLS), (words, np.arange(len(keys))))
+    ends = sums_by(cells, CELLS, [None])[0].cumsum()
+    edges = [0, *np.unique(ends[ends.searchsorted(np.linspace(1, len(keys), len(keys) // _STRETCH + 3))]).tolist()]
+
+    def sort(rows: slice) -> None:
+        sort_words(words[rows], order[rows], np.empty_like(words[rows]), np.empty_like(order[rows]))
+
+    list(thread_map(sort, list(map(slice, edges, edges[1:])), len(keys)))
     return order, words.view(np.float64) if positive else keys.take(order)
+
+
+def cells_of(bits: np.ndarray) -> Ints:
+    """Codes below `CELLS` that never fall as these whole numbers rise. For the bits of doubles that is a log scale."""
+    some = np.sort(bits[:: len(bits) // CELLS + 1])
+    some = some[some > some[0]] if some[-1] > some[0] else some  # the least may be a heap of zeros, far from the rest
+    low, high = some[0] - some.dtype.type(some[0] > 0), some[-1]
+    shift, cells = ((int(high) - int(low)) // CELLS).bit_length(), np.empty(len(bits), np.int16)
+
+    def fill(rows: slice) -> None:
+        own = bits[rows].clip(low, high)
+        own -= low
+        np.right_shift(own, shift, out=cells[rows], casting="unsafe")
+
+    list(over_chunks(fill, len(bits)))
+    return cells
 
 
 def pool_ties(keys: Floats) -> Pools:
     """A pool for each run of keys that agree to 12 digits."""
     order, keys = in_order(keys)
-    return Pools(order, keys, run_starts(apart(keys[:-1], keys[1:])))
+    steps = over_chunks(lambda rows: apart(keys[:-1][rows], keys[1:][rows]), max(len(keys) - 1, 0))
+    return Pools(order, keys, np.flatnonzero(np.concatenate([[True], *steps])))
 
 
 def apart(lower: Floats, higher: Floats) -> Mask:

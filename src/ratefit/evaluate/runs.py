@@ -14,11 +14,10 @@ import numpy as np
 from ratefit.arrays import Floats, Ints, Mask
 from ratefit.design.chunks import over_chunks
 from ratefit.errors import RatefitError
-from ratefit.evaluate.ranking import Pools, apart, band_at, in_order, pool_ties, run_starts
+from ratefit.evaluate.ranking import CELLS, Pools, apart, band_at, cells_of, in_order, pool_ties, run_starts
 from ratefit.formula.distinct import lookup
 from ratefit.formula.sums import extremes_by, sums_by
 from ratefit.partitions.parts import Partitions, Parts, Whole, added
-from ratefit.threads import thread_map
 
 # Each row's key, and its amounts by name. "exposure" is one of them, and is positive.
 Keyed = tuple[Floats, dict[str, Floats]]
@@ -27,7 +26,6 @@ Keyed = tuple[Floats, dict[str, Floats]]
 FINEST = 5e-5
 # Up to this many different keys, their sums are gathered in one place.
 FEW = 100_000
-_CELLS = 1 << 12
 _CUTS, _MOST_RUNS = 1 << 14, 1_000_000
 
 
@@ -107,7 +105,7 @@ class Ranking:
 
 
 def _sums(pools: Pools, amounts: dict[str, Floats]) -> dict[str, Floats]:
-    return dict(zip(amounts, thread_map(pools.sums, list(amounts.values()), len(pools.order) // 8)))
+    return {name: pools.sums(values) for name, values in amounts.items()}
 
 
 def _astride(exposure: Floats, bands: int) -> Mask:
@@ -116,16 +114,15 @@ def _astride(exposure: Floats, bands: int) -> Mask:
 
 def _sorted_near_edges(keys: Floats, amounts: dict[str, Floats], bands: int) -> Runs:
     """The rows are added up in cells, and only those of the cells that hold an edge between bands are sorted."""
-    if len(keys) < 4 * _CELLS:
+    if len(keys) < 8 * CELLS:
         return Runs.of(pool_ties(keys), amounts)
-    codes, code = np.empty(len(keys), np.int16), _coder(keys[:: len(keys) // _CELLS])
+    codes = cells_of((keys if keys.min() > 0 else np.where(keys > 0, keys, 0)).view(np.uint64))
 
     def add(rows: slice) -> Runs:
-        codes[rows] = code(keys[rows])
-        sums = sums_by(codes[rows], _CELLS, [None, *(values[rows] for values in amounts.values())])
-        return Runs(*extremes_by(codes[rows], _CELLS, keys[rows]), dict(zip(["n", *amounts], sums)))
+        sums = sums_by(codes[rows], CELLS, [None, *(values[rows] for values in amounts.values())])
+        return Runs(*extremes_by(codes[rows], CELLS, keys[rows]), dict(zip(["n", *amounts], sums)))
 
-    cells = reduce(operator.add, over_chunks(add, len(keys)))
+    cells = reduce(operator.add, over_chunks(add, len(keys), 1 << 19))
     used = np.flatnonzero(cells.sums["n"])
     cells = cells.take(used)
     starts = run_starts(apart(cells.highest[:-1], cells.lowest[1:]))
@@ -133,25 +130,11 @@ def _sorted_near_edges(keys: Floats, amounts: dict[str, Floats], bands: int) -> 
     is_open = _astride(runs.sums["exposure"], bands) & apart(runs.lowest, runs.highest)
     if not is_open.any():
         return runs
-    is_wanted = np.zeros(_CELLS, bool)
+    is_wanted = np.zeros(CELLS, bool)
     is_wanted[used] = is_open.repeat(np.diff(starts, append=len(used)))
     rows = np.flatnonzero(lookup(is_wanted, codes))
     ties = Runs.of(pool_ties(keys[rows]), {name: values[rows] for name, values in amounts.items()})
     return runs.take(np.flatnonzero(~is_open)).among(ties)
-
-
-def _coder(sample: Floats) -> Callable[[Floats], Ints]:
-    """Cells that rise with the key, evenly on a log scale as the bits of positive doubles do. Others get the first."""
-    positive = sample[sample > 0].view(np.int64)
-    low, high = (int(positive.min()), int(positive.max())) if len(positive) else (0, 0)
-    shift = ((high - low) // _CELLS).bit_length()
-
-    def code(keys: Floats) -> Ints:
-        bits = keys.view(np.int64).clip(low, high)
-        bits -= low
-        return np.right_shift(bits, shift, out=bits)
-
-    return code
 
 
 def _tallied(keys: Floats, amounts: dict[str, Floats]) -> Keyed:

@@ -8,14 +8,16 @@ from itertools import combinations
 import numpy as np
 
 from ratefit.arrays import Floats, Mask
+from ratefit.design.chunks import over_chunks
 from ratefit.explore.ranks import Ranked
 from ratefit.explore.samples import dot
 from ratefit.partitions.parts import Parts
+from ratefit.short_jobs import worth_importing
 from ratefit.threads import serial_blas, thread_map
 
 _CHUNK = 1 << 13
 _TASK = 1 << 17
-_FEW = 8
+_FEW, _ROWS_WORTH_NUMBA = 8, 1 << 16
 _SAMPLE = 10_000
 _CENTRING = 2_000
 
@@ -50,6 +52,32 @@ def _about_centres(variables: list[Floats], repeats: Floats | None) -> tuple[Flo
     """`comoments`, and the pairs for which so little is left without their gaps that rounding may matter."""
     count, size = len(variables), len(variables[0])
     centres = np.array([_centre(values, repeats) for values in variables])
+    if repeats is None and count <= _FEW and size > worth_importing(_ROWS_WORTH_NUMBA):
+        n, sums, squares, products = _pair_by_pair(variables, centres)
+    else:
+        n, sums, squares, products = _less_gaps(variables, centres, repeats)
+    shift = sums / np.where(n > 0, n, 1)
+    whole, squares = squares.diagonal()[:, None], squares - sums * shift
+    doubtful = ~(squares > 1e-3 * whole) & (n < (size if repeats is None else repeats.sum()) - 0.5)
+    found = np.array([n, centres.repeat(count).reshape(count, -1), shift, squares, products - sums * shift.T])
+    return found, doubtful | doubtful.T
+
+
+def _pair_by_pair(variables: list[Floats], centres: Floats) -> Floats:
+    """For each pair's own rows: their count, and the sums of distances from the centres, of squares and of products."""
+    from ratefit.explore.kernels import pair_sums
+
+    def add(rows: slice) -> Floats:
+        block = np.empty((len(variables), rows.stop - rows.start))
+        for out, values, centre in zip(block, variables, centres):
+            np.subtract(values[rows], centre, out=out)
+        return pair_sums(block)
+
+    return reduce(np.add, over_chunks(add, len(variables[0]), _ROWS_WORTH_NUMBA))
+
+
+def _less_gaps(variables: list[Floats], centres: Floats, repeats: Floats | None) -> Floats:
+    """The same from one product of matrices, less what the rows with gaps add. That suits many variables."""
 
     def add(rows: slice, block: Floats) -> Floats:
         """The sums of products; then the sums and the sums of squares of each row of the block, at each one's gaps."""
@@ -58,7 +86,7 @@ def _about_centres(variables: list[Floats], repeats: Floats | None) -> tuple[Flo
         block[-1] = 1
         if repeats is not None:
             block *= np.sqrt(repeats[rows])
-        sums = np.zeros((4, count + 1, count + 1))
+        sums = np.zeros((4, len(block), len(block)))
         for j in np.isnan(block.min(axis=1)).nonzero()[0]:
             lost = block.take(gaps := np.isnan(block[j]).nonzero()[0], axis=1)
             lost[unknown := np.isnan(lost)] = 0
@@ -67,17 +95,12 @@ def _about_centres(variables: list[Floats], repeats: Floats | None) -> tuple[Flo
         sums[0] = _products(block)
         return sums
 
-    products, lost, lost_squares, both = _summed(add, count + 1, size, (4,))
-    both, gaps, whole = both[:-1, :-1], lost[-1, :-1], products.diagonal()[:-1, None]
+    products, lost, lost_squares, both = _summed(add, len(variables) + 1, len(variables[0]), (4,))
+    both, gaps = both[:-1, :-1], lost[-1, :-1]
     # A variable's gaps are zero by the time that a later one's are looked at, so each pair is counted once.
     both = np.tril(both) + np.tril(both, -1).T if gaps.any() else both
-    n = products[-1, -1] - gaps - gaps[:, None] + both
-    sums = products[:-1, -1:] - lost[:-1, :-1]
-    shift = sums / np.where(n > 0, n, 1)
-    squares = whole - lost_squares[:-1, :-1] - sums * shift
-    doubtful = ~(squares > 1e-3 * whole) & (gaps + gaps[:, None] > 0)
-    found = np.array([n, centres.repeat(count).reshape(count, -1), shift, squares, products[:-1, :-1] - sums * shift.T])
-    return found, doubtful | doubtful.T
+    n, sums = products[-1, -1] - gaps - gaps[:, None] + both, products[:-1, -1:] - lost[:-1, :-1]
+    return np.array([n, sums, products.diagonal()[:-1, None] - lost_squares[:-1, :-1], products[:-1, :-1]])
 
 
 def _centre(values: Floats, repeats: Floats | None) -> float:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -15,12 +14,11 @@ from ratefit.explore.moments import Runs, Weighted
 from ratefit.explore.samples import as_weights, floats, is_whole
 from ratefit.explore.totals import Totals, coded, have_few_levels, in_order, joined, places_among
 from ratefit.explore.variables import aggregate, group_key, level_ranks, repeats_of, variable
-from ratefit.formula.distinct import code_type
+from ratefit.formula.distinct import code_type, lookup
+from ratefit.formula.sums import sorter, sums_by
 from ratefit.partitions.parts import Partitions, Parts
-from ratefit.threads import thread_map
 
 MOST_SUMMARIES = 100_000
-_BLOCK = 1 << 16
 
 Arrange: TypeAlias = Callable[[Floats], Floats]
 
@@ -152,13 +150,6 @@ def counted_rows(parts: Parts[Grouped], has_weights: bool) -> tuple[Parts[Weight
     return rows, n, total**2 / squares
 
 
-def _put(places: Ints, values: Floats) -> Floats:
-    """One sweep of the values, where gathering them would take one for each group."""
-    arranged = np.empty(len(values))
-    arranged[places] = values
-    return arranged
-
-
 def _by_members(columns: list[pl.Series]) -> tuple[list[pl.Series], Arrange, Ints]:
     numbers = pl.Series("row", np.arange(len(columns[0]), dtype=np.uint32))
     keys, members = aggregate(columns, [numbers], [pl.col("row")])
@@ -167,23 +158,11 @@ def _by_members(columns: list[pl.Series]) -> tuple[list[pl.Series], Arrange, Int
 
 
 def _by_codes(key: pl.Series) -> tuple[list[pl.Series], Arrange, Ints]:
-    """A counting sort, a block of rows at a time."""
     codes, levels = coded(key)
-    count, order = len(levels), level_ranks(levels).argsort()
-    step = max(_BLOCK, count)
-    blocks = [codes[start : start + step].astype(code_type(count), copy=False) for start in range(0, len(key), step)]
-    counts = np.array([np.bincount(block, minlength=count) for block in blocks])
-    sizes, starts, places = counts.sum(axis=0), np.zeros(count, np.intp), np.empty(len(key), np.intp)
-    starts[order] = Runs.of(sizes[order]).starts
-    shifts = starts + counts.cumsum(axis=0) - counts.cumsum(axis=1)
-
-    def place(k: int) -> None:
-        own = places[k * step : (k + 1) * step]
-        own[blocks[k].argsort(kind="stable")] = np.arange(len(own)) + shifts[k].repeat(counts[k])
-
-    list(thread_map(place, range(len(blocks)), len(key)))
-    order = order[sizes[order] > 0]
-    return [levels[order]], partial(_put, places), sizes[order]
+    order = level_ranks(levels).argsort()
+    ranks = lookup(order.argsort().astype(code_type(len(levels))), codes)
+    (sizes,) = sums_by(ranks, len(levels), [None])
+    return [levels[order[sizes > 0]]], sorter(ranks, len(levels)), sizes[sizes > 0]
 
 
 def _sort_runs(grouped: Grouped) -> None:

@@ -7,9 +7,11 @@ from typing import Literal
 
 import numpy as np
 
+from ratefit.arrays import Floats
 from ratefit.errors import RatefitError
 from ratefit.explore.moments import mean_and_variance
-from ratefit.explore.samples import Sample, dot, over_blocks
+from ratefit.explore.samples import Sample, dot, elementwise, over_blocks
+from ratefit.formula.distinct import distinct, tally
 
 # Past this shape a law cannot be told from its limit, and its likelihood is lost to rounding.
 _LARGEST_SHAPE = 1e9
@@ -67,18 +69,28 @@ def _gamma(sample: Sample) -> tuple[float, ...]:
 
 def _weibull(sample: Sample) -> tuple[float, ...]:
     largest = sample.values.max()
-    logs = np.log(sample.values / largest)  # at most zero, so that no power overflows
+    logs = elementwise(lambda some: np.log(some / largest), sample.values)  # at most zero, so that no power overflows
     depth = -sample.average(logs)
 
+    def means(shape: float) -> Floats:
+        """Of the powers, and of their products with the logarithms."""
+
+        def add(rows: slice) -> tuple[float, float]:
+            powers = np.exp(shape * logs[rows])
+            powers = powers if sample.repeats is None else powers * sample.repeats[rows]
+            return powers.sum(), dot(powers, logs[rows])
+
+        return np.add.reduce(over_blocks(add, len(logs))) / sample.n
+
     def score(shape: float) -> float:
-        powers = np.exp(shape * logs)
-        return 1 / shape - depth - sample.average(powers * logs) / sample.average(powers)
+        moment, product = means(shape)
+        return 1 / shape - depth - product / moment
 
     low = 0.5 / depth
     while score(4 * low) > 0:
         low *= 4
     shape = _root(score, low, 4 * low)
-    moment = sample.average(np.exp(shape * logs))
+    moment = means(shape)[0]
     return shape, largest * moment ** (1 / shape), np.log(shape / moment) - np.log(largest) - (shape - 1) * depth - 1
 
 
@@ -115,11 +127,19 @@ def _inverse_gaussian(sample: Sample) -> tuple[float, ...]:
     return mean, mean / spread, -(np.log(2 * np.pi * spread) + 1 + 3 * sample.average(np.log(ratio))) / 2 - np.log(mean)
 
 
+def _shares(sample: Sample) -> tuple[Floats, Floats]:
+    """The different values in order, and the share of each."""
+    codes, rows = distinct(sample.values)
+    order = sample.values[rows].argsort()
+    return sample.values[rows[order]], tally(codes, len(rows), sample.repeats)[order] / sample.n
+
+
 def _poisson(sample: Sample) -> tuple[float, ...]:
     from scipy import special
 
+    counts, shares = _shares(sample)
     mean = sample.average(sample.values)
-    return mean, sample.average(special.xlogy(sample.values, mean) - special.gammaln(sample.values + 1) - mean)
+    return mean, shares @ (special.xlogy(counts, mean) - special.gammaln(counts + 1) - mean)
 
 
 def _negative_binomial(sample: Sample) -> tuple[float, ...]:
@@ -132,8 +152,7 @@ def _negative_binomial(sample: Sample) -> tuple[float, ...]:
             f"The variance of {sample.name!r}, {variance:.4g}, is not above its mean, {mean:.4g}, so no negative "
             "binomial fits best. Fit the Poisson."
         )
-    counts, which = np.unique(sample.values, return_inverse=True)
-    shares = np.bincount(which, sample.repeats) / sample.n
+    counts, shares = _shares(sample)
 
     def score(size: float) -> float:
         if size < 1e3:

@@ -10,6 +10,7 @@ import polars as pl
 
 from ratefit.arrays import Floats
 from ratefit.errors import RatefitError, check_choice
+from ratefit.explore.correlations import pearson
 from ratefit.explore.moments import mean_and_variance, sample_moments
 from ratefit.explore.order_statistics import plotting_positions
 from ratefit.explore.samples import (
@@ -23,6 +24,7 @@ from ratefit.explore.samples import (
     over_blocks,
     refuse_rows,
 )
+from ratefit.partitions.parts import Whole
 from ratefit.significance import Test, chi_square_test
 
 _SHAPIRO_WILK_LIMIT = 5000  # the largest sample for which its p-value is calibrated
@@ -77,12 +79,12 @@ def ladder(values: Any, powers: Sequence[float] = (2, 1, 0.5, 0, -0.5, -1)) -> p
     sample = as_sample(values, purpose="ladder()")
     sample.require_spread(3, "The ladder of powers")
     ordered, n = np.sort(sample.values), sample.n
-    normal_scores = special.ndtri(plotting_positions(np.arange(n), n))
+    scores = elementwise(special.ndtri, plotting_positions(np.arange(n), n))
     rows = []
     for power in as_points(powers, "powers").ravel().tolist():
         rung = _rung(sample.name, ordered, power)
         shape = sample_moments(replace(sample, values=rung))
-        straightness = np.corrcoef(rung, normal_scores)[0, 1]
+        straightness = pearson(Whole(([rung, scores], None)))[0, 1]
         rows.append((power, rung_label(power), shape.skewness.item(), shape.kurtosis.item(), straightness))
     table = pl.DataFrame(rows, ["power", "transform", "skewness", "kurtosis", "qq_correlation"], orient="row")
     return table.with_columns(best=pl.int_range(pl.len()) == pl.col("qq_correlation").arg_max())
@@ -133,8 +135,9 @@ def _anderson_darling(sample: Sample) -> Test:
     def add(rows: slice) -> float:
         """The sum of (2i − 1) log Φ + (2n − 2i + 1) log(1 − Φ), with both logarithms from the nearer tail."""
         own, ranks = z[rows], np.arange(2 * rows.start + 1, 2 * min(rows.stop, n), 2.0)
-        near, weights = special.log_ndtr(-abs(own)), np.where(own < 0, ranks, 2 * n - ranks)
-        return float((weights * near + (2 * n - weights) * np.log1p(-np.exp(near))).sum())
+        tail, weights = special.ndtr(-abs(own)), np.where(own < 0, ranks, 2 * n - ranks)
+        near = np.log(tail) if tail.min() > 1e-300 else special.log_ndtr(-abs(own))  # which is slower
+        return float((weights * near + (2 * n - weights) * np.log1p(-tail)).sum())
 
     statistic = -n - math.fsum(over_blocks(add, n)) / n
     adjusted = min(statistic * (1 + 0.75 / n + 2.25 / n**2), 10)  # the fitted tail is not to be trusted further out

@@ -44,12 +44,13 @@ def totals_by(keys: Sequence[pl.Series], values: Sequence[pl.Series | Floats]) -
         return [], [np.array([len(values[0])]), *(np.array([pl.Series(_addable(each)).sum()]) for each in values)]
     if not have_few_levels(keys):
         return _grouped(keys, list(map(_addable, values)), [pl.len().cast(pl.Int64)])
+    step = min(max(len(keys[0]) // 8, _CHUNK), 4 * _CHUNK)  # the fewer the calls, the less threads wait for each other
 
     def tally(start: int) -> tuple[list[Coded], list[np.ndarray]]:
-        own = [_addable(each, start, _CHUNK) for each in values]
-        return tallied([coded(key.slice(start, _CHUNK)) for key in keys], own)
+        own = [_addable(each, start, step) for each in values]
+        return tallied([coded(key.slice(start, step)) for key in keys], own)
 
-    parts = list(thread_map(tally, range(0, len(keys[0]), _CHUNK), len(keys[0])))
+    parts = list(thread_map(tally, range(0, len(keys[0]), step), len(keys[0])))
     if len(parts) > 1:
         levels = [pl.concat([key.levels[key.codes] for key in own]) for own in zip(*(cells for cells, _ in parts))]
         return _grouped(levels, [np.concatenate(own) for own in zip(*(sums for _, sums in parts))], [])
@@ -187,16 +188,17 @@ def ordered_codes(key: pl.Series) -> Coded:
 
 def tallied(keys: Sequence[Coded], values: Sequence[np.ndarray]) -> tuple[list[Coded], list[np.ndarray]]:
     """The keys of each cell that has rows, in no particular order; then its count of rows, and its sums."""
-    cells, held = keys[0].codes.astype(np.intp) if keys[1:] else keys[0].codes, [np.arange(len(keys[0].levels))]
+    cells, held = keys[0].codes.astype(np.int32) if keys[1:] else keys[0].codes, [np.arange(len(keys[0].levels))]
     for key in keys[1:]:
         width = len(key.levels)
+        cells = cells.astype(np.intp) if len(held[0]) * width >= 2**31 else cells
         cells *= width
         cells += key.codes
         if (size := len(held[0]) * width) <= _MOST_CELLS:
             pairs = np.arange(size)
         else:
             codes, rows = distinct(cells)
-            cells, pairs = codes.astype(np.intp), cells[rows]
+            cells, pairs = codes.astype(np.int32), cells[rows]
         before, own = np.divmod(pairs, width)
         held = [*(each[before] for each in held), own]
     sums = sums_by(cells, len(held[0]), [None, *values])

@@ -58,6 +58,6 @@ def by_hashing(keys: Keys) -> tuple[Ints, Ints] | None:
     words, codes = read_only(keys.reshape(-1)), np.empty(len(keys), np.int32)
     for room in _ROOMS:
         rows = np.empty(room, np.intp)
-        if (count := number(words, keys.ndim, codes, np.zeros((4 * room, 3), np.uint64), rows)) >= 0:
+        if (count := number(words, keys.ndim, codes, rows)) >= 0:
             return codes, rows[:count]
     return None

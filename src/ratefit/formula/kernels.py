@@ -6,31 +6,54 @@ import numpy as np
 
 from ratefit.compiling import kernel
 
+_BLOCK = 512
+_ONE, _TWO, _HALF = np.uint64(1), np.uint64(2), np.uint64(32)
+_ENTRY = np.uint64(4)  # words: a key's two, its code plus one, and a spare
+
 
 @kernel
-def number(words: Any, width: int, codes: Any, table: Any, rows: Any) -> int:
+def number(words: Any, width: int, codes: Any, rows: Any) -> int:
     """Give each key of `width` words the code of the first equal one, or the next code.
 
-    An entry of `table` is a key's two words and its code plus one. Gives the count of codes, or -1 if there are
-    more than `rows`, which gets the first row of each, has room for.
+    Gives the count of codes, or -1 if there are more than `rows`, which gets the first row of each, has room for.
+    That room is a power of two.
     """
+    table, hashes = np.zeros(4 * len(rows) * np.intp(_ENTRY), np.uint64), np.empty(_BLOCK, np.uint32)
     mask, count = np.uint64(len(table) - 1), 0
-    for i in range(len(codes)):
-        first, last = words[np.uint64(i * width)], words[np.uint64(i * width + width - 1)]
-        mixed = (first ^ (first >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
-        mixed = (mixed ^ (mixed >> np.uint64(32)) ^ last) * np.uint64(0xD6E8FEB86659FD93)
-        slot = (mixed >> np.uint64(32)) & mask
-        while table[slot, 0] != first or table[slot, 1] != last or not table[slot, 2]:
-            if table[slot, 2]:
-                slot = (slot + np.uint64(1)) & mask
-            elif count == len(rows):
-                return -1
-            else:
-                rows[count] = i
-                count += 1
-                table[slot, 0], table[slot, 1], table[slot, 2] = first, last, count
-        codes[i] = table[slot, 2] - np.uint64(1)
+    for start in range(0, len(codes), _BLOCK):
+        own, out = words[start * width : (start + _BLOCK) * width], codes[start : start + _BLOCK]
+        _hash(own, width, hashes)
+        for i in range(len(out)):
+            first, last = own[np.uint64(i * width)], own[np.uint64(i * width + width - 1)]
+            entry = np.uint64(hashes[i]) * _ENTRY & mask
+            while table[entry] != first or table[entry + _ONE] != last or not table[entry + _TWO]:
+                if table[entry + _TWO]:
+                    entry = (entry + _ENTRY) & mask
+                elif count == len(rows):
+                    return -1
+                else:
+                    rows[count] = start + i
+                    count += 1
+                    table[entry], table[entry + _ONE], table[entry + _TWO] = first, last, count
+            out[i] = table[entry + _TWO] - _ONE
     return count
+
+
+@kernel
+def _hash(words: Any, width: int, hashes: Any) -> None:
+    """In loops of their own, which the processor runs on several keys at once."""
+    if width == 1:
+        for i in range(len(words)):
+            hashes[i] = _mixed(words[i], words[i])
+    else:
+        for i in range(len(words) // 2):
+            hashes[i] = _mixed(words[2 * i], words[2 * i + 1])
+
+
+@kernel
+def _mixed(first: Any, last: Any) -> Any:
+    mixed = (first ^ (first >> _HALF)) * np.uint64(0x9E3779B97F4A7C15)
+    return ((mixed ^ (mixed >> _HALF) ^ last) * np.uint64(0xD6E8FEB86659FD93)) >> _HALF
 
 
 @kernel
@@ -46,3 +69,11 @@ def widen_at(least: Any, most: Any, codes: Any, values: Any) -> None:
             least[codes[i]] = values[i]
         if values[i] > most[codes[i]]:
             most[codes[i]] = values[i]
+
+
+@kernel
+def put_at(out: Any, places: Any, codes: Any, values: Any) -> None:
+    """Each value at the next free place of its code."""
+    for i in range(len(codes)):
+        out[places[codes[i]]] = values[i]
+        places[codes[i]] += 1

@@ -1,13 +1,16 @@
-"""Totals and extremes by code. For many rows a compiled loop does what NumPy's `at` does, and frees the interpreter."""
+"""Totals, extremes and sorting by code. For many rows a compiled loop gives NumPy's answer sooner."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
 from ratefit.arrays import Floats, Ints, read_only
 from ratefit.short_jobs import worth_importing
+from ratefit.threads import thread_map
 
 _ROWS_WORTH_NUMBA = 1 << 15
+_SHARES = 4
 
 
 def sums_by(codes: Ints, count: int, amounts: Sequence[np.ndarray | None]) -> list[np.ndarray]:
@@ -39,3 +42,21 @@ def extremes_by(codes: Ints, count: int, values: Floats) -> tuple[Floats, Floats
 
     widen_at(least, most, read_only(codes), read_only(values))
     return least, most
+
+
+def sorter(codes: Ints, count: int) -> Callable[[np.ndarray], np.ndarray]:
+    """A function that puts the rows' values in the order of their codes, and otherwise keeps their order."""
+    if len(codes) < max(worth_importing(_ROWS_WORTH_NUMBA), 8 * count):
+        return partial(np.take, indices=codes.argsort(kind="stable"))
+    from ratefit.formula.kernels import put_at
+
+    shares = np.array_split(read_only(codes), _SHARES)
+    counts = np.array(list(thread_map(lambda own: sums_by(own, count, [None])[0], shares, len(codes))))
+    starts = (counts.T.cumsum().reshape(count, -1).T - counts).copy()
+
+    def arranged(values: np.ndarray) -> np.ndarray:
+        out, pieces = np.empty_like(values), np.array_split(read_only(values), _SHARES)
+        list(thread_map(lambda k: put_at(out, starts[k].copy(), shares[k], pieces[k]), range(_SHARES), len(codes)))
+        return out
+
+    return arranged

@@ -27,6 +27,7 @@ from ratefit.actuarial.experience.table import RateTable, check_table, find_rate
 from ratefit.arrays import Floats, Ints
 from ratefit.data.frames import Data
 from ratefit.data.table import Table
+from ratefit.design.chunks import by_chunks
 from ratefit.errors import RatefitError, check_count, suggestion
 from ratefit.explore.variables import group_key
 
@@ -73,7 +74,8 @@ def expected(
     if kind == "central":
         way_out = "Its force is infinite: leave those rows out, or use initial exposure."
         refuse_cells(qx == 1, cell, "The table's rate is 1 for", way_out)
-    return frame.hstack([pl.Series(name, quantities(rows, exposure) * claim_rate(qx, kind))])
+    time = quantities(rows, exposure)
+    return frame.hstack([pl.Series(name, by_chunks(lambda some: time[some] * claim_rate(qx[some], kind), len(qx)))])
 
 
 def claim_rate(qx: Floats, kind: str) -> Floats:
@@ -81,8 +83,7 @@ def claim_rate(qx: Floats, kind: str) -> Floats:
     if kind == "initial":
         return qx
     with np.errstate(divide="ignore"):
-        force = np.negative(qx)
-        np.negative(np.log1p(force, out=force), out=force)  # in place, since fresh memory costs more than the sums
+        force = -np.log1p(-qx)
     return force if kind == "central" else -np.expm1(-force * _interval(kind)) / _interval(kind)
 
 

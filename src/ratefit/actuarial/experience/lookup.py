@@ -7,6 +7,7 @@ import polars as pl
 
 from ratefit.arrays import Floats, Ints, Mask
 from ratefit.data.columns import places_among
+from ratefit.design.chunks import by_chunks
 from ratefit.errors import RatefitError, counted, listed
 from ratefit.explore.variables import level_labels
 
@@ -54,7 +55,8 @@ def filled(values: pl.Series) -> Ints:
 
 def look_up(cells: Ints, values: Floats, wanted: Ints) -> Floats:
     """NaN where the table has no such cell."""
-    return np.append(values, np.nan).take(places_among(cells, wanted))
+    padded = np.append(values, np.nan)
+    return by_chunks(lambda rows: padded.take(places_among(cells, wanted[rows])), len(wanted), 1 << 18)
 
 
 def refuse_cells(bad: Mask, cell: Mapping[str, pl.Series | Ints], fault: str, way_out: str) -> None:

@@ -12,6 +12,7 @@ from ratefit.data.columns import Columns, as_names, complete_column, is_whole, p
 from ratefit.data.frames import Data, as_table
 from ratefit.data.table import Table
 from ratefit.errors import RatefitError, counted, listed, warn
+from ratefit.formula.sums import sums_by
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -66,14 +67,13 @@ def attach_claims(
     amounts = _amounts(_numbers(records, amount, "claims"), amount)
     places = _places(_keys(book, keys, "policies"), _keys(records, keys, "claims"))
     capped = amounts if cap is None else np.minimum(amounts, float(cap))
-    columns = {"claim_count": amounts > 0, "losses": capped} | ({} if cap is None else {"excess": amounts - capped})
+    columns = {"claim_count": (amounts > 0).astype(np.int64), "losses": capped} | (
+        {} if cap is None else {"excess": amounts - capped}
+    )
     if taken := [prefix + name for name in columns if prefix + name in book.names]:
         raise RatefitError(f"The policies already have a column {taken[0]!r}. Rename it, or pass prefix=.")
-    # The first total is that of the claims with no policy.
-    totals = {
-        n: np.bincount(places + 1, own, book.height + 1)[1:].astype(float, copy=False) for n, own in columns.items()
-    }
-    totals["claim_count"] = totals["claim_count"].astype(np.int64)
+    # The last total is that of the claims with no policy.
+    totals = {name: own[:-1] for name, own in zip(columns, sums_by(places, book.height + 1, list(columns.values())))}
     data = book.frame().hstack([pl.Series(prefix + name, own) for name, own in totals.items()])
 
     unpaid = np.zeros(0) if count is None else _numbers(book, count, "policies") - totals["claim_count"]
