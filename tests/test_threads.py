@@ -145,16 +145,32 @@ def test_one_instances_cached_property_does_not_wait_for_anothers():
     assert sorted(together(lambda: Sample().design, 2)) == [0, 1]
 
 
-def test_ctrl_c_while_work_is_handed_to_the_pool_abandons_it(monkeypatch):
-    class Interrupted(list):
-        def __iter__(self):
-            yield from range(50)
-            raise KeyboardInterrupt
-
+def test_ctrl_c_abandons_the_items_not_yet_begun(monkeypatch):
     monkeypatch.setenv("RATEFIT_THREADS", "2")
-    pressed, done, rows = threading.Event(), [], threads.ROWS_WORTH_THREADS
+    pressed, done, caller = threading.Event(), [], threading.current_thread()
+
+    def work(_):
+        if threading.current_thread() is caller:
+            raise KeyboardInterrupt
+        done.append(pressed.wait(20))
+
     with pytest.raises(KeyboardInterrupt):
-        threads.thread_map(lambda _: done.append(pressed.wait(20)), Interrupted(range(50)), rows)
+        list(threads.thread_map(work, range(50), threads.ROWS_WORTH_THREADS))
     pressed.set()
-    list(threads.thread_map(abs, range(2), rows))
-    assert len(done) <= 2
+    threading.Event().wait(0.05)
+    assert len(done) <= 1
+
+
+def test_results_keep_their_order_and_the_first_error_is_the_one_raised(monkeypatch):
+    monkeypatch.setenv("RATEFIT_THREADS", "3")
+
+    def work(k):
+        if k in (40, 41):
+            threading.Event().wait(0.02 * (k == 40))
+            raise ValueError(k)
+        return k
+
+    results = threads.thread_map(work, range(100), threads.ROWS_WORTH_THREADS)
+    assert [next(results) for _ in range(40)] == list(range(40))
+    with pytest.raises(ValueError, match="40"):
+        next(results)

@@ -9,8 +9,8 @@ import sys
 import threading
 import time
 import weakref
-from collections.abc import Callable
-from concurrent.futures import Future, thread, wait  # noqa: F401  (see the foot of this file)
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, thread, wait
 from functools import wraps
 from types import FrameType
 from typing import Any
@@ -19,6 +19,7 @@ from ratefit.errors import RatefitError
 
 _STALL_SECONDS = 0.5
 _LONGEST_WAIT_SECONDS = 60
+_LONG_TURN_SECONDS = 0.2
 # Nearly all of polars' eager methods end in `collect`. The others here go to its threads directly.
 _WATCHED = {
     "LazyFrame": ["collect", "_collect_eager"],  # the second is new in polars 2
@@ -28,6 +29,7 @@ _WATCHED = {
 # threadpoolctl holds the lock of the system's loader while it lists the libraries.
 _LOADERS = {"importlib", "_frozen_importlib", "numba", "threadpoolctl"}
 _locks: "weakref.WeakSet[Lock]" = weakref.WeakSet()
+_usual_turns: list[float] = []
 _has_inherited_polars = False
 
 
@@ -108,30 +110,51 @@ def _watched(method: Callable[..., Any]) -> Callable[..., Any]:
     return watched
 
 
-def _packages(frame: FrameType | None) -> set[str]:
-    """Those with a call in progress, apart from the calls of this file."""
-    names = set()
+def _calls(frame: FrameType | None) -> Iterator[FrameType]:
     while frame is not None:
-        names.add(frame.f_globals.get("__name__", ""))
+        yield frame
         frame = frame.f_back
+
+
+def _packages(frame: FrameType) -> set[str]:
+    """Those with a call in progress, apart from the calls of this file."""
+    names = {call.f_globals.get("__name__", "") for call in _calls(frame)}
     return {str(name).partition(".")[0] for name in names - {__name__}}
 
 
-def _is_loading() -> bool:
-    """Whether ratefit is importing or compiling on another thread."""
-    others = [_packages(frame) for ident, frame in sys._current_frames().items() if ident != threading.get_ident()]
-    return any("ratefit" in packages and packages & _LOADERS for packages in others)
+def _at_work() -> list[FrameType]:
+    """The other threads that are in ratefit."""
+    others = (frame for ident, frame in sys._current_frames().items() if ident != threading.get_ident())
+    return [frame for frame in others if "ratefit" in _packages(frame)]
+
+
+def _is_loading(frame: FrameType) -> bool:
+    """Or is handing work to a pool. The fork would wait for that, and meanwhile the thread could begin to load."""
+    submit = thread.ThreadPoolExecutor.submit.__code__
+    return bool(_packages(frame) & _LOADERS) or any(call.f_code is submit for call in _calls(frame))
 
 
 def _before_fork() -> None:
     """Python and numba hold locks while they load code, which the child would inherit with the work half done."""
+    if not _at_work():
+        return
+    # Long turns, so that no thread starts loading between the last look and the fork.
+    _usual_turns.append(sys.getswitchinterval())
+    sys.setswitchinterval(_LONG_TURN_SECONDS)
     deadline = time.monotonic() + _LONGEST_WAIT_SECONDS
-    while _is_loading() and time.monotonic() < deadline:
+    time.sleep(0.01)
+    while any(map(_is_loading, _at_work())) and time.monotonic() < deadline:
         time.sleep(0.01)
+
+
+def _restore_turns() -> None:
+    while _usual_turns:
+        sys.setswitchinterval(_usual_turns.pop())
 
 
 def _after_fork() -> None:
     global _has_inherited_polars
+    _restore_turns()
     for lock in _locks:
         lock.renew()
     if (polars := sys.modules.get("polars")) and not _has_inherited_polars:
@@ -144,4 +167,4 @@ def _after_fork() -> None:
 
 # The hook registered last runs first. Ours must wait before `logging` and `concurrent.futures` take their own locks.
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_before_fork, after_in_child=_after_fork)
+    os.register_at_fork(before=_before_fork, after_in_parent=_restore_turns, after_in_child=_after_fork)

@@ -48,16 +48,38 @@ def thread_map(function: Callable[[Item], Result], items: Sequence[Item], rows: 
     """`map`, in order, on every core. `rows` is the size of the job."""
     if len(items) < 2 or rows < ROWS_WORTH_THREADS or _is_serial():
         return map(function, items)
-    run, is_abandoned = _in_context(function), False
+    return _shared(_in_context(function), items)
 
-    def unless_abandoned(item: Item) -> Any:
-        return None if is_abandoned else run(item)
+
+def _shared(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """The caller takes items too, since waking a thread and being woken by it can take longer than an item does."""
+    results = deque(Future[Result]() for _ in items)
+    unclaimed = deque(zip(items, results))
+
+    def do_next() -> bool:
+        try:
+            item, result = unclaimed.popleft()
+        except IndexError:
+            return False
+        try:
+            result.set_result(function(item))
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:  # as polars' panics are
+            unclaimed.clear()
+            result.set_exception(error)
+        return True
 
     try:
-        return _pool(thread_count()).map(unless_abandoned, items)
-    except BaseException:  # after Ctrl-C while the items are handed over, the pool would work through them all
-        is_abandoned = True
-        raise
+        for _ in range(min(thread_count(), len(items)) - 1):
+            _pool(thread_count()).submit(deque, iter(do_next, False), 0)
+        while results:
+            with serially():
+                while not results[0].done() and do_next():
+                    pass
+            yield results.popleft().result()
+    finally:
+        unclaimed.clear()
 
 
 def _in_context(function: Callable[[Item], Result]) -> Callable[[Item], Result]:

@@ -48,16 +48,26 @@ def test_tests_are_scipys(book):
     assert_allclose(rf.distribution("gamma", {"shape": 2, "rate": 0.5}).cdf(first), stats.gamma.cdf(first, 2, 0, 2))
 
 
-@pytest.mark.parametrize("count", [3, 10])
-def test_pairs_with_gaps_lose_no_digits(count):
+@pytest.mark.parametrize(("count", "rows"), [(3, 20_000), (10, 20_000), (3, 140_000)])
+def test_pairs_with_gaps_lose_no_digits(count, rows):
     rng = np.random.default_rng(2)
-    x = rng.normal(size=(count, 20_000)) + rng.normal(size=20_000)
-    x[0, :10_000] += 1e9  # far from the rows that it shares with the second
-    x[1, :10_000] = np.nan
+    x = rng.normal(size=(count, rows)) + rng.normal(size=rows)
+    x[0, : rows // 2] += 1e9  # far from the rows that it shares with the second
+    x[1, : rows // 2] = np.nan
     x[rng.random(x.shape) < 0.1] = np.nan
     known = ~np.isnan(x)
     want = [[np.corrcoef(a[i & j], b[i & j])[0, 1] for a, i in zip(x, known)] for b, j in zip(x, known)]
     assert_allclose(rf.correlation({f"x{k}": each for k, each in enumerate(x)}).drop("variable"), want, atol=1e-12)
+
+
+def test_long_summaries_are_scipys(book):
+    spoilt = pl.when(pl.col("text") != "a").then(pl.col("x") * (pl.col("narrow") > 50)).alias("mostly zero")
+    data = book.with_columns(spoilt, cycle=pl.int_range(pl.len()) % 93)
+    for found in rf.describe(data, ["x", "mostly zero", "cycle", "narrow"], by="year", percentiles=[0.999]).to_dicts():
+        x = data.filter(year=found["year"])[found["variable"]].drop_nulls().to_numpy().astype(float)
+        want = [*np.quantile(x, [0, 0.25, 0.5, 0.75, 0.999, 1]), x.std(ddof=1), stats.skew(x), stats.kurtosis(x)]
+        names = ("min", "q25", "median", "q75", "q99.9", "max", "sd", "skewness", "kurtosis")
+        assert_allclose([found[name] for name in names], want, rtol=1e-10, atol=1e-12)
 
 
 def test_a_tiny_component_keeps_its_digits():

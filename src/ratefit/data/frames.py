@@ -1,12 +1,14 @@
 """Whatever users pass as `data`, as a Table; whatever they pass as values, as a Series."""
 
 import datetime
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
 
+from ratefit.arrays import Ints
 from ratefit.data.table import Table, frame_table
 from ratefit.errors import RatefitError, listed
 
@@ -89,7 +91,13 @@ def _polars_frame(data: Data) -> pl.DataFrame:
 
 def comes_from(value: Any, package: str) -> bool:
     """Without importing the package."""
-    return any(kind.__module__.partition(".")[0] == package for kind in type(value).__mro__)
+    kind: type = type(value)
+    return package in _packages(kind)
+
+
+@lru_cache(maxsize=64)
+def _packages(kind: type) -> frozenset[str]:
+    return frozenset(each.__module__.partition(".")[0] for each in kind.__mro__)
 
 
 def _is_pandas(value: Any) -> bool:
@@ -106,6 +114,11 @@ def _pandas_table(data: Any) -> Table:
     return Table(names, len(snapshot), lambda wanted: [as_series(snapshot[labels[name]], name) for name in wanted])
 
 
+def enum_series(name: str, levels: Sequence[str], codes: Ints) -> pl.Series:
+    """A code of -1 is a gap, which is put last."""
+    return pl.Series(name, [*levels, None], pl.Enum(levels))[codes]
+
+
 def _category_label(level: object) -> str:
     """As the same value is labelled in a plain column, so that either can be used to predict."""
     if isinstance(level, float) and level.is_integer() and abs(level) < 1e15:
@@ -120,8 +133,7 @@ def _pandas_series(values: Any, name: str) -> pl.Series:
         levels = [_category_label(level) for level in dtype.categories]
         if len(set(levels)) < len(levels):
             raise TypeError("two categories print alike")
-        codes = pl.Series(np.asarray(values.array.codes))
-        return pl.Series(name, levels, pl.Enum(levels)).gather(codes.set(codes < 0, None))
+        return enum_series(name, levels, np.asarray(values.array.codes))
     if isinstance(dtype, np.dtype) and dtype.kind != "O":
         array = values.to_numpy()
         return pl.Series(name, array.astype(f"{dtype.kind}8[us]") if dtype.kind in "Mm" else array)

@@ -22,9 +22,9 @@ class Table:
         path: Path | None = None,
     ) -> None:
         """`load` gives the named columns, in order; `path` is the file that they came from."""
-        twice = [name for name, count in Counter(names).items() if count > 1]
-        if twice:
-            raise RatefitError(f"The data has two columns named {twice[0]!r}. Rename one of them.")
+        if len(set(names)) < len(names):
+            twice = next(name for name, count in Counter(names).items() if count > 1)
+            raise RatefitError(f"The data has two columns named {twice!r}. Rename one of them.")
         self.names = list(names)
         self.height = height
         self.path = path
@@ -52,7 +52,7 @@ class Table:
         return {name: self._loaded[name] for name in names}
 
     def __getitem__(self, name: str) -> pl.Series:
-        return self.columns([name])[name]
+        return self._loaded[name] if name in self._loaded else self.columns([name])[name]
 
     def frame(self, names: Iterable[str] | None = None) -> pl.DataFrame:
         return pl.DataFrame(self.columns(self.names if names is None else names))

@@ -36,7 +36,7 @@ class Pools:
             count = pools.stop - pools.start
             return ordered if len(ordered) == count else np.add.reduceat(ordered, starts[:count] - starts[0])
 
-        return by_chunks(add, len(self.starts), 1 << 15)
+        return by_chunks(add, len(self.starts), 1 << 16)
 
     def merged(self, labels: Floats | Ints) -> "Pools":
         """Neighbouring pools with the same label, as one."""
@@ -51,22 +51,30 @@ def order_of(keys: Floats) -> Ints:
 def in_order(keys: Floats) -> tuple[Ints, Floats]:
     """`order_of`, and the keys in that order. Doubles are in the order of their bits, once negative ones are turned."""
     if len(keys) < _ROWS_WORTH_NUMBA:
-        return (order := np.argsort(keys)), keys.take(order)
+        rows = np.argsort(keys)
+        return rows, keys.take(rows)
     from ratefit.evaluate.kernels import sort_words
 
     keys = np.asarray(keys, np.float64)
     positive = keys.min() > 0
     words = keys.view(np.uint64) if positive else ordered_bits(np.where(np.isnan(keys), np.nan, keys))
-    cells = cells_of(words)
-    words, order = map(sorter(cells, CELLS), (words, np.arange(len(keys))))
-    ends = sums_by(cells, CELLS, [None])[0].cumsum()
-    edges = [0, *np.unique(ends[ends.searchsorted(np.linspace(1, len(keys), len(keys) // _STRETCH + 3))]).tolist()]
+    words, order, edges = _in_stretches(words)
 
     def sort(rows: slice) -> None:
         sort_words(words[rows], order[rows], np.empty_like(words[rows]), np.empty_like(order[rows]))
 
     list(thread_map(sort, list(map(slice, edges, edges[1:])), len(keys)))
     return order, words.view(np.float64) if positive else keys.take(order)
+
+
+def _in_stretches(words: np.ndarray) -> tuple[np.ndarray, Ints, list[int]]:
+    """A copy of the words, their rows, and the edges of stretches that only need sorting within themselves."""
+    if len(words) < 3 * _STRETCH:
+        return words.copy(), np.arange(len(words)), [0, len(words)]
+    cells = cells_of(words)
+    arranged, ends = sorter(cells, CELLS), sums_by(cells, CELLS, [None])[0].cumsum()
+    edges = np.unique(ends[ends.searchsorted(np.linspace(1, len(words), len(words) // _STRETCH))])
+    return arranged(words), arranged(np.arange(len(words))), [0, *edges.tolist()]
 
 
 def cells_of(bits: np.ndarray) -> Ints:

@@ -82,7 +82,7 @@ class Ranking:
 
         def pieces(exposure: Floats) -> Floats:
             astride = _astride(exposure, count)
-            return astride * max(_CUTS / max(astride.sum(), 1), 4)
+            return np.where(astride, max(_CUTS / max(astride.sum(), 1), 4), 0.0)
 
         if isinstance(self.parts, Whole):
             runs = _sorted_near_edges(*self.parts.value, count)

@@ -10,7 +10,8 @@ from ratefit.design.chunks import over_chunks
 from ratefit.explore.moments import Runs
 from ratefit.short_jobs import worth_importing
 
-_SORT_UP_TO = 1 << 15  # in longer runs it is quicker to select the few values that are needed
+_ROWS_WORTH_NUMBA = 1 << 16
+_SORT_UP_TO = 4096  # in longer runs it is quicker to select the few values that are needed
 _MOST_SELECTED = 16
 
 
@@ -19,7 +20,8 @@ def plain_percentiles(values: Floats, runs: Runs, probabilities: Floats) -> Floa
     position = probabilities[:, None] * (runs.sizes - 1)
     below, above = position.astype(np.intp), np.ceil(position).astype(np.intp)
     spans = list(zip(runs.starts.tolist(), (runs.starts + runs.sizes).tolist()))
-    longest = worth_importing(_SORT_UP_TO) if len(probabilities) <= _MOST_SELECTED else len(values)
+    selects = len(probabilities) <= _MOST_SELECTED and len(values) > worth_importing(_ROWS_WORTH_NUMBA)
+    longest = _SORT_UP_TO if selects else len(values)
     short = [(start, stop) for start, stop in spans if stop - start <= longest]
     values = values.copy() if short else values
     for start, stop in short:

@@ -16,9 +16,10 @@ _SHARES = 4
 def sums_by(codes: Ints, count: int, amounts: Sequence[np.ndarray | None]) -> list[np.ndarray]:
     """Each amount's total at each of `count` codes, of which -1 is the last. None counts the rows.
 
-    Amounts are int64 or float64, and the totals keep that type.
+    Whole numbers are added exactly. The compiled loop does not check that the codes are in range.
     """
-    sums = [np.zeros(count, np.int64 if each is None else each.dtype) for each in amounts]
+    assert all(each is None or len(each) == len(codes) for each in amounts)
+    sums = [np.zeros(count, np.int64 if each is None or each.dtype.kind != "f" else float) for each in amounts]
     if len(codes) < worth_importing(_ROWS_WORTH_NUMBA):
         with np.errstate(all="ignore"):
             for each, total in zip(amounts, sums):

@@ -67,7 +67,8 @@ def expand(formula: str, columns: Sequence[str] = ()) -> Terms:
     """The terms of a formula, in which a dot stands for those of `columns` that the response does not use."""
     response, right = parse_formula(formula)
     taken = response.columns if response else []
-    return _Expansion([(column_node(name),) for name in columns if name not in taken]).result(response, right)
+    dot = [(column_node(name),) for name in columns if name not in taken] if "." in formula else []
+    return _Expansion(dot).result(response, right)
 
 
 def updated(old: Terms, formula: str) -> Terms:

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from ratefit.arrays import Floats, Ints, Mask
 from ratefit.caching import cached_property
+from ratefit.data.frames import enum_series
 from ratefit.errors import RatefitError
 from ratefit.formula.bases import Basis
 from ratefit.formula.distinct import code_type, lookup, tally
@@ -164,8 +165,7 @@ def as_factor(value: Numbers | Factor) -> Factor:
 
 def to_series(value: Numbers | Factor, name: str = "") -> pl.Series:
     if isinstance(value, Factor):
-        codes = pl.Series(value.codes)
-        return pl.Series(name, value.levels, pl.Enum(value.levels)).gather(codes.set(codes < 0, None))
+        return enum_series(name, value.levels, value.codes)
     series = pl.Series(name, np.atleast_1d(value.values), nan_to_null=True)
     if value.kind == "date":
         if (series.abs() > 1e8).any():

@@ -37,14 +37,14 @@ def sparse(*arguments: Any, shape: tuple[int, int] | None = None) -> Any:
 def kron(matrices: Sequence[Any]) -> Any:
     import scipy.sparse
 
-    return reduce(lambda a, b: scipy.sparse.kron(a, sparse(b), "csr"), matrices, sparse(np.ones((1, 1))))
+    return reduce(lambda a, b: scipy.sparse.kron(a, b, "csr"), map(sparse, matrices or [np.ones((1, 1))]))
 
 
 def picks(places: Any, width: int) -> Any:
     """A row for each place, with a 1 there; or empty, for a place of -1."""
     places = np.asarray(places, np.intp)
-    rows = np.flatnonzero(places >= 0)
-    return sparse((np.ones(len(rows)), (rows, places[rows])), shape=(len(places), width))
+    columns, starts = places[places >= 0], np.append(0, places >= 0).cumsum()
+    return sparse((np.ones(len(columns)), columns, starts), shape=(len(places), width))
 
 
 def size(key: Key) -> int:
@@ -67,6 +67,7 @@ class Loadings:
 
     part: Component
     scheme: Scheme
+    only: Key = ()  # the tables that lack any of these axes are not wanted
 
     @property
     def width(self) -> int:
@@ -79,10 +80,13 @@ class Loadings:
         starts = [block.columns.start for block in blocks] + list(range(self.width, total))
         found: dict[Key, Any] = {(): sparse((1, total))}
         for term, columns, start in zip(self.part.terms, kept, starts):
+            if not {self.scheme.axis_of.get(each) for each in term}.issuperset(self.only):
+                continue
             splits, sizes = list(self._splits(term, columns)), [len(each) for each in columns]
             places = np.arange(start, start + math.prod(sizes)).reshape(sizes, order="F")
             spread = picks(places.transpose([k for split in splits for k in split.places]).ravel(), total)
-            for varies in product(*((False, True) if split.axis else (False,) for split in splits)):
+            ways = ((True,) if s.axis in self.only else (False, True) if s.axis else (False,) for s in splits)
+            for varies in product(*ways):
                 key = tuple(split.axis for split, chosen in zip(splits, varies) if chosen and split.axis)
                 check_cells(key, size(key))
                 matrix = kron([s.along if chosen else s.at_base for s, chosen in zip(splits, varies)]) @ spread

@@ -154,7 +154,7 @@ def _by_period(part: Component, scheme: Scheme, key: Key, periods: Factor, level
     exposure = scheme.policies.value.exposure * placed
     for code, period in enumerate(periods.levels):
         held = {**scheme.held, part.expression(_PERIOD): Factor(np.array([code]), periods.levels)}
-        relativity, lower, upper = cells.indicated([Loadings(part, replace(scheme, held=held))], level).values()
+        relativity, lower, upper = cells.indicated([Loadings(part, replace(scheme, held=held), key)], level).values()
         values = (relativity, lower, upper, np.bincount(rows, exposure * (periods.codes == code), len(lower)))
         numbers = [pl.Series(name, each, nan_to_null=True) for name, each in zip(_COLUMNS[1:], values)]
         frames.append(pl.DataFrame([*cells.labels(_COLUMNS), pl.Series("period", [period] * len(lower)), *numbers]))
