@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import polars as pl
 
-from ratefit.data.columns import as_names
+from ratefit.data.columns import as_names, is_text
 from ratefit.data.frames import Data
 from ratefit.data.inputs import input_paths, with_their_files
 from ratefit.data.parquet_output import ParquetOutput, check_place, is_scores, names_folder, parquet_output
@@ -26,7 +26,6 @@ from ratefit.partitions.parts import Parts, Whole
 if TYPE_CHECKING:
     from ratefit.actuarial.pricing import RatingPlan
 
-_TEXT = (pl.String, pl.Categorical, pl.Enum)
 # The one level that Dask states for categories which it has not seen.
 _UNKNOWN_TO_DASK = pl.Enum(["__UNKNOWN_CATEGORIES__"])
 
@@ -177,7 +176,7 @@ def _as_type(values: pl.Series, dtype: pl.DataType) -> pl.Series:
         return values
     if not values.count():
         return pl.Series(values.name, dtype=dtype).extend_constant(None, len(values))
-    if values.dtype in _TEXT and dtype in _TEXT:
+    if is_text(values.dtype) and is_text(dtype):
         values = values.cast(pl.String)
     elif values.dtype.is_float():
         values = values.fill_nan(None)

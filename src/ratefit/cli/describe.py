@@ -10,6 +10,7 @@ from click import argument, command, option
 from ratefit.cli.console import json_option, kept_cautions, show, show_json
 from ratefit.cli.frequencies import Record, count_values, value_records
 from ratefit.cli.reading import DATA_HELP, ReadingCommand, begin_job, data_paths, holds_parquet, scheduler_option
+from ratefit.data.columns import is_text
 from ratefit.data.opening import connected, open_source
 from ratefit.data.reading import ReadOptions
 from ratefit.data.sources import Source
@@ -101,7 +102,7 @@ def _kind(values: pl.Series) -> str:
         return "boolean" if values.dtype == pl.Boolean else "integer" if values.dtype.is_integer() else "number"
     if values.dtype.is_temporal():
         return "date" if isinstance(values.dtype, pl.Date | pl.Datetime) else "time"
-    return "text" if isinstance(values.dtype, pl.String | pl.Categorical | pl.Enum) else "other"
+    return "text" if is_text(values.dtype) else "other"
 
 
 def _table(records: list[Record]) -> list[list[str]]:

@@ -7,6 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from ratefit.cli.console import standard_output
+from ratefit.data.columns import is_text
 from ratefit.data.inputs import with_their_files
 from ratefit.data.writing import check_output, check_writable, replacing
 from ratefit.errors import RatefitError, counted, listed, warn
@@ -82,7 +83,7 @@ def _as_text(frame: pl.DataFrame) -> tuple[pl.DataFrame, int]:
     """With an apostrophe before each cell that a spreadsheet would run as a formula; and how many those are."""
     marked, columns = 0, frame.get_columns()
     for position, column in enumerate(columns):
-        if isinstance(column.dtype, pl.String | pl.Categorical | pl.Enum):
+        if is_text(column.dtype):
             text = column.cast(pl.String)
             if len(rows := _formulas(text)):
                 columns[position] = text.scatter(rows, "'" + text.gather(rows))

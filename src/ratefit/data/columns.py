@@ -67,6 +67,10 @@ def _as_enum(texts: pl.Series, some: set[str]) -> pl.Series:
     return texts if len(others) > _MOST_LABELS else _as_enum(texts, some | _different(others))
 
 
+def is_text(dtype: pl.DataType | None) -> bool:
+    return dtype in (pl.String, pl.Categorical, pl.Enum)
+
+
 def is_whole(column: pl.Series) -> bool:
     """Whether it has no gaps, and NumPy can hold it as 64-bit whole numbers."""
     kinds = pl.Int64 | pl.Int32 | pl.Int16 | pl.Int8 | pl.UInt32 | pl.UInt16 | pl.UInt8

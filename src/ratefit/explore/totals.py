@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from ratefit.arrays import Floats, Ints
+from ratefit.data.columns import is_text
 from ratefit.errors import RatefitError, listed
 from ratefit.explore.samples import floats, is_whole
 from ratefit.explore.variables import aggregate, level_ranks
@@ -152,7 +153,7 @@ def _likely_levels(key: pl.Series) -> float:
     ends = key if len(key) <= _CHUNK or key.has_nulls() else key.head(_SAMPLE).append(key.tail(_SAMPLE))
     if (span := _short_span(ends)) is not None:
         return len(span)
-    if len(key) in _ROWS_LEFT_TO_POLARS or not isinstance(key.dtype, pl.String | pl.Categorical | pl.Enum):
+    if len(key) in _ROWS_LEFT_TO_POLARS or not is_text(key.dtype):
         return np.inf
     if len(key) <= _SAMPLE:
         return 1  # however many there are, they cost little

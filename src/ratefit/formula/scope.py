@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from ratefit.arrays import Floats, Mask
+from ratefit.data.columns import is_text
 from ratefit.data.table import Table
 from ratefit.errors import RatefitError, counted, suggestion
 from ratefit.formula import arithmetic, functions
@@ -88,7 +88,7 @@ class Scope:
             inner = node.args[0] if wrapped else node
             if inner.kind == "name" and inner.value in self.table.names:
                 series = self.table[inner.value]
-                is_factor = wrapped or series.dtype in (pl.String, pl.Categorical, pl.Enum)
+                is_factor = wrapped or is_text(series.dtype)
                 if is_factor and len(set(series.slice(len(series) // 2, 200).to_list())) > 50:
                     sample = series.gather_every(len(series) // (3 * MAX_LEVELS))
                     check_level_count(node.text, sample.n_unique() - 1, self.table.height)

@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from ratefit.arrays import Mask
+from ratefit.data.columns import is_text
 from ratefit.data.table import Table
 from ratefit.formula.levels import MAX_CREDIBILITY_LEVELS
 from ratefit.formula.values import Factor, series_factor, to_series
@@ -42,7 +43,7 @@ class StagedTable(Table):
 def _small(series: pl.Series) -> Factor | pl.Series:
     if series.dtype.is_signed_integer() and series.dtype != pl.Int128:
         return series.shrink_dtype()
-    if series.dtype not in (pl.String, pl.Categorical, pl.Enum):
+    if not is_text(series.dtype):
         return series
     is_identifier = (
         series.gather_every(len(series) // 200 + 1).n_unique() > 150 and series.n_unique() > MAX_CREDIBILITY_LEVELS

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from ratefit.arrays import Floats, Ints, Mask
 from ratefit.caching import cached_property
+from ratefit.data.columns import is_text
 from ratefit.data.frames import enum_series
 from ratefit.errors import RatefitError
 from ratefit.formula.bases import Basis
@@ -118,7 +119,7 @@ def date_or_number(*values: Numbers) -> Kind:
 
 def from_series(series: pl.Series) -> Numbers | Factor:
     dtype = series.dtype
-    if dtype in (pl.String, pl.Categorical, pl.Enum):
+    if is_text(dtype):
         return series_factor(series)
     if dtype in (pl.Date, pl.Datetime):
         moments = series.cast(pl.Datetime("us")) if dtype == pl.Date else series.dt.replace_time_zone(None)

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from ratefit.arrays import Floats, Ints
-from ratefit.data.columns import nan_as_gap
+from ratefit.data.columns import is_text, nan_as_gap
 from ratefit.data.partitioned import PartitionedTable
 from ratefit.design.clusters import cluster_products, cluster_sums, merged_products
 from ratefit.design.design import Design
@@ -139,7 +139,7 @@ def _labels(scope: Scope, node: Node) -> pl.Series:
 def _widest(dtype: pl.DataType) -> pl.DataType:
     if dtype.is_integer():
         return pl.Int128() if dtype in (pl.UInt64, pl.Int128) else pl.Int64()
-    return pl.Float64() if dtype.is_float() else pl.String() if dtype in (pl.Categorical, pl.Enum) else dtype
+    return pl.Float64() if dtype.is_float() else pl.String() if is_text(dtype) else dtype
 
 
 def _bucket_meat(bucket: list[_Piece | None]) -> Any:

@@ -9,6 +9,7 @@ import polars as pl
 
 from ratefit.actuarial.experience.columns import refuse
 from ratefit.arrays import Floats, Ints
+from ratefit.data.columns import is_text
 from ratefit.errors import RatefitError
 from ratefit.explore.totals import Totals, joined, places_among
 from ratefit.partitions.buckets import Buckets
@@ -62,7 +63,7 @@ def _brought_together(parts: Parts[Totals]) -> Parts[Totals]:
     def split(part: Totals) -> Iterator[Totals]:
         (cells, lives), sums = part
         # A life must have the same bucket in every partition, whatever the type that holds it there.
-        lives = lives.cast(pl.String) if isinstance(lives.dtype, pl.Enum | pl.Categorical) else lives
+        lives = lives.cast(pl.String) if is_text(lives.dtype) else lives
         for rows in buckets.rows(lives.cast(pl.Float64) if lives.dtype.is_numeric() else lives):
             yield [cells[rows], lives[rows]], [each[rows] for each in sums]
 

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from ratefit.arrays import Floats, Ints, Mask
-from ratefit.data.columns import places_among
+from ratefit.data.columns import is_text, places_among
 from ratefit.design.chunks import by_chunks
 from ratefit.errors import RatefitError, counted, listed
 from ratefit.explore.variables import level_labels
@@ -36,7 +36,7 @@ def key_codes(rates: pl.DataFrame, keys: Mapping[str, pl.Series], owner: str) ->
 
 
 def _as_text(values: pl.Series) -> pl.Series:
-    if isinstance(values.dtype, pl.String | pl.Categorical | pl.Enum | pl.Null):
+    if is_text(values.dtype) or values.dtype == pl.Null:
         return values.cast(pl.String)
     distinct = values.unique()
     return values.replace_strict(distinct, level_labels(distinct), return_dtype=pl.String)

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from ratefit.arrays import Floats, Ints
-from ratefit.data.columns import Columns, as_names, complete_column, is_whole, places_among
+from ratefit.data.columns import Columns, as_names, complete_column, is_text, is_whole, places_among
 from ratefit.data.frames import Data, as_table
 from ratefit.data.table import Table
 from ratefit.errors import RatefitError, counted, listed, warn
@@ -161,7 +161,7 @@ def _alike(own: pl.Series, other: pl.Series) -> tuple[pl.Series, pl.Series]:
     """In one type, provided that no key changes its meaning."""
     if other.null_count() == len(other):
         return own, pl.Series([None] * len(other), dtype=own.dtype)
-    if all(series.dtype in (pl.String, pl.Categorical, pl.Enum) for series in (own, other)):
+    if is_text(own.dtype) and is_text(other.dtype):
         return own.cast(pl.String), other.cast(pl.String)
     if own.dtype == other.dtype:
         return own, other

@@ -10,13 +10,13 @@ from urllib.parse import unquote
 
 import polars as pl
 
+from ratefit.data.columns import is_text
 from ratefit.data.partitioned import PartitionedTable, rows_for
 from ratefit.data.scanning.stamps import Stamp
 from ratefit.errors import RatefitError, counted
 from ratefit.partitions.parts import Partition, Partitions, Place, SourceError
 
 _HIVE_GAP = "__HIVE_DEFAULT_PARTITION__"
-_TEXT = (pl.String, pl.Categorical, pl.Enum)
 
 
 def is_glob(path: Path) -> bool:
@@ -209,7 +209,7 @@ def _common_type(types: dict[pl.DataType, Path]) -> pl.DataType | None:
     known = [dtype for dtype in types if dtype != pl.Null] or [pl.Null()]
     if len(known) == 1:
         return known[0]
-    if all(dtype in _TEXT for dtype in known):
+    if all(map(is_text, known)):
         return pl.String()
     if all(dtype.is_integer() for dtype in known):
         return pl.Int128() if pl.UInt64 in known else pl.Int64()

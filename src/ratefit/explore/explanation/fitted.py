@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from ratefit.arrays import Floats
+from ratefit.data.columns import is_text
 from ratefit.data.partitioned import outline
 from ratefit.explore.explanation.points import Spread
 from ratefit.explore.variables import levels_of
@@ -15,8 +16,6 @@ from ratefit.formula.syntax import Node
 from ratefit.formula.values import Curve, Numbers, from_series
 from ratefit.model.sample import AnySample, Sample
 
-_TEXT = (pl.String, pl.Categorical, pl.Enum)
-
 
 def column_type(sample: AnySample, name: str) -> pl.DataType:
     return outline(sample.source)[name].dtype
@@ -25,7 +24,7 @@ def column_type(sample: AnySample, name: str) -> pl.DataType:
 def column_levels(sample: AnySample, name: str) -> pl.Series | None:
     """The values of a column of text or conditions, in order; None for any other."""
     dtype = column_type(sample, name)
-    if dtype not in (*_TEXT, pl.Boolean):
+    if not is_text(dtype) and dtype != pl.Boolean:
         return None
     plain = pl.Boolean if dtype == pl.Boolean else pl.String
 
@@ -41,7 +40,7 @@ def column_levels(sample: AnySample, name: str) -> pl.Series | None:
 
 def column_spread(sample: AnySample, name: str) -> Spread | None:
     """None for text."""
-    if column_type(sample, name) in _TEXT:
+    if is_text(column_type(sample, name)):
         return None
     return _spread(sample, lambda part: from_series(part.column(name)), np.asarray)
 

@@ -8,6 +8,7 @@ import polars as pl
 
 from ratefit.arrays import Floats
 from ratefit.caching import cached_property
+from ratefit.data.columns import is_text
 from ratefit.formula.syntax import name_text
 
 # Each is sought in a name's words, which are in lower case with a space on both sides.
@@ -61,7 +62,7 @@ class Column:
 
     @property
     def is_text(self) -> bool:
-        return isinstance(self.values.dtype, pl.String | pl.Categorical | pl.Enum)
+        return is_text(self.values.dtype)
 
     @cached_property
     def numbers(self) -> Floats:
