@@ -228,3 +228,10 @@ def test_a_total_rounded_to_whole_units(path):
 def test_a_header_alone(path):
     path.write_text("x,y\n")
     assert as_read(path, 2)[1] == []
+
+
+@pytest.mark.parametrize(("usual", "last", "notes"), [("{}", "5 EUR", 1), ("{} EUR", "50", 1), ("{} EUR", "0", 0)])
+def test_a_currency_in_some_partitions_only_is_told(path, by_shape, usual, last, notes):
+    path.write_text("a,b\n" + "".join(f"{usual.format(i)},x\n" for i in range(1, 60)) + f"0,x\n{last},x\n")
+    assert as_read(path, 20)[0]["a"] == pl.Int64
+    assert sum("name a currency" in said for said in outcome(lambda: rf.read(path))[1]) == notes

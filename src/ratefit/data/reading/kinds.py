@@ -140,14 +140,20 @@ def _numbers(column: Column, kind: str | None) -> Reading | None:
     if kind == "integer":
         parsed_by = _fullest({mark: _whole(numbers) for mark, numbers in parsed_by.items()})
         _fits(column, next(iter(parsed_by.values())), "whole numbers", kind)
-    if kind is None:
-        _check_one_unit(column, parsed)
+    return _reading(column, parsed_by, "decimal", len(marks), [] if kind else _unit_notes(column, values, parsed))
+
+
+def _unit_notes(column: Column, values: pl.Series, parsed: pl.Series) -> list[str]:
+    currencies = values.str.normalize("NFKC").str.extract(f"({CURRENCY})")
+    _check_one_unit(column, currencies, parsed)
     notes = {
         "%": "Read the percentages in {} as shares, so that 5% is 0.05.",
         NEGATIVE_IN_BRACKETS: "Read the numbers in brackets in {} as negative.",
     }
-    said = [note for pattern, note in notes.items() if kind is None and values.str.contains(pattern).any()]
-    return _reading(column, parsed_by, "decimal", len(marks), said)
+    said = [note for pattern, note in notes.items() if values.str.contains(pattern).any()]
+    if currencies.count() and (currencies.is_null() & (parsed != 0)).any():
+        said.append("Only some of the amounts in {} name a currency; check that the others are in the same one.")
+    return said
 
 
 def _whole(numbers: pl.Series) -> pl.Series:
@@ -169,8 +175,7 @@ def _is_classes(column: Column, parsed: pl.Series) -> bool:
     return (is_coded or is_common) and _could_be(column, parsed)
 
 
-def _check_one_unit(column: Column, parsed: pl.Series) -> None:
-    currencies = column.values.str.extract(f"({CURRENCY})")
+def _check_one_unit(column: Column, currencies: pl.Series, parsed: pl.Series) -> None:
     is_percent = column.values.str.contains("%", literal=True)
     is_plain = ~is_percent & (parsed != 0)
     if currencies.drop_nulls().n_unique() > 1:
