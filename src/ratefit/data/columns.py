@@ -102,3 +102,7 @@ def places_among(known: Ints, wanted: Ints) -> Ints:
 
 def nan_as_gap(column: pl.Series) -> pl.Series:
     return column.fill_nan(None) if column.dtype.is_float() else column
+
+
+def total_of(values: pl.Series) -> float:
+    return float(np.nansum(values.cast(pl.Float64).to_numpy()))

@@ -113,6 +113,15 @@ def _apart(caution: str) -> tuple[tuple[str, str], int | None]:
     return ((caution, ""), None) if match is None else ((match[1], match[3]), int(match[2].replace(",", "")))
 
 
+class Extrapolating(str):
+    """A caution whose `detail` can be had without its opening word. Cautions are held, and cross a cluster, as text."""
+
+    detail: str
+
+
 def warn_of_extrapolation(words: Iterable[str | None]) -> None:
     if found := list(dict.fromkeys(filter(None, words))):
-        warn(f"Extrapolating: {'; '.join(found)}.")
+        detail = f"{'; '.join(found)}."
+        caution = Extrapolating(f"Extrapolating: {detail}")
+        caution.detail = detail
+        warn(caution)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from ratefit.errors import cautions_held
+from ratefit.formula.findings import Extrapolating
 from ratefit.partitions.parts import SourceError
 from ratefit.reporting.cells import NONE, Column, joined
 from ratefit.reporting.drawing import Drawing, drawing
@@ -180,8 +181,11 @@ class Document:
                 self.say(f"{what} could not be made. {error}", "caution")
                 self.flag(f"{what} could not be made, so this report lacks it.")
         for caution in cautions:
-            if not any(concern.text.endswith(caution.removeprefix("Extrapolating:")) for concern in self.concerns):
-                self.flag(f"{what}: {caution}".replace(": Extrapolating:", " goes beyond the data:", 1))
+            lead, detail = what, caution
+            if isinstance(caution, Extrapolating):
+                lead, detail = f"{what} goes beyond the data", caution.detail
+            if not any(concern.text.endswith(detail) for concern in self.concerns):
+                self.flag(f"{lead}: {detail}")
 
     def needs_memory(self, what: str) -> None:
         self.say(f"Left out, as it needs every row in memory and the data is in partitions: {what}.", "small")

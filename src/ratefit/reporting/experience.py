@@ -1,11 +1,10 @@
 """An experience study: actual against expected, the regression against the table, and the graduation tests."""
 
-import re
-
 import polars as pl
 
 from ratefit import plot
 from ratefit.actuarial.experience import actual_vs_expected, graduation_tests
+from ratefit.actuarial.experience.table import table_contents
 from ratefit.data.frames import as_table
 from ratefit.data.sources import Source
 from ratefit.data.table import Table
@@ -65,9 +64,8 @@ def _overall(page: Document, study: Experience, data: Table) -> None:
         "the ratio within 5% of the truth nine times in ten."
     )
     if (table := study.table) is not None:
-        contents = repr(table).removeprefix("<ratefit table: ").removesuffix(">")
-        contents = re.sub(r"\((last|nearest|next)\)", r"at the \1 birthday", contents)
-        page.say(f"The table has {contents}.")
+        basis_words = "(exact)" if table.age_basis == "exact" else f"at the {table.age_basis} birthday"
+        page.say(f"The table has {table_contents(table, basis_words)}.")
     bases = {"By number": None} | ({f"By {study.amount}": study.amount} if study.amount else {})
     totals = pl.concat(
         actual_vs_expected(data, study.actual, study.expected, amount=amount, cluster=study.cluster)

@@ -18,6 +18,7 @@ from ratefit.evaluate.compared import Compared, compared
 from ratefit.evaluate.concentration import gini_index, lorenz_curve
 from ratefit.evaluate.inputs import Totals
 from ratefit.evaluate.outcomes import totals_of
+from ratefit.evaluate.unseen import Known, Sifted, sifted
 from ratefit.formula.columns import subset
 from ratefit.model.model import Model
 from ratefit.partitions.parts import Parts, Whole
@@ -26,7 +27,6 @@ from ratefit.reporting import cells
 from ratefit.reporting.cells import fixed, number, percent
 from ratefit.reporting.document import Document
 from ratefit.reporting.factors import response_name
-from ratefit.reporting.unseen import Known, Sifted, sifted
 
 _BANDS = 10
 _AMPLE = 1_000  # rows

@@ -9,9 +9,9 @@ from importlib.metadata import version
 from itertools import pairwise
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
+from ratefit.data.columns import total_of
 from ratefit.data.partitioned import outline
 from ratefit.data.sources import Source
 from ratefit.data.table import Table
@@ -118,10 +118,6 @@ def _account(model: Model) -> list[cells.Column]:
                 between = [kept - given] if len(reasons) == 1 else [None] * len(reasons)
                 columns.append(cells.amounts(f"Total {name}", [given, *between, kept] if reasons else [given]))
     return columns
-
-
-def total_of(values: pl.Series) -> float:
-    return float(np.nansum(values.cast(pl.Float64).to_numpy()))
 
 
 def _total(table: Table, name: str) -> float:

@@ -14,7 +14,8 @@ from ratefit.reporting import Experience, InputFile
 from ratefit.study.job import Job, check_columns
 from ratefit.study.models import draft
 from ratefit.study.rows import Ledger, filtered, prepared, readable
-from ratefit.study.schema import ExperienceStudy, Exposure, StandardTable
+from ratefit.study.schema import ExperienceStudy
+from ratefit.study.sections import Exposure, StandardTable
 from ratefit.study.wording import within
 
 

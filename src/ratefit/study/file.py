@@ -12,7 +12,8 @@ from pydantic import ValidationError
 
 from ratefit.data.reading.source import as_utf8
 from ratefit.errors import RatefitError, listed, suggestion
-from ratefit.study.schema import KINDS, VERSION, Section, Study
+from ratefit.study.schema import KINDS, VERSION, Study
+from ratefit.study.sections import Section
 from ratefit.study.wording import toml_key, toml_value
 
 MOST_BYTES = 100_000

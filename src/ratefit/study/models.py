@@ -7,6 +7,7 @@ from ratefit.data.partitioned import outline
 from ratefit.data.sources import Source
 from ratefit.data.table import Table
 from ratefit.errors import RatefitError, counted, warn
+from ratefit.evaluate.unseen import Known, sifted
 from ratefit.formula.parser import parse_expression, parse_formula
 from ratefit.formula.scope import Scope
 from ratefit.formula.streamed import learnt_by
@@ -19,8 +20,7 @@ from ratefit.model.model import Model
 from ratefit.model.options import Options
 from ratefit.model.partitioned_sample import any_sample
 from ratefit.model.sample import AnySample, model_terms
-from ratefit.reporting.unseen import Known, sifted
-from ratefit.study.schema import ModelSpec
+from ratefit.study.sections import ModelSpec
 from ratefit.study.wording import within
 
 

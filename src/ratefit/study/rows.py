@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import polars as pl
 
 from ratefit.actuarial.pricing.claims import attach_claims
+from ratefit.data.columns import total_of
 from ratefit.data.partitioned import PartitionedTable, outline
 from ratefit.data.reading import open_table
 from ratefit.data.sources import Source, path_source
@@ -18,10 +19,10 @@ from ratefit.formula.columns import column, condition, named_node, subset
 from ratefit.formula.scope import Scope
 from ratefit.formula.streamed import meeting, parts_of, with_column
 from ratefit.reporting import DataStep, InputFile
-from ratefit.reporting.origins import total_of
 from ratefit.study.file import StudyFile
 from ratefit.study.models import checked_terms
-from ratefit.study.schema import Claims, Reading, RegressionStudy, Study
+from ratefit.study.schema import RegressionStudy, Study
+from ratefit.study.sections import Claims, Reading
 from ratefit.study.streaming import fingerprint, open_data
 from ratefit.study.wording import recorded, toml_key, within
 

@@ -11,7 +11,7 @@ from ratefit.data.table import Table
 from ratefit.errors import RatefitError
 from ratefit.formula.columns import subset
 from ratefit.formula.streamed import keeping
-from ratefit.study.schema import Split
+from ratefit.study.sections import Split
 from ratefit.study.wording import within
 
 MOST_TIMES = 1_000_000

@@ -17,7 +17,8 @@ from ratefit.loading import load
 from ratefit.reporting import InputFile, Tariff
 from ratefit.study.job import Job, check_columns
 from ratefit.study.regression import Setting, fit_and_hold_out, set_up
-from ratefit.study.schema import Plan, TariffStudy
+from ratefit.study.schema import TariffStudy
+from ratefit.study.sections import Plan
 from ratefit.study.wording import within
 
 FILES = ("plan.json", "tariff.xlsx", "tariff.sql", "tariff.csv")

@@ -35,12 +35,7 @@ class RateTable:
         return int(filled(self.rates["policy_year"]).max(initial=0))
 
     def __repr__(self) -> str:
-        ages = filled(self.rates["age"])
-        parts = [f"{self.rates.height:,} rates"]
-        parts += [f"ages {ages.min()} to {ages.max()} ({self.age_basis})"] * (self.age_basis is not None)
-        parts += [f"policy years 1 to {self.select_period}"] * (self.select_period > 0)
-        parts += [f"by {', '.join(self.keys)}"] * bool(self.keys)
-        return f"<ratefit table: {'; '.join(parts)}>"
+        return f"<ratefit table: {table_contents(self, f'({self.age_basis})')}>"
 
     def on_basis(self, age_basis: str) -> "RateTable":
         """The table half a year older or younger, with deaths spread evenly over each year of age.
@@ -76,6 +71,16 @@ class RateTable:
                 rates.write_parquet(draft)
             else:
                 _write_workbook(rates, draft)
+
+
+def table_contents(table: RateTable, basis_words: str) -> str:
+    """Its size and keys. `basis_words` follow the range of ages."""
+    ages = filled(table.rates["age"])
+    parts = [f"{table.rates.height:,} rates"]
+    parts += [f"ages {ages.min()} to {ages.max()} {basis_words}"] * (table.age_basis is not None)
+    parts += [f"policy years 1 to {table.select_period}"] * (table.select_period > 0)
+    parts += [f"by {', '.join(table.keys)}"] * bool(table.keys)
+    return "; ".join(parts)
 
 
 def find_rates(table: RateTable, keys: dict[str, pl.Series], ages: Ints, policy_years: Ints) -> Floats:
