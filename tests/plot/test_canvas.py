@@ -1,4 +1,5 @@
 import gc
+import pickle
 import subprocess
 import sys
 import weakref
@@ -88,3 +89,9 @@ def test_labels_that_differ_only_in_spaces_stay_apart():
 )
 def test_tick_text(value, span, text):
     assert tick_text(value, span) == text
+
+
+def test_a_figure_with_a_long_log_axis_can_be_pickled():
+    figure = plot.box([1, 10, 100, 1000, 10_000], log=True)
+    copy = pickle.loads(pickle.dumps(figure))
+    assert "1,000" in [text.get_text() for text in copy.axes[0].get_xticklabels()]

@@ -87,8 +87,13 @@ def log_axis(ax: Axes, which: str) -> None:
         number_axis(axis)
     else:
         axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,), numticks=7))
-        axis.set_major_formatter(lambda value, _: tick_text(value, value))
+        axis.set_major_formatter(_log_tick_text)
     axis.set_minor_locator(NullLocator())
+
+
+def _log_tick_text(value: float, _place: int | None) -> str:
+    """Not a lambda, which would stop the figure from being pickled."""
+    return tick_text(value, value)
 
 
 def date_axis(axis: Axis) -> None:
