@@ -63,3 +63,8 @@ def test_json_is_strict_and_keeps_the_cautions(ratefit):
 )
 def test_refusals(refusal, line, says):
     assert says in refusal(f"fit {line}")
+
+
+def test_a_lone_argument_is_told_what_it_lacks(refusal):
+    assert "The formula is missing" in refusal("fit book.csv")
+    assert "DATA is missing" in refusal("fit claims~area")

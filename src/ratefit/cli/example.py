@@ -3,10 +3,11 @@
 import filecmp
 from pathlib import Path
 
-from click import IntRange, argument, command, option
+from click import argument, command, option
 
 from ratefit.cli.console import show_note
 from ratefit.cli.output import reserved, table_form, write_table
+from ratefit.cli.reading import WholeNumber
 from ratefit.datasets.named import example_data
 from ratefit.errors import RatefitError, counted, suggestion
 
@@ -23,8 +24,8 @@ MOST_ROWS = 10_000_000
     metavar="FILE",
     help="A .csv, .tsv or .parquet file. Without it, CSV on standard output.",
 )
-@option("--rows", type=IntRange(1, MOST_ROWS), metavar="N", help="How many rows to simulate.")
-@option("--seed", type=IntRange(0), metavar="N", help="Of the simulation. Without it, 1.")
+@option("--rows", type=WholeNumber(1, MOST_ROWS), metavar="N", help="How many rows to simulate.")
+@option("--seed", type=WholeNumber(0), metavar="N", help="Of the simulation. Without it, 1.")
 @option("--force", is_flag=True, help="Replace a file that holds something else.")
 def example(*, name: str, output: Path | None, rows: int | None, seed: int | None, force: bool) -> None:
     """Write example data.

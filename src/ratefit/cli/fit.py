@@ -8,7 +8,7 @@ from click import argument, command, option
 
 from ratefit.cli.console import json_option, kept_cautions, show, show_json, show_note
 from ratefit.cli.output import reserved
-from ratefit.cli.reading import ReadingCommand, begin_job, data_argument, data_paths, holds_parquet, scheduler_option
+from ratefit.cli.reading import DATA_HELP, ReadingCommand, begin_job, data_paths, holds_parquet, scheduler_option
 from ratefit.cli.wording import in_flags
 from ratefit.data.opening import connected, open_source
 from ratefit.data.reading import ReadOptions
@@ -27,7 +27,8 @@ _NAME_AND_LEVEL = re.compile(r"((?:`[^`]*`|\(.*?\)|[^=(`])+)=(.+)")
 
 
 @command(cls=ReadingCommand)
-@data_argument
+# If it were required, click would give a lone file to FORMULA and say that DATA is missing.
+@argument("data", type=Path, nargs=-1, metavar="DATA...", help=DATA_HELP)
 @argument("formula", help="In R's grammar, in quotation marks.")
 @option("--family", metavar="NAME", help=f"{', '.join(FAMILIES)}. Without it, least squares.")
 @option("--link", metavar="NAME", help=f"{', '.join(LINKS)}.")
@@ -86,8 +87,10 @@ def fit(
         base=_bases(base),
     )
     options.make_family()  # a wrong option is named before any file is read
-    if "~" not in formula and holds_parquet(Path(formula)):
-        raise RatefitError(f'The formula is missing: {formula} is data. End with one such as "claims ~ area".')
+    if "~" not in formula and (not data or holds_parquet(Path(formula))):
+        raise RatefitError(f'The formula is missing after {formula}. End with one such as "claims ~ area".')
+    if not data:
+        raise RatefitError('DATA is missing. Name a file before the formula, as in motor.csv "claims ~ area".')
     paths = data_paths(data)
     with reserved(save, paths) as draft, kept_cautions() as cautions, connected(scheduler) as client:
         with only_job(cells=0):  # its size is known only once it is open

@@ -15,6 +15,11 @@ from ratefit.data.table import Table
 from ratefit.errors import RatefitError
 from ratefit.short_jobs import only_job
 
+
+class WholeNumber(click.IntRange):
+    name = "integer"  # or click says that "10,000" is not a valid integer range
+
+
 DATA_HELP = "A CSV, TSV, Excel or Parquet file, gzipped or not; or a folder or glob of Parquet files."
 
 data_argument = click.argument("data", type=Path, nargs=-1, required=True, help=DATA_HELP)
@@ -29,9 +34,7 @@ _READER = [
     Option(["--separator"], metavar="MARK", help="One character, or tab."),
     Option(["--decimal"], metavar="MARK", help="The decimal mark: '.' or ','."),
     Option(["--header-row"], type=int, metavar="ROW", help="The row of column names; 0 for none."),
-    Option(
-        ["--skip-rows"], type=click.IntRange(1), multiple=True, metavar="ROW", help="A row to leave out. Repeatable."
-    ),
+    Option(["--skip-rows"], type=WholeNumber(1), multiple=True, metavar="ROW", help="A row to leave out. Repeatable."),
     Option(["--totals/--no-totals"], default=None, help="Whether the last row holds totals, and so is left out."),
     Option(["--names"], multiple=True, metavar="POSITION=NAME", help="A column's name. Repeatable."),
     Option(["--types"], multiple=True, metavar="NAME=TYPE", help="text, number, integer, date or boolean. Repeatable."),
