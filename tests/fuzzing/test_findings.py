@@ -1,6 +1,7 @@
 """Inputs that once gave another exception, or took minutes."""
 
 import datetime
+import io
 import json
 import time
 from contextlib import contextmanager
@@ -219,3 +220,15 @@ def test_a_triangles_column_may_be_named_like_a_pattern():
 def test_a_triangle_of_durations_or_huge_amounts(column, message):
     with pytest.raises(rf.RatefitError, match=message):
         rf.reserve(TRIANGLE.with_columns(column), "o", "d", "v", cumulative=False)
+
+
+@pytest.mark.parametrize(("which", "stated"), [(bytes.find, 30), (bytes.find, 50), (bytes.rfind, 30), (bytes.rfind, 0)])
+def test_parquet_whose_counts_of_rows_disagree(tmp_path, which, stated):
+    """The footer has the file's count first and the row group's last, each as 0x16 and twice the number."""
+    pl.DataFrame({"y": np.arange(41.0) % 7, "x": range(41)}).write_parquet(stream := io.BytesIO())
+    content = bytearray(sound := stream.getvalue())
+    content[which(sound, bytes([0x16, 2 * 41]), -8 - int.from_bytes(sound[-8:-4], "little")) + 1] = 2 * stated
+    (path := tmp_path / "table.parquet").write_bytes(content)
+    for data in (lambda: path, lambda: tmp_path, lambda: rf.scan(path, partition_rows=20)):
+        with pytest.raises(rf.RatefitError, match="table.parquet.*damaged"):
+            rf.lm("y ~ x", data())

@@ -19,6 +19,7 @@ from ratefit.data.reading.original import Original
 from ratefit.data.reading.source import GZIP, OLD_EXCEL, PARQUET, ZIP, file_bytes, start_of_large_file
 from ratefit.data.reading.wanted import WantedColumns
 from ratefit.data.reading.workbook import read_workbook
+from ratefit.data.scanning.parquet import check_height
 from ratefit.data.scanning.stamps import Stamp
 from ratefit.data.table import Table
 from ratefit.data.writing import as_path
@@ -176,7 +177,9 @@ def _parquet_table(data: bytes, options: ReadOptions, file: Path) -> Table:
     def unpack(names: list[str]) -> pl.DataFrame:
         if height * len(names) > MOST_PARQUET_CELLS:
             raise RatefitError(f"It has more than {MOST_PARQUET_CELLS:,} cells, which is the limit. Split it.")
-        return scan.select(pl.nth([schema.names().index(name) for name in names])).collect()
+        frame = scan.select(pl.nth([schema.names().index(name) for name in names])).collect()
+        check_height(frame, height)
+        return frame
 
     has_words = options.gaps or options.case
     retyped = [name for name, dtype in schema.items() if name in options.types or (has_words and dtype == pl.String)]

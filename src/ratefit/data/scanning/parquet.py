@@ -17,6 +17,7 @@ from ratefit.errors import RatefitError, counted
 from ratefit.partitions.parts import Partition, Partitions, Place, SourceError
 
 _HIVE_GAP = "__HIVE_DEFAULT_PARTITION__"
+_ROW = "__ratefit_row__"
 
 
 def is_glob(path: Path) -> bool:
@@ -58,6 +59,12 @@ def _naming(path: Path) -> Iterator[None]:
         raise SourceError(f"Cannot read {path}. It is not Parquet, or is damaged or cut short ({reason}).") from error
 
 
+def check_height(frame: pl.DataFrame, height: int) -> None:
+    """A file states its number of rows twice, and polars does not compare the two."""
+    if any(len(column) != height for column in frame):
+        raise pl.exceptions.ShapeError("its counts of rows disagree")
+
+
 def _scan(path: Path) -> pl.LazyFrame:
     return pl.scan_parquet(path, glob=False, hive_partitioning=False)
 
@@ -78,6 +85,8 @@ class ParquetFile:
         with _naming(path):
             scan = _scan(path)
             schema, height = scan.collect_schema(), scan.select(pl.len()).collect().item()
+            # A slice stops at the stated height, so rows past it would be lost. No values are read to find them.
+            check_height(scan.with_row_index(_ROW).filter(pl.col(_ROW) >= height).select(_ROW).head(1).collect(), 0)
         folders = (unquote(folder).partition("=") for folder in path.relative_to(root).parts[:-1])
         keys = {
             key: None if value == _HIVE_GAP else value for key, sign, value in folders if sign and key not in schema
@@ -99,6 +108,7 @@ class _Piece:
         places = [file.schema.names().index(name) for name in stored]  # a name may look like a pattern
         with file.stamp.watched(), _naming(file.path):
             frame = _scan(file.path).select(pl.nth(places)).slice(self.start, self.height).collect()
+            check_height(frame, self.height)
         keys = {key: pl.repeat(value, self.height, dtype=pl.String, eager=True) for key, value in file.keys.items()}
         columns = frame.to_dict() | keys
         return pl.DataFrame({name: columns[name].cast(dtype) for name, dtype in schema.items()})
