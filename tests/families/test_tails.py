@@ -6,6 +6,9 @@ from scipy.optimize import minimize_scalar
 from scipy.special import log_expit, log_ndtr
 
 import ratefit as rf
+from ratefit.families.family import make_family
+from ratefit.families.means import Means
+from ratefit.model import residuals
 
 # The logarithms of the chances of an event and of none.
 LOG_CHANCES = {
@@ -48,3 +51,21 @@ def test_an_outlier_that_fits_has_no_pull(link):
     found, expected = (rf.glm("y ~ x", {"x": x[k:], "y": y[k:]}, family="binomial", link=link) for k in (0, 1))
     assert found.coef == pytest.approx(expected.coef, abs=1e-7)
     assert found.se == pytest.approx(expected.se, rel=1e-5)
+
+
+@pytest.mark.parametrize("link", ["probit", "cloglog"])
+def test_rows_that_fit_far_out_have_no_score_and_no_negative_curvature(link):
+    means = Means(make_family("binomial", link), np.array([9.0, 15, 40, 1e4]))
+    gain = means.gain(None)
+    score = means.score(np.ones(4), gain)
+    assert np.abs(score).max() < 1e-13
+    assert means.observed_information(gain, score).min() >= 0
+
+
+@pytest.mark.parametrize("link", LOG_CHANCES)
+def test_an_outlier_has_its_residuals_in_data_of_several_chunks(link, monkeypatch):
+    x, y = with_outlier(link, OUTLIERS[link][1])
+    monkeypatch.setattr(residuals, "_CHUNK_ROWS", 6000)
+    m = rf.glm("y ~ 0 + x", {"x": x[::-1], "y": y[::-1]}, family="binomial", link=link)
+    expected = -2 * np.where(y, *LOG_CHANCES[link](m.coef["x"] * x))
+    assert m.residuals()[::-1] ** 2 == pytest.approx(expected, rel=1e-6, abs=1e-12)

@@ -37,7 +37,8 @@ class Means:
 
     def take(self, rows: slice) -> "Means":
         some = copy(self)
-        some.eta, some.mu, some._shrunk = self.eta[rows], self.mu[rows], None
+        some.eta, some.mu, some._unclipped = self.eta[rows], self.mu[rows], self._unclipped[rows]
+        some._shrunk = some._found_tails = None
         return some
 
     def in_range(self) -> bool:
@@ -76,6 +77,17 @@ class Means:
         else:
             ratio = 1 / (1 + family.quadratic * self.mu) if family.quadratic else self.shrunk
         return ratio if weights is None else weights * ratio
+
+    def score(self, y: Floats, gain: Floats | None) -> Floats:
+        """The slope in η of each row's log-likelihood, at unit dispersion."""
+        score = y - self.mu
+        if gain is None:
+            return score
+        score *= gain
+        # In a row that fits, y - μ stops shrinking where η is clipped, so the gain must stop growing there too.
+        for tail, rows, eta in () if self.family.is_canonical else self._tails():
+            score[rows] *= np.where(y[rows] == tail.limit, tail.gain(self.eta[rows]) / tail.gain(eta), 1)
+        return score
 
     def information(self, gain: Floats | None) -> Floats:
         """The expected curvature in η: the working weights of iterated least squares."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from ratefit.arrays import Floats, Mask
 
-# The cloglog gain stops growing here, or it would magnify the rounding of y - μ in the rows that fit well.
+# The cloglog gain stops growing here, or its product with y - μ, in a sandwich, would magnify the rounding of μ.
 _STEEPEST = 15.0
 
 

@@ -137,8 +137,7 @@ def _stakes(part: Problem, beta: Floats) -> tuple[Mask, Floats, Floats]:
     family, y, eta = part.family, part.y, _eta(part, beta)
     means = Means(family, eta)
     gain = means.gain(part.weights)
-    assert gain is not None
-    given_up = means.observed_information(gain, gain * (y - means.mu)) < 0
+    given_up = means.observed_information(gain, means.score(y, gain)) < 0
     flat_below = family.power + _EXPONENTS[family.link.name] < 1
     far = np.minimum(means.mu, y) / _FAR if flat_below else np.maximum(means.mu, y) * _FAR
     shifts = family.link.link(np.where(given_up, y, far)) - eta

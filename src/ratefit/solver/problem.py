@@ -227,9 +227,8 @@ class Problem(AnyProblem):
 
         def add(sums: list[Floats], rows: slice) -> None:
             means, y, weights = means_of(rows), self.y[rows], part(self.weights, rows)
-            gain, score = means.gain(weights), y - means.mu
-            if gain is not None:
-                score *= gain
+            gain = means.gain(weights)
+            score = means.score(y, gain)
             design.add_transposed(sums[1:3], rows, score)
             if not means.in_range():
                 sums[0][0] = np.nan
