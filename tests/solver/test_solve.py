@@ -145,3 +145,9 @@ def test_counts_that_vary_too_little_give_the_poisson_fit():
         m = rf.glm("y ~ 1", {"y": [2, 3, 2, 3, 2, 3]}, family="negative_binomial")
     assert m.theta == np.inf
     assert m.predict()[0] == pytest.approx(2.5)
+
+
+def test_a_level_of_negative_mean_under_the_log_link_is_refused_with_its_cause():
+    data = {"g": ["a"] * 4 + ["b"] * 2, "y": [1, 2, 1.5, 0.7, 0.3, -0.3001]}
+    with pytest.raises(rf.RatefitError, match="average zero or less"):
+        rf.glm("y ~ g", data, family="gaussian", link="log")

@@ -183,4 +183,9 @@ def failure(problem: AnyProblem, when: str) -> NotConvergedError:
         if family.link.name == usual or len(family.link.limits) == 2
         else f'With the {family.link.name} link the best means may lie on the edge of their range. Try link="{usual}".'
     )
+    if family.power == 0 and family.link.name == "log":
+        way_out += (
+            " A level whose responses average zero or less has no finite estimate under the log link: merge it, or use "
+            'link="identity".'
+        )
     return NotConvergedError(f"The {family.name} fit did not converge {when}. {way_out}")
