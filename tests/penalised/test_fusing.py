@@ -100,3 +100,14 @@ def test_every_kind_saves_whole(data, tmp_path, formula, penalty):
             getattr(loaded.penalised, name) is None if table is None else getattr(loaded.penalised, name).equals(table)
         )
     assert_allclose(loaded.update(data=data).predict(), m.predict())
+
+
+def test_with_no_step_to_weight_by_the_folds_are_penalised_as_the_whole_is():
+    """Here the mild lasso finds a step in four of the folds, but none in all the rows."""
+    rng = np.random.RandomState(8)
+    level, y = rng.randint(5, size=60), rng.normal(size=60)
+    m = rf.glm("y ~ fuse(g)", {"g": level, "y": y}, family="gaussian")
+    assert m.edf == pytest.approx(1)
+    # A plain lasso takes its first step at the greatest sum of residuals on one side of a cut.
+    first = max(abs((y - y.mean())[level > cut].sum()) for cut in range(4))
+    assert m.penalised.path["strength"][0] == pytest.approx(first, rel=1e-3)

@@ -133,9 +133,13 @@ class _Setting:
         assert self.penalty is not None
         return net(self.penalty, self.selected, self.problem)
 
-    def _selections(self, first: Floats) -> list[Selection]:
+    def _is_adaptive(self, guide: Floats) -> bool:
+        """Whether there are steps to weight fuse() by. Without any, it is a plain lasso."""
+        return not self.penalty and any(guide[block.columns].any() for block in self.selected)
+
+    def _selections(self, first: Floats, *, adaptive: bool = True) -> list[Selection]:
         """One for each selected block, and then one for each monotone curve."""
-        own = self._nets if self.penalty else [fusion(block, self.coding, first) for block in self.selected]
+        own = self._nets if self.penalty else [fusion(b, self.coding, first, adaptive) for b in self.selected]
         return own + [Selection.singly(p.quadratic.columns, sign=p.direction) for p in self.parts if p.direction]
 
     def _guide(
@@ -157,12 +161,13 @@ class _Setting:
         lasting = np.array([part.block.penalty != "fuse" for part in self.parts], bool)
         shrinkage = Shrinkage(tuple(compress(pilot.parts, lasting)), pilot.strengths[lasting])
         guide = self._guide(self.problem, self.origin, shrinkage, first)
-        selections = self._selections(guide)
+        adaptive = self._is_adaptive(guide)
+        selections = self._selections(guide, adaptive=adaptive)
         if selections or descent is None:
             descent = Descent(self.problem, self.active, self.origin, shrinkage, Selection.joined(selections))
         trail, strength = None, (self.penalty and self.penalty.strength) or 0.0
         if self.selected and not strength:
-            trail = self._cross_validated(descent, pilot, first)
+            trail = self._cross_validated(descent, pilot, first, adaptive)
             strength = trail.strength
         beta, values = descent.settle(strength, _TOLERANCE)
         ends = np.cumsum([selection.starts[-1] for selection in selections], dtype=int)
@@ -196,7 +201,8 @@ class _Setting:
         fit = AnyFit.of(self.sample, self.family, solution, float(edf))
         return Outcome(fit, shrunk, selected, guide, point.gram.squares(), strength, trail)
 
-    def _cross_validated(self, descent: Descent, pilot: Shrinkage, first: Floats) -> Trail:
+    def _cross_validated(self, descent: Descent, pilot: Shrinkage, first: Floats, adaptive: bool) -> Trail:
+        """A strength means the same in every fold only if all of them are `adaptive`, or none."""
         choices = self.penalty or ElasticNet()
         sample, folds = in_any_folds(self.kept, choices.folds, choices.seed, choices.group)
         assert self.origin.gram is not None
@@ -207,18 +213,18 @@ class _Setting:
         )
 
         def start(training: AnyProblem) -> Descent:
-            origin, own = self._at_origin(training), first
-            if not self.penalty:  # where to look for steps must not be learnt from the held-out rows
+            origin, selection = self._at_origin(training), descent.selection
+            if adaptive:  # where to look for steps must not be learnt from the held-out rows
                 point = training.evaluate(first, "expected")
                 own = Descent(training, self.active, point, pilot, anchor=anchor).settle(0, 0.05)[0]
                 own = self._guide(training, origin, descent.shrinkage, own, anchor)
-            selection = Selection.joined(self._selections(own))
+                selection = Selection.joined(self._selections(own))
             return Descent(training, self.active, origin, descent.shrinkage, selection, anchor)
 
-        if self.penalty:
-            strengths = strengths_for(descent, 1e-4 if self.kept.nobs > self.coding.width else 1e-2)
-        else:  # down to where a step of no significance at all would be taken
+        if adaptive:  # down to where a step of no significance at all would be taken
             strengths = strengths_for(descent, 1e-2, 0.2 * self._dispersion_at(first))
+        else:
+            strengths = strengths_for(descent, 1e-4 if self.penalty and self.kept.nobs > self.coding.width else 1e-2)
         validation = validate(self.problem if sample is self.kept else self._problem(sample), folds, start, strengths)
         fits = follow(descent, strengths[: len(validation.deviance)])
         betas, counts = zip(

@@ -66,12 +66,15 @@ def fusing_order(block: Block, coding: Coding, first: Floats) -> Ints:
     return np.arange(len(effects)) if _is_ordered(block, coding) else np.argsort(effects, kind="stable")
 
 
-def fusion(block: Block, coding: Coding, first: Floats) -> Selection:
-    """A lasso on the steps between neighbours. It is adaptive: a step costs less, the larger it was at `first`."""
+def fusion(block: Block, coding: Coding, first: Floats, adaptive: bool) -> Selection:
+    """A lasso on the steps between neighbours.
+
+    If it is `adaptive`, a step costs less, the larger it was at `first`; and a block that had none can take none.
+    """
     part, order = block.parts[0], fusing_order(block, coding, first)
     passed = (np.argsort(order)[:, None] > np.arange(len(order) - 1)).astype(float)
     steps = np.abs(np.diff(level_effects(block, first)[order]))
-    weights = 1 / np.maximum(steps, 1e-6 * steps.max() + 1e-100)
+    weights = 1 / np.maximum(steps, 1e-6 * steps.max() + 1e-100) if adaptive else np.ones(len(steps))
     return Selection.singly(np.array(block.columns), passed[list(part.kept)] - passed[part.variable.base], weights)
 
 
