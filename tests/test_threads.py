@@ -174,3 +174,23 @@ def test_results_keep_their_order_and_the_first_error_is_the_one_raised(monkeypa
     assert [next(results) for _ in range(40)] == list(range(40))
     with pytest.raises(ValueError, match="40"):
         next(results)
+
+
+def test_ctrl_c_that_reaches_only_a_pools_thread_ends_the_map(monkeypatch):
+    monkeypatch.setenv("RATEFIT_THREADS", "2")
+    both_begun, raised = threading.Barrier(2), []
+
+    def work(_):
+        both_begun.wait(20)
+        if threading.current_thread() is not caller:
+            raise KeyboardInterrupt
+
+    def call():
+        try:
+            list(threads.thread_map(work, range(2), threads.ROWS_WORTH_THREADS))
+        except KeyboardInterrupt as error:
+            raised.append(error)
+
+    (caller := threading.Thread(target=call, daemon=True)).start()
+    caller.join(5)
+    assert raised

@@ -63,16 +63,20 @@ def _shared(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterat
             return False
         try:
             result.set_result(function(item))
-        except KeyboardInterrupt:
-            raise
         except BaseException as error:  # as polars' panics are
             unclaimed.clear()
             result.set_exception(error)
+            if isinstance(error, KeyboardInterrupt):  # which does not wait for the items before it
+                raise
         return True
+
+    def do_all() -> None:
+        while do_next():
+            pass
 
     try:
         for _ in range(min(thread_count(), len(items)) - 1):
-            _pool(thread_count()).submit(deque, iter(do_next, False), 0)
+            _pool(thread_count()).submit(do_all)
         while results:
             with serially():
                 while not results[0].done() and do_next():
