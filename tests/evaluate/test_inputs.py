@@ -82,3 +82,12 @@ def test_rates_passed_as_totals_are_noticed():
     book = datasets.motor(2000)
     with pytest.warns(RatefitWarning, match="multiply it by the exposure"):
         gini(book["claims"], book["expected_claims"] / book["exposure"], exposure=book["exposure"])
+
+
+def test_rates_are_noticed_in_a_long_table_of_three_periods_to_a_policy():
+    exposure, rng = np.tile([0.25, 1, 0.75], 55_000), np.random.default_rng(1)
+    rates = rng.gamma(4, 0.05, len(exposure))
+    claims = rng.poisson(rates * exposure)
+    with pytest.warns(RatefitWarning, match="does not grow"):
+        lift(claims, rates, exposure=exposure)
+    lift(claims, rates * exposure, exposure=exposure)

@@ -11,7 +11,6 @@ from ratefit.data.frames import as_series, comes_from
 from ratefit.data.partitioned import PartitionedTable
 from ratefit.data.sources import needs_memory
 from ratefit.errors import RatefitError, counted, listed, warn
-from ratefit.evaluate.pooling import sampled
 from ratefit.model.model import Model
 from ratefit.partitions.parts import Parts, Whole
 
@@ -21,6 +20,8 @@ Values: TypeAlias = Any
 Totals: TypeAlias = dict[str, Floats]
 # The rows left, the rows lost, and the gaps by name.
 _Gaps: TypeAlias = tuple[int, int, dict[str, int]]
+
+_STRETCHES, _STRETCH_ROWS = 500, 100
 
 
 def events_and_scores(actual: Values, score: Values) -> tuple[Mask, Floats]:
@@ -78,8 +79,14 @@ def _usable(given: dict[str, Values]) -> tuple[Totals, _Gaps, int, dict[str, "_G
 
 
 def _growth(predicted: Floats, exposure: Floats) -> "_Growth":
-    rows = sampled(len(exposure))
-    return _Growth.of(predicted[rows], exposure[rows])
+    """From stretches spread over a long table. Every k-th row could be the same period of each policy."""
+
+    def some(values: Floats) -> Floats:
+        if len(values) < 2 * _STRETCHES * _STRETCH_ROWS:
+            return values
+        return values[len(values) % _STRETCHES :].reshape(_STRETCHES, -1)[:, :_STRETCH_ROWS].ravel()
+
+    return _Growth.of(some(predicted), some(exposure))
 
 
 def refuse_partitions(function: str, *values: object) -> None:
