@@ -52,3 +52,10 @@ def test_powers_keep_order_and_gaps():
     assert_allclose(power_transform([1, None, 4], -1), [-1, np.nan, -0.25])
     with pytest.raises(RatefitError, match="zero or negative in 1 row"):
         ladder([0, 1, 2])
+
+
+@pytest.mark.parametrize("scale", [1e-170, 1e160])
+def test_the_ladder_does_not_depend_on_the_unit(scale):
+    values, powers = np.random.default_rng(1).gamma(2, size=200), [1, 0.5, -1]
+    found, want = (ladder(each, powers).drop("transform").to_numpy() for each in (values * scale, values))
+    assert_allclose(found, want, rtol=1e-10)

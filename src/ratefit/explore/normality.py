@@ -83,6 +83,8 @@ def ladder(values: Any, powers: Sequence[float] = (2, 1, 0.5, 0, -0.5, -1)) -> p
     rows = []
     for power in as_points(powers, "powers").ravel().tolist():
         rung = _rung(sample.name, ordered, power)
+        # No measure depends on the scale, and with this one the fourth powers neither overflow nor vanish.
+        rung *= 0.5 ** max(math.frexp(max(-rung[0], rung[-1]))[1], -1000)
         shape = sample_moments(replace(sample, values=rung))
         straightness = pearson(Whole(([rung, scores], None)))[0, 1]
         rows.append((power, rung_label(power), shape.skewness.item(), shape.kurtosis.item(), straightness))
