@@ -107,3 +107,8 @@ def test_long_tables_add_up_exactly(levels, rows):
     assert found["n"].to_list() == np.bincount(which).tolist()
     assert found["amount"].to_list() == [cents[which == level].sum() for level in range(3)]
     assert_allclose(found["exposure"], found["amount"] / 8)
+
+
+def test_unsigned_amounts_too_large_for_int64_are_added_as_floats():
+    data = {"area": ["a", "a", "b"], "paid": np.array([2**63, 2**63, 5], np.uint64)}
+    assert one_way(data, "area", amount="paid")["amount"].to_list() == [2.0**64, 5]

@@ -65,7 +65,9 @@ def _addable(values: pl.Series | Floats, start: int = 0, length: int | None = No
     if not isinstance(values, pl.Series):
         return values[start:][:length]
     some = values.slice(start, length)
-    return some.cast(pl.Int64).to_numpy() if is_whole(values) else floats(some)
+    if is_whole(values) and not (whole := some.cast(pl.Int64, strict=False)).has_nulls():
+        return whole.to_numpy()
+    return floats(some)
 
 
 def totals_over(parts: Parts[Other], own: Callable[[Other], Totals]) -> Totals:
@@ -189,7 +191,8 @@ def ordered_codes(key: pl.Series) -> Coded:
 
 def tallied(keys: Sequence[Coded], values: Sequence[np.ndarray]) -> tuple[list[Coded], list[np.ndarray]]:
     """The keys of each cell that has rows, in no particular order; then its count of rows, and its sums."""
-    cells, held = keys[0].codes.astype(np.int32) if keys[1:] else keys[0].codes, [np.arange(len(keys[0].levels))]
+    cells = keys[0].codes.astype(np.int32) if len(keys) > 1 else keys[0].codes  # a copy, to be changed in place
+    held = [np.arange(len(keys[0].levels))]
     for key in keys[1:]:
         width = len(key.levels)
         cells = cells.astype(np.intp) if len(held[0]) * width >= 2**31 else cells
