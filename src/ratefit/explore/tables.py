@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ratefit.arrays import Floats
+from ratefit.arrays import Floats, all_finite
 from ratefit.data.columns import as_names
 from ratefit.data.frames import Data
 from ratefit.data.partitioned import check_unchanged
@@ -129,7 +129,7 @@ def _cells(factors: list[str], repeats: str | None, measured: str | None, table:
     measures = [] if counts is None else [counts]
     if measured is not None:
         series = variable(table, measured)
-        if not np.isfinite(values := floats(series)).all():
+        if not all_finite(values := floats(series)):
             _refuse_gaps(series)
         measures.append(values if counts is None else counts * values)
     return totals_by([group_key(table, name) for name in factors], measures)

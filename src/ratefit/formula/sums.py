@@ -34,6 +34,7 @@ def sums_by(codes: Ints, count: int, amounts: Sequence[np.ndarray | None]) -> li
 
 def extremes_by(codes: Ints, count: int, values: Floats) -> tuple[Floats, Floats]:
     """The least and the greatest at each code, and infinities where there is none. No value may be NaN."""
+    assert len(values) == len(codes)
     least, most = np.full(count, np.inf), np.full(count, -np.inf)
     if len(codes) < worth_importing(_ROWS_WORTH_NUMBA):
         np.minimum.at(least, codes, values)
@@ -53,9 +54,11 @@ def sorter(codes: Ints, count: int) -> Callable[[np.ndarray], np.ndarray]:
 
     shares = np.array_split(read_only(codes), _SHARES)
     counts = np.array(list(thread_map(lambda own: sums_by(own, count, [None])[0], shares, len(codes))))
-    starts = (counts.T.cumsum().reshape(count, -1).T - counts).copy()
+    # Where each share's rows of each code begin: after all lower codes, and the same code in earlier shares.
+    starts = counts.T.cumsum().reshape(count, -1).T - counts
 
     def arranged(values: np.ndarray) -> np.ndarray:
+        assert len(values) == len(codes)
         out, pieces = np.empty_like(values), np.array_split(read_only(values), _SHARES)
         list(thread_map(lambda k: put_at(out, starts[k].copy(), shares[k], pieces[k]), range(_SHARES), len(codes)))
         return out

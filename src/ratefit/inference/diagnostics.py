@@ -127,10 +127,9 @@ def _pearson_and_sparse(fit: Fit) -> tuple[float, float]:
     def add(sums: list[Floats], rows: slice) -> None:
         means = means_of(rows)
         expected = np.minimum(means.mu, 1 - means.mu) if fit.family.is_binomial else means.mu
+        expected = expected if response.weights is None else expected * response.weights[rows]
         sums[0][0] += weighted_sum(means.pearson(problem.y[rows]), part(problem.weights, rows))
-        sums[0][1] += np.count_nonzero(
-            expected * response.weights[rows] < 1 if response.weights is not None else expected < 1
-        )
+        sums[0][1] += np.count_nonzero(expected < 1)
 
     statistic, sparse = problem.total(lambda: [np.zeros(2)], add)[0].tolist()
     return statistic, sparse

@@ -67,9 +67,8 @@ def attach_claims(
     amounts = _amounts(_numbers(records, amount, "claims"), amount)
     places = _places(_keys(book, keys, "policies"), _keys(records, keys, "claims"))
     capped = amounts if cap is None else np.minimum(amounts, float(cap))
-    columns = {"claim_count": (amounts > 0).astype(np.int64), "losses": capped} | (
-        {} if cap is None else {"excess": amounts - capped}
-    )
+    excess: dict[str, np.ndarray] = {} if cap is None else {"excess": amounts - capped}
+    columns = {"claim_count": (amounts > 0).astype(np.int64), "losses": capped} | excess
     if taken := [prefix + name for name in columns if prefix + name in book.names]:
         raise RatefitError(f"The policies already have a column {taken[0]!r}. Rename it, or pass prefix=.")
     # The last total is that of the claims with no policy.

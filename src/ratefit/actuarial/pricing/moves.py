@@ -64,7 +64,8 @@ def dislocation(
     """
     table, edges = as_table(data, "dislocation()"), _edges(breaks)
     segments_by = as_names("by", by)
-    chosen_rows(table, [exposure, *segments_by, *(plan for plan in (old, new) if isinstance(plan, str))])
+    premiums = [plan for plan in (old, new) if isinstance(plan, str)]
+    table = chosen_rows(table, [exposure, *segments_by, *premiums])  # all the rows, in one reading of a file
     weights = np.ones(table.height) if exposure is None else _numbers(table, exposure)
     before, after = _rates(old, table, "old"), _rates(new, table, "new")
     is_complete = all(map(all_finite, (weights, before, after)))
@@ -76,7 +77,8 @@ def dislocation(
     if rebalance:
         after = after * (weights * before)[rows].sum() / (weights * after)[rows].sum()
     change = by_chunks(lambda some: after[some] / before[some] - 1, table.height)
-    change[np.isnan(weights) if lost else []] = np.nan
+    if lost:
+        change[np.isnan(weights)] = np.nan
     keys = [column(table, name) for name in segments_by]
     codes, levels = _segments(keys if isinstance(rows, slice) else [key.filter(rows) for key in keys])
     policies, count = [values[rows] for values in (weights, before, after, change)], len(levels[0]) if keys else 1
