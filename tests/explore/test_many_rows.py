@@ -97,3 +97,18 @@ def test_all_columns_are_asked_for_at_once(book):
     table = Table(book.columns, 50, lambda names: asked.append(names) or book.head(50).select(names))
     chosen_rows(table, ["text", "log(x)", None], "year > 2020").columns(["text", "x"])
     assert asked == [["text", "x", "year"]]
+
+
+def test_whole_numbers_whose_total_would_overflow_are_added_as_floats():
+    assert rf.group({"k": [1, 1, 1], "x": [2**62] * 3}, "k", "x")["x"].to_list() == [3.0 * 2**62]
+
+
+@pytest.mark.parametrize("scale", [1e160, 1e-170])
+def test_values_that_cannot_be_squared_are_refused(book, scale):
+    data = book.head(100).with_columns(pl.col("x") * scale)
+    for work in (rf.normality_test, lambda x: rf.simulate_mean(x, 5), lambda x: rf.fit_distribution(x, "normal")):
+        with pytest.raises(rf.RatefitError, match="to square"):
+            work(data["x"])
+    for work in (rf.pca, rf.correlation):
+        with pytest.raises(rf.RatefitError, match="to square"):
+            work(data, ["x", "year"])

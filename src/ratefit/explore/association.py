@@ -26,6 +26,7 @@ from ratefit.explore.variables import (
     numeric_names,
     repeats_of,
     result_table,
+    squarable_columns,
 )
 from ratefit.formula.scope import Scope
 from ratefit.formula.streamed import chosen_parts, chosen_rows
@@ -75,7 +76,7 @@ def correlation_table(
     parts = chosen_parts(whole, [*names, repeats], where)
     rough = rough and method == "spearman" and parts.total(lambda table: table.height) > EXACT_ROWS
     if method == "pearson":
-        matrix = pearson(parts.map(lambda table: (numeric_columns(Scope(table), names), repeats_of(table, repeats))))
+        matrix = pearson(parts.map(lambda table: (squarable_columns(Scope(table), names), repeats_of(table, repeats))))
         check_unchanged(whole)
     else:
         assert isinstance(parts, Whole)

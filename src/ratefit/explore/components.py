@@ -13,7 +13,7 @@ from ratefit.data.frames import Data, as_table
 from ratefit.errors import RatefitError, counted, listed, warn
 from ratefit.explore.association import variable_table
 from ratefit.explore.correlations import comoments
-from ratefit.explore.variables import Names, numeric_columns
+from ratefit.explore.variables import Names, numeric_columns, squarable_columns
 from ratefit.formula.scope import Scope
 
 
@@ -46,7 +46,7 @@ def standardise(
     if len(names) < 2:
         raise RatefitError(f"Two columns or more are needed, and there is {listed(names) or 'none'}. Name them.")
     scope = Scope(as_table(data, purpose))
-    variables, size = numeric_columns(scope, names), scope.table.height
+    variables, size = squarable_columns(scope, names), scope.table.height
     gaps = reduce(np.logical_or, map(np.isnan, variables))
     if (n := size - int(np.count_nonzero(gaps))) < 2:
         raise RatefitError(f"Only {counted(n)} with no gap in {listed(names)}. Leave out sparse columns.")

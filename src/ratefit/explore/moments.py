@@ -7,7 +7,7 @@ import numpy as np
 
 from ratefit.arrays import Floats, Ints, read_only
 from ratefit.design.chunks import over_chunks
-from ratefit.explore.samples import Sample, dot, over_blocks
+from ratefit.explore.samples import Sample, check_squarable, dot, over_blocks
 from ratefit.partitions.parts import Parts, Whole
 from ratefit.short_jobs import worth_importing
 
@@ -112,12 +112,14 @@ def _central(centre: Any, shift: Any, second: Any, third: Any, fourth: Any) -> t
 
 
 def sample_moments(sample: Sample) -> Moments:
+    check_squarable(sample.name, sample.values)
     return moments(sample.values, Runs.of(np.array([len(sample.values)])), sample.repeats)
 
 
 def mean_and_variance(sample: Sample) -> tuple[float, float]:
     """As in `sample_moments`, in one pass about the mean of a few values."""
     values, repeats = sample.values, sample.repeats
+    check_squarable(sample.name, values)
 
     def add(rows: slice) -> tuple[float, float]:
         deviation = values[rows] - centre

@@ -141,6 +141,13 @@ def finite_floats(series: pl.Series) -> Floats:
     return values
 
 
+def check_squarable(name: str, values: Floats) -> None:
+    """A few values show the column's scale."""
+    size = np.fmax.reduce(np.abs(values[:: len(values) // 500 + 1]), initial=0)
+    if size > 1e150 or 0 < size < 1e-150:
+        raise RatefitError(f"{name!r} is too {'large' if size > 1 else 'small'} to square. Change its units.")
+
+
 def as_weights(series: pl.Series) -> Floats:
     values = finite_floats(series)
     refuse_rows(series.name, np.isnan(values), "has a gap", "Fill the gaps or leave those rows out.")

@@ -40,7 +40,7 @@ class Coded(NamedTuple):
 
 
 def totals_by(keys: Sequence[pl.Series], values: Sequence[pl.Series | Floats]) -> Totals:
-    """Whole numbers are added exactly. A gap makes its total NaN. With no keys, there must be `values`."""
+    """Whole numbers are added exactly, unless they could overflow. A gap makes its total NaN. Give keys or values."""
     if not keys:
         return [], [np.array([len(values[0])]), *(np.array([pl.Series(_addable(each)).sum()]) for each in values)]
     if not have_few_levels(keys):
@@ -66,7 +66,9 @@ def _addable(values: pl.Series | Floats, start: int = 0, length: int | None = No
         return values[start:][:length]
     some = values.slice(start, length)
     if is_whole(values) and not (whole := some.cast(pl.Int64, strict=False)).has_nulls():
-        return whole.to_numpy()
+        numbers = whole.to_numpy()
+        if max(-int(numbers.min(initial=0)), int(numbers.max(initial=0))) * len(values) < 2**63:
+            return numbers
     return floats(some)
 
 

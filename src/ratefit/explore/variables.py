@@ -14,7 +14,7 @@ from ratefit.data.partitioned import outline
 from ratefit.data.sources import Source
 from ratefit.data.table import Table
 from ratefit.errors import RatefitError
-from ratefit.explore.samples import as_repeats, finite_floats, is_number
+from ratefit.explore.samples import as_repeats, check_squarable, finite_floats, is_number
 from ratefit.formula.columns import column, evaluated, named_node
 from ratefit.formula.levels import level_label, sort_levels
 from ratefit.formula.scope import Scope
@@ -43,6 +43,13 @@ def numeric_columns(scope: Scope, names: Sequence[str]) -> list[Floats]:
     """NaN marks a gap. The scope keeps what scale() and the like learn, for new rows."""
     chosen_rows(scope.table, names)
     return [finite_floats(_in_scope(scope, name)) for name in names]
+
+
+def squarable_columns(scope: Scope, names: Sequence[str]) -> list[Floats]:
+    variables = numeric_columns(scope, names)
+    for name, values in zip(names, variables):
+        check_squarable(name, values)
+    return variables
 
 
 def _in_scope(scope: Scope, text: str) -> pl.Series:
