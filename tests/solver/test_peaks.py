@@ -97,3 +97,12 @@ def test_partitions_are_searched_alike(family, link, seed, tmp_path):
         rows.write_parquet(tmp_path / f"{number}.parquet")
     in_parts, whole = (rf.glm("y ~ x", source, family=family, link=link) for source in (rf.scan(tmp_path), data))
     assert in_parts.deviance == pytest.approx(whole.deviance, rel=1e-9)
+
+
+def test_a_dropped_term_leaves_a_fit_as_good_as_a_fresh_one():
+    rng = np.random.RandomState(56)
+    rng.uniform()
+    (x, z), level = rng.normal(size=(2, 115)), rng.randint(3, size=115)
+    data = {"y": rng.gamma(1, np.exp(0.3 * x + 0.2 * level)), "x": x, "z": z, "g": [f"g{k}" for k in level]}
+    larger, fresh = (rf.glm(f"y ~ {terms}", data, family="gamma", link="identity") for terms in ("x + z + g", "x + g"))
+    assert rf.drop1(larger)["deviance"][2] == pytest.approx(fresh.deviance, rel=1e-8)

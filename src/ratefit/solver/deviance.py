@@ -1,12 +1,14 @@
 """The least deviance alone, which takes fewer passes than a fit with standard errors."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from ratefit.arrays import Floats, Mask
 from ratefit.solver.conditioning import no_null_space
 from ratefit.solver.inverse import screen
-from ratefit.solver.newton import approach, reach
-from ratefit.solver.peaks import further_moves
+from ratefit.solver.newton import NotConvergedError, approach, reach
+from ratefit.solver.peaks import further_moves, is_convex
 from ratefit.solver.problem import AnyProblem
 from ratefit.solver.solve import Solution, solve
 from ratefit.threads import serial_blas
@@ -18,8 +20,20 @@ _TOLERANCE = 1e-10
 def least_deviance(problem: AnyProblem, start: Floats | None, active: Mask | None = None) -> Solution:
     """As `solve`, but the inverse is only approximate, and Pearson's statistic may be missing."""
     with serial_blas():
-        quick = None if start is None or problem.family.is_least_squares else _from_nearby(problem, start, active)
-        return quick or solve(problem, start, active)
+        if start is None or problem.family.is_least_squares:
+            return solve(problem, start, active)
+        return _from_nearby(problem, start, active) or _from_both_starts(problem, start, active)
+
+
+def _from_both_starts(problem: AnyProblem, start: Floats, active: Mask | None) -> Solution:
+    """Where there may be several peaks, a neighbour's start must not end lower than a fresh fit would."""
+    solution, layout = solve(problem, start, active), problem.layout
+    if is_convex(problem.family) or solution.unbounded is not None:
+        return solution
+    if further_moves(problem, layout.to_working(solution.beta), solution.inverse.to_working(layout)):
+        with suppress(NotConvergedError):
+            return min(solution, solve(problem, None, active), key=lambda found: found.deviance)
+    return solution
 
 
 def _from_nearby(problem: AnyProblem, start: Floats, active: Mask | None) -> Solution | None:
