@@ -60,6 +60,7 @@ def _try_seeds(name, seconds, first, folder, parent):
 
     resource.setrlimit(resource.RLIMIT_DATA, (MEMORY, MEMORY))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    os.environ["HOME"] = str(folder)  # a study's data may be changed to ~
     signal.signal(signal.SIGPROF, _too_slow)
     warnings.simplefilter("error")
     warnings.simplefilter("ignore", rf.RatefitWarning)

@@ -33,13 +33,18 @@ def parquet_files(path: Path) -> list[Path]:
     if path.is_file():
         return [path]
     if path.is_dir():
-        inside = (file for file in path.rglob("*") if not any(p[0] in "._" for p in file.relative_to(path).parts))
-        found = [file for file in inside if file.suffix.lower() in (".parquet", ".pq", ".parq", "")]
+        found = [file for file in _visible_files(path) if file.suffix.lower() in (".parquet", ".pq", ".parq", "")]
     else:
         found = [Path(name) for name in glob.glob(str(path), recursive=True)]
     if not (files := sorted(file for file in found if not file.is_dir())):
         raise RatefitError(f"There is no Parquet file {'in' if path.is_dir() else 'that matches'} {path}.")
     return files
+
+
+def _visible_files(root: Path) -> Iterator[Path]:
+    for folder, folders, names in os.walk(root):
+        folders[:] = [name for name in folders if name[0] not in "._"]
+        yield from (Path(folder, name) for name in names if name[0] not in "._")
 
 
 def is_parquet(path: Path) -> bool:
