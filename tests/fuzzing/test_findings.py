@@ -232,3 +232,8 @@ def test_parquet_whose_counts_of_rows_disagree(tmp_path, which, stated):
     for data in (lambda: path, lambda: tmp_path, lambda: rf.scan(path, partition_rows=20)):
         with pytest.raises(rf.RatefitError, match="table.parquet.*damaged"):
             rf.lm("y ~ x", data())
+
+
+def test_a_tiny_column_under_credibility_is_refused():
+    with pytest.raises(rf.RatefitError, match="too small to square"):
+        rf.glm("y ~ min(tiny):cred(a)", frame(), family="poisson")

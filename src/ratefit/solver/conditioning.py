@@ -78,14 +78,18 @@ def unrelated(count: int) -> Floats:
     return 1 + np.sin(np.arange(1.0, count + 1) ** 2) / 2
 
 
+def check_not_tiny(extent: Floats) -> None:
+    if ((extent > 0) & (extent < 1e-150)).any():
+        raise RatefitError("A column's values are too small to square. Multiply it by a constant, as in I(x * 1e100).")
+
+
 def condition(problem: Kind, active: Mask, gram: Gram | None = None) -> Conditioned[Kind]:
     """Alias the later column of each dependence among the `active` ones, as R does. `gram` saves a pass."""
     gram = gram or problem.prior_gram()
     if not np.isfinite(gram.squares()).all():
         raise RatefitError("A column's values are too large to square. Divide it by a constant, as in I(x / 1e100).")
     layout = problem.layout
-    if ((layout.extent > 0) & (layout.extent < 1e-150)).any():
-        raise RatefitError("A column's values are too small to square. Multiply it by a constant, as in I(x * 1e100).")
+    check_not_tiny(layout.extent)
     lengths = np.sqrt(gram.squares() + layout.centres**2 * (gram.squares()[0] if layout.intercept else 0))
     found = _search(problem, active, gram, lengths)
     if len(layout.wide) and len(found.null.columns):

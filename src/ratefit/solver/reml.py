@@ -7,6 +7,7 @@ import numpy as np
 
 from ratefit.arrays import Floats, Mask
 from ratefit.families.means import Means
+from ratefit.solver.conditioning import check_not_tiny
 from ratefit.solver.descent import Descent
 from ratefit.solver.inverse import Inverse, invert
 from ratefit.solver.penalty import Quadratic, Shrinkage
@@ -30,6 +31,7 @@ def balanced(parts: tuple[Quadratic, ...], point: Point) -> Shrinkage:
 
 def choose_strengths(problem: AnyProblem, active: Mask, point: Point, start: Shrinkage, rows: int) -> Descent:
     """`start` is `balanced`, and `rows` counts repeats. The descent that it gives has all but settled."""
+    check_not_tiny(problem.layout.extent)
     descent, middle = Descent(problem, active, point, start), np.log(start.strengths)
     drag, since_drag = np.zeros(len(active)), np.inf
     # An exact fit would leave no dispersion to divide by.
