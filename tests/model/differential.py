@@ -9,7 +9,7 @@ R sorts the cases into kinds:
 
 interior           Every number must agree.
 separated          So must these, but for the coefficients that run off, which must not be finite.
-lower peak         The likelihood has a higher peak than ratefit's. Every number must agree at ratefit's.
+lower peak         The likelihood has a higher peak than ratefit's. It must warn, and agree at its own.
 edge               The best means are at an end of their range. ratefit must refuse, or warn and fit no worse than R.
 exact fit          ratefit must fit no worse than R, and warn if it estimates a dispersion.
 unsettled          R reaches no optimum. ratefit must warn, and fit no worse than R.
@@ -141,6 +141,8 @@ def verdict(case, expected):
             return f"{state}, refused", [str(error)] * (state not in REFUSABLE)
         if "names" in expected and list(m.coef) != expected["names"]:
             return state, ["names"]
+        if state == "lower peak" and not any("several peaks" in caution for caution in m.cautions):
+            return state, ["no warning"]
         return state, differences(case, m, expected) if "coef" in expected else _without_optimum(m, expected)
 
 

@@ -1,5 +1,7 @@
 """Likelihoods with several peaks, against a dense search from many starts."""
 
+import re
+
 import numpy as np
 import polars as pl
 import pytest
@@ -10,7 +12,7 @@ import ratefit as rf
 from ratefit.families.family import FAMILIES, make_family
 from ratefit.families.links import LINKS
 from ratefit.families.means import Means
-from ratefit.solver import peaks, solve
+from ratefit.solver import peaks
 
 LOWER_FIRST = [
     ("inverse_gaussian", "log", 5),
@@ -48,18 +50,32 @@ def least_of_many_starts(data, family, link):
         )
 
 
+def fit_and_rival(formula, data, family, link):
+    with pytest.warns(rf.RatefitWarning, match="several peaks"):
+        m = rf.glm(formula, data, family=family, link=link)
+    return m.deviance, float(re.search(r"another has (\S+),", m.cautions[0])[1])
+
+
 @pytest.mark.parametrize(("family", "link", "seed"), LOWER_FIRST)
-def test_the_highest_peak_is_found_where_the_first_is_lower(family, link, seed, monkeypatch):
+def test_a_higher_peak_is_told_of(family, link, seed):
     data = skewed(seed)
-    least = least_of_many_starts(data, family, link)
-    assert rf.glm("y ~ x", data, family=family, link=link).deviance == pytest.approx(least, rel=1e-7)
-    monkeypatch.setattr(solve, "highest_peak", lambda problem, optimum, active: optimum)
-    assert rf.glm("y ~ x", data, family=family, link=link).deviance > 1.001 * least
+    own, rival = fit_and_rival("y ~ x", data, family, link)
+    assert own > 1.001 * rival >= least_of_many_starts(data, family, link)
 
 
-def test_the_highest_peak_that_r_reaches():
-    with pytest.warns(rf.RatefitWarning, match="gaps"):
-        assert make_case(11008).fit().deviance == pytest.approx(9.10275048e-05, rel=1e-7)
+def test_the_higher_peak_that_r_reaches_is_told_of():
+    with pytest.warns(rf.RatefitWarning):
+        assert "another has 9.10275e-05" in make_case(11008).fit().cautions[0]
+
+
+def test_a_wild_peak_is_not_taken():
+    """z has no effect. At the highest peak its coefficient is 10."""
+    rng = np.random.RandomState(10)
+    rng.uniform()
+    (x, z), level = rng.normal(size=(2, 70)), rng.randint(3, size=70)
+    data = {"y": rng.gamma(1, np.exp(0.3 * x + 0.2 * level)), "x": x, "z": z, "g": [f"g{k}" for k in level]}
+    with pytest.warns(rf.RatefitWarning, match="several peaks"):
+        assert abs(rf.glm("y ~ x + z + g", data, family="inverse_gaussian").coef["z"]) < 0.5
 
 
 def test_a_thin_level_of_large_data_is_searched():
@@ -67,8 +83,8 @@ def test_a_thin_level_of_large_data_is_searched():
     thin, rng = skewed(seed), np.random.RandomState(0)
     bulk = pl.DataFrame({"x": rng.normal(size=20_000), "y": rng.wald(1, 2, 20_000)})
     data = pl.concat([bulk.with_columns(g=pl.lit("bulk")), thin.with_columns(g=pl.lit("thin"))])
-    apart = rf.glm("y ~ x", bulk, family=family, link=link).deviance + least_of_many_starts(thin, family, link)
-    assert rf.glm("y ~ g * x", data, family=family, link=link).deviance == pytest.approx(apart, abs=1e-5)
+    own, rival = fit_and_rival("y ~ g * x", data, family, link)
+    assert own > rival
 
 
 def test_ordinary_data_takes_no_further_start(monkeypatch):
@@ -95,11 +111,12 @@ def test_partitions_are_searched_alike(family, link, seed, tmp_path):
     data = skewed(seed)
     for number, rows in enumerate(data.iter_slices(4)):
         rows.write_parquet(tmp_path / f"{number}.parquet")
-    in_parts, whole = (rf.glm("y ~ x", source, family=family, link=link) for source in (rf.scan(tmp_path), data))
-    assert in_parts.deviance == pytest.approx(whole.deviance, rel=1e-9)
+    in_parts, whole = (fit_and_rival("y ~ x", source, family, link) for source in (rf.scan(tmp_path), data))
+    assert in_parts == pytest.approx(whole, rel=1e-9)
 
 
-def test_a_dropped_term_leaves_a_fit_as_good_as_a_fresh_one():
+@pytest.mark.filterwarnings("ignore:.*several peaks")
+def test_a_dropped_term_leaves_the_fit_that_a_fresh_one_has():
     rng = np.random.RandomState(56)
     rng.uniform()
     (x, z), level = rng.normal(size=(2, 115)), rng.randint(3, size=115)

@@ -12,6 +12,7 @@ from ratefit.formula.values import Factor
 from ratefit.model.fit import AnyFit
 from ratefit.model.options import Options
 from ratefit.model.sample import Sample
+from ratefit.solver.peaks import deviance_at_higher_peak, is_convex
 from ratefit.solver.problem import Problem, part, weighted_sum
 from ratefit.solver.shape import POWER_RANGE
 from ratefit.solver.solve import Unbounded
@@ -27,6 +28,13 @@ def cautions(fit: AnyFit, options: Options) -> Iterator[str]:
             f"With the {family.link.name} link, the best means of {counted(rows)} lie on the edge of their range, "
             f'where standard errors and p-values do not hold. Try link="{usual}".'
         )
+    elif (least := _higher_peak(fit, options)) is not None:
+        yield (
+            f"With the {family.link.name} link, the {family.name} likelihood has several peaks. This fit is at the one "
+            f"that is reached from the mean response, with a deviance of {fit.deviance:.6g}; another has {least:.6g}, "
+            "by giving up some rows. So the estimates are not settled. Look for outliers, or try "
+            'family="gamma" or "quasipoisson" with the log link, which have one peak.'
+        )
     if options.estimates_shape and family.name == "negative_binomial" and np.isinf(family.theta):
         yield "The counts vary no more than Poisson counts do, so theta is infinite and this is the Poisson fit."
     if options.estimates_shape and family.name == "tweedie":
@@ -40,6 +48,11 @@ def cautions(fit: AnyFit, options: Options) -> Iterator[str]:
             "The model fits the response exactly, so its standard errors and p-values are rounding noise. Check that "
             "the response varies, and that no term is computed from it."
         )
+
+
+def _higher_peak(fit: AnyFit, options: Options) -> float | None:
+    is_plain = options.penalty is None and fit.effective_rank is None
+    return deviance_at_higher_peak(fit.problem, fit.solution) if is_plain and not is_convex(fit.family) else None
 
 
 def _on_edge(fit: AnyFit) -> int:

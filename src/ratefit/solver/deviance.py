@@ -8,7 +8,7 @@ from ratefit.arrays import Floats, Mask
 from ratefit.solver.conditioning import no_null_space
 from ratefit.solver.inverse import screen
 from ratefit.solver.newton import NotConvergedError, approach, reach
-from ratefit.solver.peaks import further_moves, is_convex
+from ratefit.solver.peaks import further_moves, solution_moves
 from ratefit.solver.problem import AnyProblem
 from ratefit.solver.solve import Solution, solve
 from ratefit.threads import serial_blas
@@ -22,17 +22,15 @@ def least_deviance(problem: AnyProblem, start: Floats | None, active: Mask | Non
     with serial_blas():
         if start is None or problem.family.is_least_squares:
             return solve(problem, start, active)
-        return _from_nearby(problem, start, active) or _from_both_starts(problem, start, active)
+        return _from_nearby(problem, start, active) or _at_own_peak(problem, start, active)
 
 
-def _from_both_starts(problem: AnyProblem, start: Floats, active: Mask | None) -> Solution:
-    """Where there may be several peaks, a neighbour's start must not end lower than a fresh fit would."""
-    solution, layout = solve(problem, start, active), problem.layout
-    if is_convex(problem.family) or solution.unbounded is not None:
-        return solution
-    if further_moves(problem, layout.to_working(solution.beta), solution.inverse.to_working(layout)):
+def _at_own_peak(problem: AnyProblem, start: Floats, active: Mask | None) -> Solution:
+    """Where there may be several peaks, a neighbour's start could lead to another than a fresh fit has."""
+    solution = solve(problem, start, active)
+    if solution_moves(problem, solution):
         with suppress(NotConvergedError):
-            return min(solution, solve(problem, None, active), key=lambda found: found.deviance)
+            return solve(problem, None, active)
     return solution
 
 

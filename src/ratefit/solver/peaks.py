@@ -17,6 +17,8 @@ from ratefit.solver.conditioning import unrelated
 from ratefit.solver.inverse import Inverse
 from ratefit.solver.newton import NotConvergedError, Optimum, halve, minimise
 from ratefit.solver.problem import AnyProblem, Problem
+from ratefit.solver.solve import Solution
+from ratefit.threads import serial_blas
 
 # η is the mean to this power, or its logarithm.
 _EXPONENTS = {"identity": 1.0, "sqrt": 0.5, "log": 0.0, "inverse": -1.0, "1/mu^2": -2.0}
@@ -27,7 +29,6 @@ _FAR = 8.0
 # The starts from one peak share this many rows between them, within these limits.
 _ROWS_IN_ALL = 100_000
 _FEWEST_STARTS, _MOST_STARTS = 2, 12
-_MOST_ROUNDS = 4
 # Of more rows than this, a shortlist is drawn up by leverages that are estimated from a few probes.
 _SHORTLIST = 1000
 _PROBES = 4
@@ -59,19 +60,23 @@ def is_convex(family: Family) -> bool:
     return 1 <= family.power + _EXPONENTS[family.link.name] <= 2
 
 
-def highest_peak(problem: AnyProblem, optimum: Optimum, active: Mask) -> Optimum:
-    """Climb from each further start, and search again from any higher peak."""
-    for _ in range(_MOST_ROUNDS):
-        first = optimum
-        for move in further_moves(problem, first.beta, first.inverse):
+def solution_moves(problem: AnyProblem, solution: Solution) -> list[Move]:
+    """`further_moves` from a finite solution."""
+    if is_convex(problem.family) or solution.unbounded is not None:
+        return []
+    return further_moves(problem, problem.layout.to_working(solution.beta), solution.inverse.to_working(problem.layout))
+
+
+def deviance_at_higher_peak(problem: AnyProblem, solution: Solution) -> float | None:
+    """Of the first that is found. It is no better an estimate: most have wild coefficients, and give up many rows."""
+    with serial_blas():
+        for move in solution_moves(problem, solution):
             # A start that leads to no peak says nothing against the one in hand.
             with suppress(NotConvergedError), np.errstate(all="ignore"):
-                rival = _climb(problem, first.beta, move, active)
-                if rival.deviance < optimum.deviance * (1 - 1e-8):
-                    optimum = replace(rival, iterations=first.iterations + rival.iterations)
-        if optimum is first:
-            break
-    return optimum
+                rival = _climb(problem, problem.layout.to_working(solution.beta), move, ~solution.null.aliased)
+                if rival.deviance < solution.deviance * (1 - 1e-6):
+                    return rival.deviance
+    return None
 
 
 def _climb(problem: AnyProblem, beta: Floats, move: Move, active: Mask) -> Optimum:

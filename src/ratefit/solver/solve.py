@@ -1,4 +1,4 @@
-"""A whole fit: conditioning, starting, iterating, the search for a higher peak, and any separation."""
+"""A whole fit: conditioning, starting, iterating, and any separation."""
 
 from dataclasses import dataclass, replace
 
@@ -9,7 +9,6 @@ from ratefit.design.layout import Change
 from ratefit.solver.conditioning import Conditioned, NullSpace, condition, no_null_space, orthogonalised
 from ratefit.solver.inverse import Inverse, screen
 from ratefit.solver.newton import Optimum, minimise
-from ratefit.solver.peaks import highest_peak
 from ratefit.solver.problem import AnyProblem, Point, Problem
 from ratefit.solver.separation import Separation, find_separation
 from ratefit.solver.start import Start, mean_start, projected_start, sample_start, starts_at_mean
@@ -122,7 +121,6 @@ def _iterate(
             raise _SeparatedError(separation)
 
     optimum = minimise(problem, point, active, look_for_separation if base.family.link.limits else None)
-    optimum = highest_peak(problem, optimum, active)
     gram = optimum.point.gram
     assert gram is not None
     if (optimum.inverse.variances() * gram.squares())[gram.rest].max(initial=0) < _MOST_FINAL_INFLATION:
