@@ -237,3 +237,10 @@ def test_parquet_whose_counts_of_rows_disagree(tmp_path, which, stated):
 def test_a_tiny_column_under_credibility_is_refused():
     with pytest.raises(rf.RatefitError, match="too small to square"):
         rf.glm("y ~ min(tiny):cred(a)", frame(), family="poisson")
+
+
+@pytest.mark.parametrize("value", [1e9, -1e9])
+def test_a_value_held_far_from_the_data(value):
+    model = rf.glm("y ~ a + x", frame(), family="poisson")
+    with pytest.raises(rf.RatefitError, match="hold: the base rate.*this x"):
+        rf.rating_plan(model, hold={"x": value}, selected={"a": {"u": 1.1}}, base={"a": "v"})

@@ -68,6 +68,7 @@ def rating_plan(
     indicated = [Loadings(part, scheme) for part in parts]
     selections = read_selections({} if selected is None else selected, scheme, table_keys(indicated))
     before = _tables(indicated)
+    _check_held(held, float(before[0].log[0, 0]))
     after = _tables(refitted(indicated, selections), selections) if selections else before
     for each in indicated:
         each.warn_of_extrapolation()
@@ -122,6 +123,13 @@ def _held(hold: Mapping[str, Any] | None, parts: Sequence[Component]) -> dict[st
         if name not in columns:
             raise RatefitError(f"hold: no model uses a column {name!r}. {suggestion(name, columns)}")
     return held
+
+
+def _check_held(held: Mapping[str, Any], log_base_rate: float) -> None:
+    if held and abs(log_base_rate) > np.log(1e150):
+        raise RatefitError(
+            f"hold: the base rate is all but zero or infinite at this {listed(held)}. Give a value nearer to the data."
+        )
 
 
 def _is_number(value: Any) -> bool:
