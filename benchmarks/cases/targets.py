@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import re
+import sys
 import time
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from timing import best_time
 
 import ratefit as rf
 
-from .commands import OPTIONS, ratefit
+from .commands import run
 
 RATING = "claims ~ area + region + fuel + factor(vehicle_group) + band(driver_age, c(21, 26, 31, 50, 70)) + vehicle_age"
 ROWS = 10_000_000
@@ -49,7 +50,8 @@ def large_fit(folder):
 def first_fit(folder):
     rf.datasets.motor(100_000).write_csv(path := folder / "first.csv")
     start = time.perf_counter()
-    ratefit("fit", path, RATING, *OPTIONS, env=os.environ | {"NUMBA_CACHE_DIR": str(folder / "cache")})
+    script = f"import sys, ratefit; ratefit.glm({RATING!r}, sys.argv[1], family='poisson', exposure='exposure')"
+    run(sys.executable, "-c", script, path, env=os.environ | {"NUMBA_CACHE_DIR": str(folder / "cache")})
     yield "The first fit ever, with compilation", time.perf_counter() - start, 10, "s"
 
 

@@ -1,6 +1,9 @@
 from pathlib import Path
 
+import pytest
 from pytest import approx
+
+from ratefit.cli import frequencies
 
 CLAIMS = (
     "Claims\nsex,cause,day,cost,n\nm,fire,31/01/2024,10,1\nf,theft,01/03/2024,30,4\nm,fire,,50,1\nm,,02/02/2024,,2\n"
@@ -19,7 +22,9 @@ def test_numbers_text_dates_and_decisions(ratefit):
     assert "fire (2), theft (1)" in ratefit("describe claims.csv").out
 
 
-def test_groups_repeats_and_a_condition(ratefit):
+@pytest.mark.parametrize("large", [0, 100])
+def test_groups_repeats_and_a_condition(ratefit, monkeypatch, large):
+    monkeypatch.setattr(frequencies, "_ROWS_WORTH_NUMBA", large)
     Path("claims.csv").write_text(CLAIMS)
     found = ratefit("describe claims.csv --by sex --repeats n --json").json
     assert [(row["sex"], row["n"], row["missing"]) for row in found["text"]] == [("f", 4, 0), ("m", 2, 2)]

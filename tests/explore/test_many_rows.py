@@ -60,9 +60,10 @@ def test_pairs_with_gaps_lose_no_digits(count, rows):
     assert_allclose(rf.correlation({f"x{k}": each for k, each in enumerate(x)}).drop("variable"), want, atol=1e-12)
 
 
-def test_long_summaries_are_scipys(book):
+@pytest.mark.parametrize("rows", [30_000, 300_000])
+def test_long_summaries_are_scipys(book, rows):
     spoilt = pl.when(pl.col("text") != "a").then(pl.col("x") * (pl.col("narrow") > 50)).alias("mostly zero")
-    data = book.with_columns(spoilt, cycle=pl.int_range(pl.len()) % 93)
+    data = book.with_columns(spoilt, cycle=pl.int_range(pl.len()) % 93).head(rows)
     for found in rf.describe(data, ["x", "mostly zero", "cycle", "narrow"], by="year", percentiles=[0.999]).to_dicts():
         x = data.filter(year=found["year"])[found["variable"]].drop_nulls().to_numpy().astype(float)
         want = [*np.quantile(x, [0, 0.25, 0.5, 0.75, 0.999, 1]), x.std(ddof=1), stats.skew(x), stats.kurtosis(x)]

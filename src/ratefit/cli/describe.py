@@ -57,7 +57,7 @@ def describe(
     paths = data_paths([data, *more])
     with kept_cautions() as cautions, connected(scheduler) as client:
         source = open_source(paths, reading, client)
-        begin_job(source)
+        begin_job(source, by_column=True)
         names = list(columns[len(more) :]) or [name for name in source.names if name not in (*groups, repeats)]
         table, variables = _prepared(source, where, names, [*groups, *filter(None, [repeats])])
         numeric = [name for name, values in variables.items() if is_number(values)]

@@ -5,14 +5,17 @@ from typing import Any
 
 import polars as pl
 
+from ratefit.arrays import Floats
 from ratefit.data.partitioned import PartitionedTable, check_unchanged
 from ratefit.data.sources import Source
 from ratefit.data.table import Table
 from ratefit.errors import listed, warn
+from ratefit.explore.totals import have_few_levels, totals_by
 from ratefit.explore.variables import aggregate, check_headings, group_key, repeats_of, variable
 from ratefit.formula.streamed import parts_of
 
 _COMMONEST = 5
+_ROWS_WORTH_NUMBA = 2_000_000
 # In partitions, of one column's levels in all the groups.
 MOST_CELLS = 1_000_000
 
@@ -36,11 +39,9 @@ def count_values(
     def own(table: Table) -> tuple[int, Cells]:
         each = repeats_of(table, repeats)
         keys = {f"key {position}": group_key(table, name) for position, name in enumerate(groups, 1)}
-        repeated, count = ({}, pl.len()) if each is None else ({"each": each}, pl.sum("each"))
 
         def cells(name: str) -> pl.DataFrame | None:
-            rows = pl.DataFrame(keys | repeated | {"value": variable(table, name)})
-            own = rows.group_by(*keys, "value").agg(rows=count.cast(pl.Int64))
+            own = _counted(pl.DataFrame(keys | {"value": variable(table, name)}), each)
             # The constant key makes one group of a table that has no other.
             return merged(own.insert_column(0, pl.zeros(own.height, pl.Int8, eager=True).alias("key 0")))
 
@@ -54,6 +55,17 @@ def count_values(
     if many := [name for name in names if cells[name] is None]:
         warn(f"Left out {listed(map(repr, many))}, with over {MOST_CELLS:,} values to count in partitions.")
     return rows, cells
+
+
+def _counted(keys: pl.DataFrame, repeats: Floats | None) -> pl.DataFrame:
+    """The `rows` of each combination. Many are not put in order, which would take longer than counting them."""
+    columns = keys.get_columns()
+    if keys.height > _ROWS_WORTH_NUMBA and have_few_levels(columns):
+        levels, sums = totals_by(columns, [] if repeats is None else [repeats])
+        return pl.DataFrame([*levels, pl.Series("rows", sums[-1]).cast(pl.Int64)])
+    if repeats is None:
+        return keys.group_by(keys.columns).agg(rows=pl.len().cast(pl.Int64))
+    return keys.with_columns(rows=repeats).group_by(keys.columns).agg(pl.sum("rows").cast(pl.Int64))
 
 
 def _merged(cells: pl.DataFrame) -> pl.DataFrame:

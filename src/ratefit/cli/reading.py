@@ -63,10 +63,10 @@ def holds_parquet(path: Path) -> bool:
     return os.path.isdir(path) or (os.path.isfile(path) and is_parquet(path))
 
 
-def begin_job(source: Source) -> None:
-    """Say that the rest of the command works on this alone."""
+def begin_job(source: Source, *, by_column: bool = False) -> None:
+    """Say that the rest of the command works on this alone; if `by_column`, with a few passes over each column."""
     if isinstance(source, Table):
-        click.get_current_context().with_resource(only_job(source.height * len(source.names)))
+        click.get_current_context().with_resource(only_job(source.height * (1 if by_column else len(source.names))))
 
 
 class ReadingCommand(click.Command):

@@ -20,8 +20,7 @@ def plain_percentiles(values: Floats, runs: Runs, probabilities: Floats) -> Floa
     position = probabilities[:, None] * (runs.sizes - 1)
     below, above = position.astype(np.intp), np.ceil(position).astype(np.intp)
     spans = list(zip(runs.starts.tolist(), (runs.starts + runs.sizes).tolist()))
-    selects = len(probabilities) <= _MOST_SELECTED and len(values) > worth_importing(_ROWS_WORTH_NUMBA)
-    longest = _SORT_UP_TO if selects else len(values)
+    longest = _SORT_UP_TO if len(probabilities) <= _MOST_SELECTED else len(values)
     short = [(start, stop) for start, stop in spans if stop - start <= longest]
     values = values.copy() if short else values
     for start, stop in short:
@@ -68,7 +67,9 @@ def _between(low: Floats, high: Floats, share: Floats) -> Floats:
 
 def _select(run: Floats, below: list[int], above: list[int]) -> Floats:
     """The values of these ranks, as two rows. A sorted sample brackets each pair, as Floyd and Rivest proposed."""
-    from ratefit.explore.kernels import sift
+    sift = _sift
+    if len(run) > worth_importing(_ROWS_WORTH_NUMBA):
+        from ratefit.explore.kernels import sift
 
     sample, last = np.sort(run[:: int(len(run) ** 0.36) | 1]), len(run) - 1
     inner = sorted(set(zip(below, above)) - {(0, 0), (last, last)})
@@ -83,6 +84,12 @@ def _select(run: Floats, below: list[int], above: list[int]) -> Floats:
     for ranks, bracket, own in zip(inner, brackets, pieces):
         found[ranks] = _bracketed(own, *bracket, ranks) or np.partition(run, ranks)[list(ranks)].tolist()
     return np.array([found[ranks] for ranks in zip(below, above)]).T
+
+
+def _sift(values: Floats, low: float, high: float) -> tuple[Any, Any, Any, Floats]:
+    """As the kernel `sift`."""
+    counts = (np.count_nonzero(rows) for rows in (values < low, values <= low, values <= high))
+    return *counts, values.compress((low < values) & (values < high))  # type: ignore[return-value]
 
 
 def _bracket(sample: Floats, share: float) -> tuple[float, float]:
