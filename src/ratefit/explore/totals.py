@@ -193,7 +193,7 @@ def ordered_codes(key: pl.Series) -> Coded:
 
 def tallied(keys: Sequence[Coded], values: Sequence[np.ndarray]) -> tuple[list[Coded], list[np.ndarray]]:
     """The keys of each cell that has rows, in no particular order; then its count of rows, and its sums."""
-    cells = keys[0].codes.astype(np.int32) if len(keys) > 1 else keys[0].codes  # a copy, to be changed in place
+    cells: Ints = keys[0].codes.astype(np.int32) if len(keys) > 1 else keys[0].codes  # a copy, to be changed in place
     held = [np.arange(len(keys[0].levels))]
     for key in keys[1:]:
         width = len(key.levels)
