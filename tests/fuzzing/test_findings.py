@@ -222,6 +222,7 @@ def test_a_triangle_of_durations_or_huge_amounts(column, message):
         rf.reserve(TRIANGLE.with_columns(column), "o", "d", "v", cumulative=False)
 
 
+@pytest.mark.skipif(pl.__version__.startswith("1."), reason="polars 1 shows only the row groups' count")
 @pytest.mark.parametrize(("which", "stated"), [(bytes.find, 30), (bytes.find, 50), (bytes.rfind, 30), (bytes.rfind, 0)])
 def test_parquet_whose_counts_of_rows_disagree(tmp_path, which, stated):
     """The footer has the file's count first and the row group's last, each as 0x16 and twice the number."""

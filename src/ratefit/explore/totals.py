@@ -201,10 +201,10 @@ def tallied(keys: Sequence[Coded], values: Sequence[np.ndarray]) -> tuple[list[C
         cells *= width
         cells += key.codes
         if (size := len(held[0]) * width) <= _MOST_CELLS:
-            pairs = np.arange(size)
+            pairs: Ints = np.arange(size)
         else:
             codes, rows = distinct(cells)
-            cells, pairs = codes.astype(np.int32), cells[rows]
+            pairs, cells = cells[rows], codes.astype(np.int32)
         before, own = np.divmod(pairs, width)
         held = [*(each[before] for each in held), own]
     sums = sums_by(cells, len(held[0]), [None, *values])
