@@ -1,6 +1,6 @@
 """Jobs that are over sooner than numba is imported.
 
-A session imports it once and goes on gaining, so there it pays from a few thousand rows. A command has one job.
+A notebook imports it once and goes on gaining, so there it pays from a few thousand rows. A command has one job.
 """
 
 from collections.abc import Iterator
@@ -24,5 +24,5 @@ def only_job(cells: float) -> Iterator[None]:
 
 
 def worth_importing(size: int) -> int:
-    """The size from which a heavy import pays now, if it is `size` in a session."""
+    """The size from which a heavy import pays now, if it is `size` in a notebook."""
     return size * _STRETCH if _is_short.get() else size
