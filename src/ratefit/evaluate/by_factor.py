@@ -23,7 +23,7 @@ from ratefit.formula.distinct import code_type
 from ratefit.formula.factors import band
 from ratefit.formula.partitioned_scope import PartitionedScope, limited_levels, merged_levels
 from ratefit.formula.scope import Scope
-from ratefit.formula.staging import StagedTable
+from ratefit.formula.staging import staged_columns
 from ratefit.formula.sums import sums_by
 from ratefit.formula.syntax import Node
 from ratefit.formula.values import Curve, Factor, Numbers, as_factor, to_series
@@ -78,7 +78,7 @@ def observed_fitted(model: Model, by: str | Sequence[str], data: Data = None, *,
 
 def _all_rows(source: PartitionedTable, columns: list[str]) -> Partitions[Table]:
     """As in memory, a call such as mean() learns from the rows outside where= too, which the samples have lost."""
-    tables = source.partitions(columns).map(lambda table: StagedTable.of(table, columns)).kept()
+    tables = staged_columns(source, columns).kept()
     source.check()
     return tables
 

@@ -13,8 +13,9 @@ from ratefit.errors import RatefitError, counted, warn
 from ratefit.formula.columns import subset
 from ratefit.formula.findings import Tally, tallied
 from ratefit.formula.scope import Scope
+from ratefit.formula.staging import staged_columns
 from ratefit.model.model import Model
-from ratefit.model.partitioned_sample import Chosen, Encoder, PartitionedSample, staged_columns
+from ratefit.model.partitioned_sample import Chosen, Encoder, PartitionedSample
 from ratefit.model.predictor import Predictor
 from ratefit.model.sample import (
     Account,

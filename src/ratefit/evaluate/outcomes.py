@@ -4,14 +4,14 @@ import numpy as np
 
 from ratefit.arrays import Floats
 from ratefit.data.frames import Data
-from ratefit.data.partitioned import outline
+from ratefit.data.partitioned import check_unchanged, outline
 from ratefit.data.sources import as_source
-from ratefit.data.table import Table
 from ratefit.errors import RatefitError, counted, warn
 from ratefit.evaluate.compared import Compared, compared, predictions
 from ratefit.evaluate.inputs import Totals, Values, as_numbers, checked_totals, refuse_partitions, totals
 from ratefit.formula.columns import column, named_node
 from ratefit.formula.findings import Tally, tallied
+from ratefit.formula.streamed import parts_of
 from ratefit.model.model import Model
 from ratefit.model.sample import Sample
 from ratefit.partitions.parts import Parts, Whole
@@ -37,10 +37,9 @@ def outcomes(function: str, given: dict[str, Values], exposure: Values | None, d
     if data is None or not all(isinstance(name, str) for name in names.values()):
         raise RatefitError(f"{function}() takes one-dimensional arrays, or else names of columns with data=.")
     outline(source := as_source(data)).require(names.values())
-    tables = Whole(source) if isinstance(source, Table) else source.partitions(names.values())
+    tables = parts_of(source, list(names.values()))
     parts = checked_totals(tables.map(lambda table: {role: table[name] for role, name in names.items()}))
-    if not isinstance(source, Table):
-        source.check()
+    check_unchanged(source)
     return parts
 
 

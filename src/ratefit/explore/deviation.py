@@ -35,7 +35,7 @@ def _load(model: Model, table: Table) -> None:
     """The response with the predictors, so that a file is read once."""
     terms = model.predictor.coding.terms
     nodes = filter(None, [terms.response, *terms.variables, *terms.offsets])
-    names = [model.predictor.exposure, *(each.value for node in nodes for each in node.walk() if each.kind == "name")]
+    names = [model.predictor.exposure, *(name for node in nodes for name in node.columns)]
     table.columns(name for name in names if name in table.names)
 
 

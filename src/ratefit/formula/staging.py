@@ -9,9 +9,11 @@ import polars as pl
 
 from ratefit.arrays import Mask
 from ratefit.data.columns import is_text
+from ratefit.data.partitioned import PartitionedTable
 from ratefit.data.table import Table
 from ratefit.formula.levels import MAX_CREDIBILITY_LEVELS
 from ratefit.formula.values import Factor, series_factor, to_series
+from ratefit.partitions.parts import Partitions
 
 
 class StagedTable(Table):
@@ -38,6 +40,10 @@ class StagedTable(Table):
             return replace(value.take(keep).without_unused(), all_occur=True) if value.all_occur else value.take(keep)
 
         return StagedTable(self.names, int(keep.sum()), {name: kept(value) for name, value in self.stored.items()})
+
+
+def staged_columns(table: PartitionedTable, columns: Sequence[str]) -> Partitions[StagedTable]:
+    return table.partitions(columns).map(lambda part: StagedTable.of(part, columns))
 
 
 def _small(series: pl.Series) -> Factor | pl.Series:

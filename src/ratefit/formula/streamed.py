@@ -16,7 +16,7 @@ from ratefit.errors import RatefitError
 from ratefit.formula.columns import condition, evaluated, named_node, one_column, rows_where, subset
 from ratefit.formula.partitioned_scope import PartitionedScope, limited_levels
 from ratefit.formula.scope import Scope
-from ratefit.formula.staging import StagedTable
+from ratefit.formula.staging import StagedTable, staged_columns
 from ratefit.formula.syntax import Node
 from ratefit.formula.values import Factor, Numbers, to_series
 from ratefit.partitions.parts import Partitions, Parts, Whole
@@ -187,5 +187,5 @@ def _extended(
 
 def _staged(table: PartitionedTable, text: str) -> tuple[list[str], Partitions[StagedTable], PartitionedScope]:
     columns = _columns_read(table.empty, [text])
-    staged = table.partitions(columns).map(lambda part: StagedTable.of(part, columns)).kept()
+    staged = staged_columns(table, columns).kept()
     return columns, staged, PartitionedScope(table.names, staged)

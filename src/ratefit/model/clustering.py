@@ -18,10 +18,11 @@ from ratefit.formula.columns import column, named_node, one_column
 from ratefit.formula.keys import distinct_values
 from ratefit.formula.partitioned_scope import PartitionedScope
 from ratefit.formula.scope import Scope
+from ratefit.formula.staging import staged_columns
 from ratefit.formula.syntax import Node
 from ratefit.formula.values import to_series
 from ratefit.model.fit import AnyFit, Fit
-from ratefit.model.partitioned_sample import PartitionedSample, staged_columns
+from ratefit.model.partitioned_sample import PartitionedSample
 from ratefit.model.sample import Sample
 from ratefit.partitions.buckets import Buckets
 from ratefit.partitions.parts import Partitions

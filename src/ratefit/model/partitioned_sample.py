@@ -1,6 +1,6 @@
 """The rows that a model is fitted to, in partitions. The source is read once, and its columns kept in small form."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -18,7 +18,7 @@ from ratefit.formula.coding import Coding, Variable
 from ratefit.formula.columns import subset
 from ratefit.formula.partitioned_scope import PartitionedScope, limited_levels, merged_levels
 from ratefit.formula.scope import Scope
-from ratefit.formula.staging import StagedTable
+from ratefit.formula.staging import StagedTable, staged_columns
 from ratefit.formula.syntax import Node
 from ratefit.formula.terms import Terms
 from ratefit.formula.values import Column, Curve, Factor, Numbers, as_factor
@@ -55,10 +55,6 @@ def any_sample(
     if announce:
         announce_gaps(sample.account)
     return sample
-
-
-def staged_columns(table: PartitionedTable, columns: Sequence[str]) -> Partitions[StagedTable]:
-    return table.partitions(columns).map(lambda part: StagedTable.of(part, columns))
 
 
 @dataclass(frozen=True)

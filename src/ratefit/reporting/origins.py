@@ -125,8 +125,7 @@ def _total(table: Table, name: str) -> float:
 
 
 def _fitted_total(sample: Sample, name: str) -> float:
-    values = sample.table[name]
-    return total_of(values if sample.rows is None else values[sample.rows])
+    return total_of(sample.column(name))
 
 
 def model_columns(model: Model) -> list[str]:

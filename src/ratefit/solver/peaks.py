@@ -81,17 +81,13 @@ def deviance_at_higher_peak(problem: AnyProblem, solution: Solution) -> float | 
 
 def _climb(problem: AnyProblem, beta: Floats, move: Move, active: Mask) -> Optimum:
     def holding(part: Problem) -> Problem:
-        factors = np.where((part.y == move.y) & np.isclose(_eta(part, beta), move.eta, 1e-9, 1e-12), _HOLD, 1)
+        factors = np.where((part.y == move.y) & np.isclose(part.working_eta(beta), move.eta, 1e-9, 1e-12), _HOLD, 1)
         return replace(part, weights=factors if part.weights is None else factors * part.weights)
 
     held = problem.mapped(holding) if move.takes_back else problem
     start, _ = halve(held, lambda share: held.evaluate(beta + share * move.step, "expected"), lambda *_: True)
     optimum = minimise(held, start, active)
     return optimum if held is problem else minimise(problem, problem.evaluate(optimum.point.beta, "expected"), active)
-
-
-def _eta(part: Problem, beta: Floats) -> Floats:
-    return part.design.times(beta) + (0 if part.offset is None else part.offset)
 
 
 def further_moves(problem: AnyProblem, beta: Floats, inverse: Inverse) -> list[Move]:
@@ -126,7 +122,7 @@ def _moves(part: Problem, beta: Floats, inverse: Inverse, count: int) -> tuple[b
         rows = np.argpartition(-rough, _SHORTLIST)[:_SHORTLIST]
         part, given_up, shifts, stakes = part.take(rows), given_up[rows], shifts[rows], stakes[rows]
     variances = part.design.squared_norms(inverse.root, inverse.diagonal)
-    sways, eta = stakes * variances, _eta(part, beta)
+    sways, eta = stakes * variances, part.working_eta(beta)
     sways[~given_up & (sways > 1 - 1e-6)] = 0  # a row with a coefficient to itself is in no other's way
 
     def move(row: int) -> Move:
@@ -139,7 +135,7 @@ def _moves(part: Problem, beta: Floats, inverse: Inverse, count: int) -> tuple[b
 
 def _stakes(part: Problem, beta: Floats) -> tuple[Mask, Floats, Floats]:
     """For each row: whether it is given up; how far to move its η; and its deviance at stake, over that squared."""
-    family, y, eta = part.family, part.y, _eta(part, beta)
+    family, y, eta = part.family, part.y, part.working_eta(beta)
     means = Means(family, eta)
     gain = means.gain(part.weights)
     given_up = means.observed_information(gain, means.score(y, gain)) < 0

@@ -177,7 +177,11 @@ class Problem(AnyProblem):
         return self.design.times(self.layout.to_working(coefficients))
 
     def eta(self, coefficients: Floats) -> Floats:
-        return self.times(coefficients) if self.offset is None else self.times(coefficients) + self.offset
+        return self.working_eta(self.layout.to_working(coefficients))
+
+    def working_eta(self, beta: Floats) -> Floats:
+        """The linear predictor at a `beta` in the working basis."""
+        return self.design.times(beta) if self.offset is None else self.design.times(beta) + self.offset
 
     @cached_property
     def shares(self) -> list[slice]:

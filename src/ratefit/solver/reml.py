@@ -119,7 +119,7 @@ def _drag(problem: AnyProblem, beta: Floats, inverse: Inverse) -> Floats:
     """How the information's log determinant moves with the coefficients, since the rows' weights move with them."""
 
     def own(part: Problem) -> Floats:
-        eta = part.design.times(beta) + (0 if part.offset is None else part.offset)
+        eta = part.working_eta(beta)
 
         def information(shift: float) -> Floats:
             means = Means(part.family, eta + shift)
